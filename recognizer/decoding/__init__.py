@@ -1,0 +1,11 @@
+"""From a network's per-frame probabilities to text: greedy decoding, beam search and language models."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """One reading of a line. `confidence` is in [0, 1]; lower means more of its characters are likely wrong."""
+
+    text: str
+    confidence: float
