@@ -1,0 +1,221 @@
+"""The dataset format: Parquet shards, and a manifest that is written last."""
+
+import hashlib
+import json
+import os
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import accumulate, chain, islice
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from synthgen.errors import UserError
+from synthgen.files import atomic_write, digest, write_json
+from synthgen.types import GreyImage
+
+FORMAT = "synthgen-shards"
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+OUTPUTS = (MANIFEST, "shard-*.parquet")  # for claim_output
+SHARD_ROWS = 1000
+GROUP_ROWS = 20  # Parquet reads a whole row group at a time, so small groups make random access cheap
+JPEG_QUALITY = 90
+_OPEN_SHARDS = 128
+
+_TEXT_FEATURE = {"dtype": "string", "_type": "Value"}
+_FEATURES = {name: _TEXT_FEATURE for name in ("id", "image", "text", "split", "metadata")} | {
+    "image": {"_type": "Image"}
+}
+_SCHEMA = pa.schema(
+    {
+        "id": pa.string(),
+        "image": pa.struct({"bytes": pa.binary(), "path": pa.string()}),
+        "text": pa.string(),
+        "split": pa.string(),
+        "metadata": pa.string(),
+    },
+    metadata={"huggingface": json.dumps({"info": {"features": _FEATURES}})},  # so that `datasets` decodes the images
+)
+
+
+@dataclass(frozen=True)
+class Row:
+    """One labelled image. `image` holds the bytes of a PNG or JPEG file."""
+
+    id: str
+    image: bytes
+    text: str
+    split: str | None = None
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+
+
+def encode_png(image: GreyImage) -> bytes:
+    return cv2.imencode(".png", image)[1].tobytes()
+
+
+def encode_jpeg(image: GreyImage) -> bytes:
+    return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
+
+
+def shard_name(number: int) -> str:
+    return f"shard-{number:05d}.parquet"
+
+
+def write_dataset(folder: Path, rows: Iterable[Row], info: Mapping[str, Any]) -> None:
+    """Stream rows into shards, then write the manifest, which keeps `info`."""
+    rows = iter(rows)
+    names: list[str] = []
+    for first in rows:
+        names.append(shard_name(len(names)))
+        write_shard(folder / names[-1], chain([first], islice(rows, SHARD_ROWS - 1)))
+    write_manifest(folder, names, info)
+
+
+def write_shard(path: Path, rows: Iterable[Row]) -> None:
+    """Write one shard, all or nothing, holding one row group in memory."""
+    rows = iter(rows)
+    content = hashlib.sha256()
+    compression = {"text": "zstd", "metadata": "zstd"}  # the images are compressed already
+    with (
+        atomic_write(path) as temporary,
+        pq.ParquetWriter(
+            temporary, _SCHEMA, compression=compression, use_dictionary=False, write_statistics=False
+        ) as writer,
+    ):
+        while group := list(islice(rows, GROUP_ROWS)):
+            ids = _binary(pa.string(), [row.id.encode() for row in group], content)
+            images = _binary(pa.binary(), [row.image for row in group], content)
+            image = pa.StructArray.from_arrays([images, pa.nulls(len(group), pa.string())], ["bytes", "path"])
+            texts = _binary(pa.string(), [row.text.encode() for row in group], content)
+            splits = _binary(pa.string(), [row.split.encode() if row.split else None for row in group], content)
+            metadata = _binary(pa.string(), [_compact_json(row.metadata).encode() for row in group], content)
+            writer.write_batch(pa.RecordBatch.from_arrays([ids, image, texts, splits, metadata], schema=_SCHEMA))
+        writer.add_key_value_metadata({"digest": digest(content.digest())})
+
+
+_compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def _binary(kind: pa.DataType, values: Sequence[bytes | None], content: Any) -> pa.Array:
+    """Build a column from its buffers, and add them to the hash `content`."""
+    # pa.array would import pandas where it is installed, which takes longer than a small job's drawing.
+    valid = np.packbits([value is not None for value in values], bitorder="little")
+    offsets = np.cumsum([0, *(len(value or b"") for value in values)], dtype=np.int32)
+    data = b"".join(filter(None, values))
+    content.update(offsets.tobytes())
+    content.update(data)
+    return pa.Array.from_buffers(kind, len(values), [pa.py_buffer(buffer) for buffer in (valid, offsets, data)])
+
+
+def write_manifest(folder: Path, names: Sequence[str], info: Mapping[str, Any]) -> None:
+    """Declare the named shards a finished dataset."""
+    shards = []
+    for name in names:
+        footer = _open(folder / name).metadata
+        shards.append({"file": name, "rows": footer.num_rows, "digest": footer.metadata[b"digest"].decode()})
+    manifest = {
+        "format": FORMAT,
+        "version": FORMAT_VERSION,
+        "rows": sum(shard["rows"] for shard in shards),
+        "fingerprint": digest(shards),
+        "info": info,
+        "shards": shards,
+    }
+    write_json(folder / MANIFEST, manifest)
+
+
+def is_dataset(folder: Path) -> bool:
+    """Tell whether a folder holds shards, finished or not."""
+    return any(folder.glob(OUTPUTS[1]))
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    """Return the manifest: `rows`, `fingerprint` (of the content), `info` and `shards`."""
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise UserError(f"{folder} has no {MANIFEST}, so it is unfinished. Run the command that wrote it again.")
+    try:
+        manifest = json.loads(path.read_bytes())
+    except ValueError:
+        manifest = None
+    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+        raise UserError(f"{path} is not a dataset's manifest. Render or import the dataset again.")
+    if manifest["version"] != FORMAT_VERSION:
+        raise UserError(
+            f"{folder} is in format version {manifest['version']}, and this release reads version {FORMAT_VERSION}. "
+            "Upgrade, or render or import the dataset again."
+        )
+    for shard in manifest["shards"]:
+        if not (folder / shard["file"]).is_file():
+            raise UserError(f"{folder} has lost {shard['file']}. Restore it, or render or import the dataset again.")
+    return manifest
+
+
+class Shards:
+    """Random access to a dataset's rows, in bounded memory. Cheap to pickle, and safe to use after a fork."""
+
+    def __init__(self, folder: Path) -> None:
+        manifest = read_manifest(folder)
+        self.folder = folder.resolve()
+        self.info: dict[str, Any] = manifest["info"]
+        self.fingerprint: str = manifest["fingerprint"]
+        self._files = [str(self.folder / shard["file"]) for shard in manifest["shards"]]
+        self._starts = [0, *accumulate(shard["rows"] for shard in manifest["shards"])]
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __getitem__(self, index: int) -> Row:
+        group, offset = self._locate(index, None)
+        return _to_row(group.slice(offset, 1).to_pylist()[0])
+
+    def __iter__(self) -> Iterator[Row]:
+        for file in self._files:
+            for batch in _open(file).iter_batches(GROUP_ROWS, use_threads=False):
+                yield from map(_to_row, batch.to_pylist())
+
+    def image(self, index: int) -> bytes:
+        """Return one row's encoded image, reading no other column."""
+        group, offset = self._locate(index, ("image.bytes",))
+        return group[0][offset]["bytes"].as_py()
+
+    def column(self, name: str) -> Iterator[Any]:
+        """Yield every row's `id`, `text`, `split` or `metadata`, reading no image."""
+        for file in self._files:
+            values = _open(file).read([name], use_threads=False)[0].to_pylist()
+            yield from map(json.loads, values) if name == "metadata" else values
+
+    def _locate(self, index: int, columns: tuple[str, ...] | None) -> tuple[pa.Table, int]:
+        index = range(len(self))[index]
+        shard = bisect_right(self._starts, index) - 1
+        group, offset = divmod(index - self._starts[shard], GROUP_ROWS)
+        return _read_group(self._files[shard], self.fingerprint, group, columns), offset
+
+
+def _to_row(values: dict[str, Any]) -> Row:
+    return Row(values["id"], values["image"]["bytes"], values["text"], values["split"], json.loads(values["metadata"]))
+
+
+def _open(path: str | Path) -> pq.ParquetFile:
+    try:
+        return pq.ParquetFile(path, pre_buffer=False)
+    except pa.ArrowInvalid:
+        raise UserError(f"{path} is damaged. Delete it, then render or import the dataset again.") from None
+
+
+@lru_cache(_OPEN_SHARDS)
+def _open_cached(path: str, fingerprint: str, process: int) -> pq.ParquetFile:
+    # The extra keys keep a rewritten dataset, or a forked child, from using a stale handle.
+    return _open(path)
+
+
+@lru_cache(2)
+def _read_group(path: str, fingerprint: str, group: int, columns: tuple[str, ...] | None) -> pa.Table:
+    return _open_cached(path, fingerprint, os.getpid()).read_row_group(group, columns, use_threads=False)
