@@ -1,0 +1,180 @@
+"""The one function that turns a line image into a network's input: synthetic or real, in training or reading."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from synthgen.settings import Settings
+from synthgen.types import GreyImage
+
+InkImage = NDArray[np.uint8]  # (height, width): 0 is paper, 255 is a stroke
+Floats = NDArray[np.float32]
+
+LEVELS = np.arange(256, dtype=np.float32)
+WIDEST_STROKE = 63  # pixels; anything wider is a shadow or a border
+FIT_ROUNDS = 6
+CELLS_PER_HEIGHT = 4  # the band is fitted to cells this much narrower than the image is high
+
+
+class PreparationConfig(Settings):
+    """A spread is the standard deviation of the strokes about the middle of the line, about 0.4 x-heights."""
+
+    height: int = Field(32, ge=16, description="pixels")
+    spreads: float = Field(6.8, gt=0, description="spreads that the height covers")
+    pitch: float = Field(6.5, gt=0, description="pixels of width for each stroke that crosses the middle of the line")
+    pitch_weight: float = Field(0.7, ge=0, le=1, description="0 keeps the aspect; 1 sets the width by pitch alone")
+    max_stretch: float = Field(2.0, ge=1, description="most that the aspect may change, either way")
+    upright: bool = Field(True, description="remove the slant")
+    margin: int = Field(8, ge=0, description="pixels of paper at each end")
+    faint: float = Field(0.15, ge=0, lt=1, description="share of a stroke's darkness that still counts as paper")
+    min_contrast: float = Field(0.06, ge=0, description="share of the paper's brightness that ink must take away")
+    min_signal: float = Field(3.5, ge=0, description="standard deviations of the paper's noise that ink must exceed")
+    window: float = Field(1.6, gt=0, description="spreads; strokes further out, like other lines', weigh ever less")
+    bend: float = Field(20.0, gt=0, description="spreads of width over which the middle of the line is smoothed")
+    min_spread: float = Field(1.3, ge=0, description="stroke widths; keeps a dot or a dash from being blown up")
+
+
+@dataclass(frozen=True)
+class Band:
+    """Where the writing runs: the row of its middle in each column, and its spread in pixels."""
+
+    middle: Floats
+    spread: float
+
+
+def prepare(image: GreyImage, config: PreparationConfig) -> InkImage:
+    """Return the line as ink on nothing: level, upright, cropped and at a standard size. All zeros if it is blank."""
+    blank = np.zeros((config.height, config.height), np.uint8)
+    ink = find_ink(image, config)
+    if not ink.any():
+        return blank
+    ink = cv2.copyMakeBorder(ink, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
+    band = _fit_band(ink, config)
+    line = _straighten(ink, band, config)
+    columns = np.flatnonzero(line.max(axis=0) > 255 * config.faint)
+    if not columns.size:
+        return blank
+    line = line[:, columns[0] : columns[-1] + 1]
+    # Shrinking fades thin strokes, so without this their darkness would depend on the scan's resolution.
+    line = cv2.convertScaleAbs(line, alpha=255 / _stroke_level(_histogram(line), 0))
+    return cv2.copyMakeBorder(line, 0, 0, config.margin, config.margin, cv2.BORDER_CONSTANT, value=0)
+
+
+def find_ink(image: GreyImage, config: PreparationConfig) -> InkImage:
+    """Return how much darker each pixel is than the paper around it, whatever the paper's tone and lighting."""
+    size = int(np.clip(image.shape[0] // 2, 9, WIDEST_STROKE)) | 1
+    if _is_light_on_dark(image, size):
+        image = 255 - image
+    paper = cv2.morphologyEx(image, cv2.MORPH_CLOSE, np.ones((size, size), np.uint8))
+    darkness = cv2.divide(cv2.subtract(paper, image), paper, scale=255)
+    counts = _histogram(darkness)
+    # Paper is the lighter part of any line, and these two quantiles of a Gaussian lie one deviation apart.
+    lightest, typical = np.searchsorted(counts.cumsum(), np.array([0.1, 0.4]) * darkness.size)
+    noise = typical - lightest
+    contrast = _stroke_level(counts, typical)
+    if contrast <= max(255 * config.min_contrast, config.min_signal * noise):
+        return np.zeros_like(image)
+    floor = min(max(config.faint * contrast, 2.5 * noise), contrast / 2)
+    table = np.clip((LEVELS - typical - floor) * (255 / (contrast - floor)), 0, 255)
+    return cv2.LUT(darkness, table.astype(np.uint8))
+
+
+def stroke_edges(ink: InkImage) -> InkImage:
+    """Return the left edge of every stroke. Unlike the ink itself, edges ignore pen width and ruled lines."""
+    return cv2.subtract(ink[:, 1:], ink[:, :-1])
+
+
+def _is_light_on_dark(image: GreyImage, size: int) -> bool:
+    # Strokes are the rare pixels far from their surroundings, so they set the sign of the third moment.
+    sample = image[::2, ::2].astype(np.float32)
+    detail = sample - cv2.blur(sample, (size, size // 2))
+    return bool((detail * detail * detail).sum() > 0)
+
+
+def _histogram(image: InkImage) -> Floats:
+    return cv2.calcHist([image], [0], None, [256], [0, 256]).ravel()
+
+
+def _stroke_level(counts: Floats, paper: float) -> float:
+    """Return how far the core of a typical stroke lies above `paper`; cubing lets it outweigh rims and noise."""
+    above = np.maximum(LEVELS - paper, 0)
+    weights = counts * above**3
+    return float(weights @ above / max(weights.sum(), 1))
+
+
+def _fit_band(ink: InkImage, config: PreparationConfig) -> Band:
+    height, width = ink.shape
+    edges = stroke_edges(ink)
+    starts = np.arange(0, width - 1, int(np.clip(height // CELLS_PER_HEIGHT, 1, 32)))
+    cells = np.diff(cv2.integral(edges, sdepth=cv2.CV_64F)[:, [*starts, width - 1]], axis=1)
+    cells = np.diff(cells, axis=0)
+    rows, columns = np.nonzero(cells)
+    mass, step = cells[rows, columns], width / len(starts)
+    x, y = (columns + 0.5) * step, rows.astype(np.float64)
+    stroke_width = 2 * cv2.sumElems(ink)[0] / (2 * mass.sum() + cv2.norm(ink[1:], ink[:-1], cv2.NORM_L1))
+    least = max(config.min_spread * stroke_width, 1.0)
+
+    weights, spread = mass, 0.0
+    for _ in range(FIT_ROUNDS):
+        weights = weights / weights.sum()
+        mean_x, mean_y = weights @ x, weights @ y
+        along, across = x - mean_x, y - mean_y
+        # The ridge keeps a short word level: its ascenders and descenders say nothing about skew.
+        ridge = 25 * (weights @ across**2) + 1
+        slope = (weights @ (along * across)) / (weights @ along**2 + ridge)
+        across -= slope * along
+        reach = config.bend * max(spread, least) / step
+        pull, support = (
+            cv2.GaussianBlur(np.bincount(columns, values, len(starts))[None], (0, 1), reach)[0]
+            for values in (weights * across, weights)
+        )
+        bend = pull / (support + 0.1 * support.max()) if spread else np.zeros(len(starts))
+        across -= bend[columns]
+        # The factor undoes the narrowing that the window would cause in a Gaussian.
+        spread = max(float(np.sqrt(weights @ across**2 * (1 + config.window**-2))), least)
+        weights = mass * np.exp(-0.5 * (across / (config.window * spread)) ** 2)
+    every_x = np.arange(width)
+    middle = mean_y + slope * (every_x - mean_x) + np.interp(every_x, (np.arange(len(starts)) + 0.5) * step, bend)
+    return Band(middle.astype(np.float32), spread)
+
+
+def _sample(ink: InkImage, band: Band, xs: Floats, offsets: Floats, slant: float = 0) -> InkImage:
+    """Return the ink at columns `xs` and `offsets` rows below the band's middle."""
+    middle = np.interp(xs, np.arange(len(band.middle)), band.middle).astype(np.float32)
+    return cv2.remap(ink, xs - np.float32(slant) * offsets[:, None], middle + offsets[:, None], cv2.INTER_LINEAR)
+
+
+def _pitch(ink: InkImage, band: Band) -> tuple[float, float]:
+    """Return the pixels from one stroke to the next along the middle of the line, and the number of strokes."""
+    offsets = np.linspace(-0.7, 0.7, 5, dtype=np.float32) * np.float32(band.spread)
+    inked = _sample(ink, band, np.arange(ink.shape[1], dtype=np.float32), offsets) > 100
+    strokes = np.count_nonzero(inked[:, 1:] & ~inked[:, :-1]) / len(offsets)
+    # A wide gap counts as an ordinary space, or it would squeeze the words beside it.
+    length = np.minimum(np.diff(np.flatnonzero(inked.any(axis=0))), 4 * band.spread).sum()
+    return max(float(length), 1.0) / max(strokes, 1.0), strokes
+
+
+def _slant(ink: InkImage, band: Band) -> float:
+    """Return the rightward lean, in pixels per row: the shear that leaves the two gradients uncorrelated."""
+    across, down = cv2.spatialGradient(cv2.GaussianBlur(ink, (0, 0), band.spread / 8))
+    energy = cv2.norm(across, cv2.NORM_L2SQR)
+    mixed = (cv2.norm(across + down, cv2.NORM_L2SQR) - energy - cv2.norm(down, cv2.NORM_L2SQR)) / 2
+    return float(np.clip(mixed / max(energy, 1), -1.5, 1.5))
+
+
+def _straighten(ink: InkImage, band: Band, config: PreparationConfig) -> InkImage:
+    row_step = config.spreads * band.spread / config.height
+    pitch, strokes = _pitch(ink, band)
+    trust = strokes / (strokes + 3)  # a letter or two have no pitch to speak of
+    stretch = (pitch / config.pitch / row_step) ** (config.pitch_weight * trust)
+    column_step = row_step * float(np.clip(stretch, 1 / config.max_stretch, config.max_stretch))
+    slant = _slant(ink, band) * trust if config.upright else 0.0
+    overhang = abs(slant) * row_step * config.height / 2
+    xs = np.arange(-overhang, ink.shape[1] + overhang, column_step, dtype=np.float32)
+    offsets = (np.arange(config.height, dtype=np.float32) - (config.height - 1) / 2) * np.float32(row_step)
+    # Blurring by what the step skips keeps thin strokes from falling between the samples.
+    blur_x, blur_y = (0.35 * np.sqrt(max(step**2 - 1, 0.01)) for step in (column_step, row_step))
+    return _sample(cv2.GaussianBlur(ink, (0, 0), blur_x, sigmaY=blur_y), band, xs, offsets, slant)
