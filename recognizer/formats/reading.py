@@ -1,0 +1,68 @@
+"""Telling which format DATA is in, and reading it."""
+
+import json
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from recognizer.formats import FORMATS, iam
+from recognizer.formats.source import Source
+from recognizer.images import IMAGE_SUFFIXES
+from recognizer.records import Dataset
+from synthgen.errors import UserError
+from synthgen.output import CLAIM
+from synthgen.shards import MANIFEST
+
+_EXPECTED = (
+    "PAGE or ALTO XML, NAME.gt.txt beside each image, a CSV, TSV or JSON lines table of images and texts, "
+    "a PyLaia text table, IAM, or the output of `synthgen render`"
+)
+
+
+def read_dataset(path: str | Path, format: str | None = None) -> Dataset:
+    """Read a file or folder of ground truth. Its format is detected unless `format` insists on one."""
+    path = Path(path).expanduser()
+    if format is not None and format not in FORMATS:
+        raise UserError(f"There is no format called {format!r}. Choose one of {', '.join(FORMATS)}.")
+    if not path.exists():
+        way_out = iam.WHERE_TO_GET if format == "iam" else "Check the spelling and the current folder."
+        raise UserError(f"{path} does not exist. {way_out}")
+    if (path / CLAIM).exists() and not (path / MANIFEST).exists():
+        raise UserError(f"{path} is unfinished, or is not a dataset. Run the command that wrote it again.")
+
+    source = Source(path)
+    dataset: Dataset = (_module(format) if format else _detect(source)).read(source)
+    source.report()
+    if not dataset.records:
+        causes = f" Left out: {'; '.join(source.skipped)}." if source.skipped else ""
+        raise UserError(f"{path} has no usable line.{causes} Each line needs an image and a transcription.")
+    return _completed(dataset, source) if isinstance(dataset.records, list) else dataset
+
+
+def _module(format: str) -> ModuleType:
+    return import_module(f"{__package__}.{format}")
+
+
+def _detect(source: Source) -> ModuleType:
+    for module in map(_module, FORMATS):
+        if module.detect(source):
+            return module
+    if iam.resembles(source):
+        return iam  # whose reader says which parts are missing
+    found = "images but no transcriptions" if source.with_suffix(*IMAGE_SUFFIXES) else "no ground truth"
+    raise UserError(f"{source.path} holds {found} in a known format. Give {_EXPECTED}.")
+
+
+def _completed(dataset: Dataset, source: Source) -> Dataset:
+    records = dataset.records
+    if dataset.has_splits:  # lines that are not set aside are for training
+        records = [record if record.split else replace(record, split="train") for record in records]
+    return replace(dataset, records=records, synthetic=_is_rendered(source.root))
+
+
+def _is_rendered(folder: Path) -> bool:
+    try:
+        return json.loads((folder / MANIFEST).read_bytes())["info"]["synthetic"] is True
+    except (FileNotFoundError, ValueError, LookupError, TypeError):  # no manifest, or some other program's
+        return False

@@ -1,0 +1,151 @@
+"""Any image file, PIL image or array as 8-bit grey pixels."""
+
+import io
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, ImageSequence, UnidentifiedImageError
+
+from synthgen.errors import UserError
+from synthgen.types import GreyImage
+
+ImageFile = str | os.PathLike[str] | bytes
+ImageLike = ImageFile | Image.Image | np.ndarray
+
+IMAGE_SUFFIXES = frozenset(
+    {".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".gif", ".bmp", ".webp", ".jp2", ".j2k", ".pbm", ".pgm", ".ppm"}
+)
+MAX_PIXELS = 170_000_000  # an A2 sheet at 600 dpi has 139 million
+
+# Named, because some of Pillow's other decoders start outside programs.
+_DECODERS = ("PNG", "JPEG", "TIFF", "GIF", "BMP", "WEBP", "JPEG2000", "PPM")
+_DEEP_MODES = ("I", "I;16", "I;16L", "I;16B", "I;16N", "F")
+_FAINTEST_INK = 192  # grey level
+_TIFF_THUMBNAIL = 1  # bit of the NewSubfileType tag
+
+
+def load_grey(source: ImageLike) -> GreyImage:
+    """Return the image upright and in 8-bit grey. Of a file with several pages, return the first."""
+    if isinstance(source, np.ndarray):
+        return _from_array(source)
+    if isinstance(source, Image.Image):
+        with _explained(getattr(source, "filename", "") or "The image"):
+            return _from_pillow(source)
+    with open_image(source) as image:
+        return _from_pillow(image)
+
+
+def load_pages(source: ImageLike) -> Iterator[GreyImage]:
+    """Yield every page of a multi-page TIFF file, or the one picture that any other source holds."""
+    if isinstance(source, np.ndarray | Image.Image):
+        yield load_grey(source)
+        return
+    with open_image(source) as image:
+        # The further frames of other formats are animation, or a phone's previews and depth maps.
+        for number, frame in enumerate(ImageSequence.Iterator(image) if image.format == "TIFF" else [image]):
+            if number == 0 or not frame.getexif().get(ExifTags.Base.NewSubfileType, 0) & _TIFF_THUMBNAIL:
+                yield _from_pillow(frame)
+
+
+def check_image(source: ImageFile) -> None:
+    """Raise the error that loading the file would raise, at a fraction of the cost."""
+    with open_image(source) as image:
+        if image.format == "PNG":
+            image.verify()
+        else:
+            image.draft("L", (1, 1))
+            image.load()
+
+
+@contextmanager
+def open_image(source: ImageFile) -> Iterator[Image.Image]:
+    """Open a file without decoding it. A fault, now or while decoding, becomes an error that names the file."""
+    if not isinstance(source, str | os.PathLike | bytes):
+        raise UserError(f"A {type(source).__name__} is not an image. Pass a path, a PIL image or a NumPy array.")
+    with _explained("The image" if isinstance(source, bytes) else os.fspath(source)):
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            image = Image.open(io.BytesIO(source) if isinstance(source, bytes) else Path(source), formats=_DECODERS)
+        with image:
+            _check_size(image)
+            yield image
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise UserError(f"{name} does not exist. Check the path.") from error
+    except (PermissionError, IsADirectoryError) as error:
+        raise UserError(f"{name} cannot be opened: {error.strerror}. Check the path and its permissions.") from error
+    except UnidentifiedImageError as error:
+        raise UserError(f"{name} is not an image that can be read. Save it as PNG, JPEG or TIFF.") from error
+    except Image.DecompressionBombError as error:
+        raise UserError(f"{name} has more than {MAX_PIXELS:,} pixels. Scale it down or cut it up.") from error
+    except (OSError, SyntaxError, ValueError, TypeError, EOFError) as error:  # Pillow's decoders raise all of these
+        raise UserError(f"{name} is damaged or incomplete ({error}). Copy or export it again.") from error
+
+
+def _check_size(image: Image.Image) -> None:
+    if image.width * image.height > MAX_PIXELS:
+        raise Image.DecompressionBombError
+
+
+def _from_pillow(image: Image.Image) -> GreyImage:
+    _check_size(image)
+    image.load()
+    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+        image = ImageOps.exif_transpose(image)
+    if image.mode in _DEEP_MODES:
+        return _to_8_bits(np.asarray(image))
+    if image.mode == "LAB":
+        return np.array(image.getchannel("L"))
+    if image.has_transparency_data:
+        return _on_paper(image.convert("RGBA"))
+    return np.array(image if image.mode == "L" else image.convert("L"))
+
+
+def _on_paper(image: Image.Image) -> GreyImage:
+    opacity = image.getchannel("A")
+    paper = Image.new("L", image.size, 255)
+    paper.paste(image.convert("L"), mask=opacity)
+    grey, cover = np.array(paper), np.asarray(opacity)
+    # White writing on a clear ground would vanish on paper, so its opacity is taken as the ink.
+    is_white_writing = grey.min() > _FAINTEST_INK and np.median(cover) == 0
+    return 255 - cover if is_white_writing else grey
+
+
+def _from_array(array: np.ndarray) -> GreyImage:
+    if array.ndim == 3 and array.shape[0] <= 4 < array.shape[2]:  # channels first, as PyTorch has them
+        array = array.transpose(1, 2, 0)
+    if array.ndim == 3 and array.shape[2] == 1:
+        array = array[..., 0]
+    is_picture = array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= 4)
+    if not is_picture or array.size == 0 or array.dtype.kind not in "buif":
+        raise UserError(
+            f"An array of shape {array.shape} and type {array.dtype} is not an image. "
+            "Pass numbers of shape (height, width) or (height, width, channels)."
+        )
+    if not np.isfinite(array).all():
+        raise UserError("The image array holds NaN or infinity. Replace these values first.")
+    pixels = _to_8_bits(array)
+    return pixels if pixels.ndim == 2 else load_grey(Image.fromarray(pixels))
+
+
+def _to_8_bits(array: np.ndarray) -> GreyImage:
+    """Scale by the range that the values use, since 8, 10 and 12-bit scans are often kept in wider types."""
+    lowest, highest = float(array.min()), float(array.max())
+    if array.dtype == np.uint8 and highest > 1:
+        return np.ascontiguousarray(array)
+    if lowest < 0:
+        black, white = lowest, max(highest, 0)
+    elif highest < 2:  # a mask, or floats that resampling has pushed a little over 1
+        black, white = 0, 1
+    else:
+        black, white = 0, 2 ** max(8, int(highest).bit_length()) - 1
+    scaled = (array.astype(np.float32) - black) * (255 / (white - black))
+    return np.ascontiguousarray(scaled.round().clip(0, 255), dtype=np.uint8)

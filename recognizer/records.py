@@ -1,0 +1,85 @@
+"""The one record type that every format of ground truth is read into."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+
+from recognizer.images import load_grey
+from synthgen.errors import UserError
+from synthgen.shards import encode_png
+from synthgen.types import GreyImage
+
+SPLITS = ("train", "valid", "test")
+AS_TRANSCRIBED = "labels as transcribed"
+
+
+class Crop(Protocol):
+    """A part of a larger image, cut out when it is first needed."""
+
+    def cut(self) -> GreyImage: ...
+
+
+@dataclass(frozen=True)
+class Record:
+    """A transcribed line. Its image is decoded only on request."""
+
+    id: str
+    text: str
+    source: Path | bytes | Crop = field(repr=False)  # an image file, its content, or a place on a page
+    split: str | None = None
+    writer: str | None = None
+    page: str | None = None
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def group(self) -> str:
+        """Lines of one group are alike, so intervals are resampled by group."""
+        return self.writer or self.page or self.id
+
+    def image(self) -> GreyImage:
+        return load_grey(self.source) if isinstance(self.source, Path | bytes) else self.source.cut()
+
+    def encoded(self) -> bytes:
+        """The image as the content of a file, without loss."""
+        if isinstance(self.source, Path):
+            return self.source.read_bytes()
+        return self.source if isinstance(self.source, bytes) else encode_png(self.source.cut())
+
+
+@dataclass(frozen=True)
+class Dataset:
+    records: Sequence[Record] = field(repr=False)
+    convention: str = AS_TRANSCRIBED  # printed beside scores
+    stand_in: bool = False  # drawn to take the place of real handwriting
+    synthetic: bool = False
+
+    @property
+    def has_splits(self) -> bool:
+        return any(self.split_sizes.values())
+
+    @cached_property
+    def split_sizes(self) -> dict[str, int]:
+        return {name: len(self.split(name)) for name in SPLITS}
+
+    def split(self, name: str) -> Sequence[Record]:
+        """The records of one split, which may be none."""
+        if name not in SPLITS:
+            raise UserError(f"There is no split called {name!r}. Choose one of {', '.join(SPLITS)}.")
+        return self._select(name)
+
+    def _select(self, split: str) -> Sequence[Record]:
+        return [record for record in self.records if record.split == split]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with any label, split, group or image, and not with the place where the data lies."""
+        content = hashlib.sha256()
+        for record in self.records:
+            image = record.encoded() if isinstance(record.source, Path | bytes) else record.image().tobytes()
+            content.update(json.dumps([record.id, record.text, record.split, record.group, len(image)]).encode())
+            content.update(image)
+        return content.hexdigest()
