@@ -1,0 +1,47 @@
+"""CTC prefix beam search with a character language model."""
+
+import math
+
+import numpy as np
+
+from recognizer.decoding import Hypothesis, kernels
+from recognizer.decoding.config import SearchConfig
+from recognizer.decoding.ctc import LogProbs, spell
+from recognizer.decoding.language import LanguageModel
+
+
+class BeamSearch:
+    """Finds the text with the best score under `SearchConfig`. One instance can serve several threads at once.
+
+    A line is scored as if a space came before and after it, for lines start and end mid-sentence but between words.
+    Paths that differ only in doubled or outer spaces count as the same text.
+    """
+
+    def __init__(self, symbols: str, language_model: LanguageModel, config: SearchConfig) -> None:
+        self._symbols = symbols if " " in symbols else symbols + " "
+        self._config = config
+        self._general, self._personal, floor = language_model.tables(self._symbols)
+        space = self._symbols.index(" ") + 1
+        self._rules = kernels.Rules(space, config.weight, math.exp(config.bonus), floor, math.exp(-config.beam_margin))
+        self._start = np.zeros((3, config.beam + 1), kernels.READING)
+        empty = self._start[0, 0]
+        empty["mass"], empty["blank_mass"], empty["key"], empty["column"] = 1, 1, 1, space
+        empty["general_state"] = kernels.step(self._general, 0, space)[1]
+        empty["personal_state"] = kernels.step(self._personal, 0, space)[1]
+
+    def __call__(self, log_probs: LogProbs) -> Hypothesis:
+        frames = np.zeros((len(log_probs) + 1, len(self._symbols) + 1))
+        is_likely = log_probs >= log_probs.max(axis=1, keepdims=True) - self._config.frame_margin
+        np.exp(log_probs, out=frames[:-1, : log_probs.shape[1]], where=is_likely)
+        frames[-1, self._rules.space] = 1
+
+        beams = self._start.copy()
+        tree = np.empty((len(frames) * self._config.beam + 1, 2), np.int64)
+        size, score = kernels.search(frames, self._general, self._personal, self._rules, beams, tree)
+
+        columns, node = [], beams[0, 0]["node"]
+        while node:
+            columns.append(tree[node, 1])
+            node = tree[node, 0]
+        text = spell(np.array(columns[::-1], np.int64), self._symbols)
+        return Hypothesis(text, 1 / max(float(beams[0, :size]["mass"].sum()), 1))

@@ -1,0 +1,176 @@
+"""The compiled loops. They share a file because numba's cache does not notice changes in another one."""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from recognizer.decoding.ctc import BLANK
+from recognizer.decoding.ngram import PROBABILITIES, PROBABILITY_BITS
+
+PROBABILITY_MASK = 2**PROBABILITY_BITS - 1
+KEY_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Tables(NamedTuple):
+    """An n-gram model's tables (see `Ngrams`), tied to the columns of one network's output."""
+
+    first_arc: NDArray[np.uint32]
+    backoff_links: NDArray[np.uint32]
+    arc_labels: NDArray[np.uint16]
+    arc_links: NDArray[np.uint32]
+    labels: NDArray[np.uint16]  # (columns,)
+    shares: NDArray[np.float64]  # (columns,) the part of its label's probability that each column gets
+
+
+class Rules(NamedTuple):
+    """The search's settings, as factors rather than logarithms."""
+
+    space: int  # its column
+    weight: float
+    bonus_factor: float
+    floor: float  # probability that every symbol has on top of what the n-grams give it
+    beam_cutoff: float
+
+
+# One reading of the frames so far. Masses are probabilities times the language model's factors, rescaled each frame.
+READING = np.dtype(
+    [
+        ("mass", np.float64),
+        ("blank_mass", np.float64),  # the part of `mass` from paths that end in a blank
+        ("factor", np.float64),  # the language model's, for the last character
+        ("key", np.uint64),  # hash of the text
+        ("parent_key", np.uint64),  # hash of the text without its last character
+        ("column", np.int64),  # of the last character
+        ("node", np.int64),  # where the text ends in the tree of all texts
+        ("general_state", np.int64),
+        ("personal_state", np.int64),
+    ]
+)
+Readings = NDArray[np.void]
+Frames = NDArray[np.float64]  # (frames, columns) probabilities, 0 for symbols that are not to be tried
+
+
+@numba.njit(cache=True, nogil=True)
+def step(tables: Tables, state: int, column: int) -> tuple[float, int]:
+    """Return the probability of a column in a state, and the state that follows."""
+    label, probability = tables.labels[column], tables.shares[column]
+    while state != 0:
+        low, high = np.int64(tables.first_arc[state]), np.int64(tables.first_arc[state + 1])
+        while high - low > 1:
+            middle = (low + high) >> 1
+            if tables.arc_labels[middle] > label:
+                high = middle
+            else:
+                low = middle
+        if tables.arc_labels[low] == label:
+            break
+        probability *= PROBABILITIES[tables.backoff_links[state] & PROBABILITY_MASK]
+        state = np.int64(tables.backoff_links[state]) >> PROBABILITY_BITS
+    link = tables.arc_links[low] if state != 0 else tables.arc_links[label]
+    return probability * PROBABILITIES[link & PROBABILITY_MASK], np.int64(link) >> PROBABILITY_BITS
+
+
+@numba.njit(cache=True, nogil=True)
+def follow(tables: Tables, state: int, columns: NDArray[np.int64], probabilities: NDArray[np.float64]) -> None:
+    """Fill in the probability of each column after those before it."""
+    for index in range(len(columns)):
+        probabilities[index], state = step(tables, state, columns[index])
+
+
+@numba.njit(cache=True, nogil=True)
+def _insert(beam: Readings, size: int, reading: np.void) -> int:
+    """Put a reading into a beam sorted by mass, whose last slot is spare, and return the beam's new size."""
+    place = size
+    while place > 0 and beam[place - 1]["mass"] < reading["mass"]:
+        beam[place] = beam[place - 1]
+        place -= 1
+    beam[place] = reading
+    return size + 1 if size + 1 < len(beam) else size
+
+
+@numba.njit(cache=True, nogil=True)
+def _mass_open_to(reading: np.void, column: int, space: int) -> float:
+    """Return the mass of the paths on which `column` adds a character. A second space never does."""
+    if column != reading["column"]:
+        return reading["mass"]
+    return 0.0 if column == space else reading["blank_mass"]
+
+
+@numba.njit(cache=True, nogil=True)
+def _carry(beam: Readings, size: int, frame: NDArray[np.float64], space: int, after: Readings, draft: Readings) -> int:
+    """Fill `after` with the texts that are in the beam already, one frame later, and return their number."""
+    count, new = np.int64(0), draft[0]
+    for index in range(size):
+        old = beam[index]
+        column = old["column"]
+        inked = old["mass"] if column == space else old["mass"] - old["blank_mass"]
+        if frame[column] > 0:
+            for other in range(size):
+                if beam[other]["key"] == old["parent_key"]:
+                    inked += _mass_open_to(beam[other], column, space) * old["factor"]
+        draft[0] = old
+        new["blank_mass"] = old["mass"] * frame[BLANK]
+        new["mass"] = new["blank_mass"] + inked * frame[column]
+        if new["mass"] > 0:
+            count = _insert(after, count, new)
+    return count
+
+
+@numba.njit(cache=True, nogil=True)
+def _holds(beam: Readings, size: int, key: np.uint64) -> bool:
+    found = False
+    for index in range(size):
+        found |= beam[index]["key"] == key
+    return found
+
+
+@numba.njit(cache=True, nogil=True)
+def search(
+    frames: Frames, general: Tables, personal: Tables, rules: Rules, beams: Readings, tree: NDArray[np.int64]
+) -> tuple[int, float]:
+    """Run a CTC prefix beam search from the reading in `beams[0, 0]`, and leave the best readings there.
+
+    `beams` is (3, beam + 1). Each row of `tree` receives a parent row and a column; row 0 is the empty text.
+    Returns the number of readings, and the best one's score.
+    """
+    beam, after, draft = beams[0], beams[1], beams[2]
+    size, nodes, new, score = np.int64(1), 1, draft[0], 0.0
+    for time in range(len(frames)):
+        frame = frames[time]
+        count = _carry(beam, size, frame, rules.space, after, draft)
+        for column in range(BLANK + 1, len(frame)):
+            if frame[column] == 0:
+                continue
+            for index in range(size):
+                old = beam[index]
+                mass = _mass_open_to(old, column, rules.space) * frame[column]
+                least = after[0]["mass"] * rules.beam_cutoff if count else 0.0
+                if count == len(after) - 1 and after[count - 1]["mass"] > least:
+                    least = after[count - 1]["mass"]
+                key = (old["key"] + np.uint64(column)) * KEY_MULTIPLIER
+                # No factor exceeds the bonus, so most extensions end here, before the costly look-ups.
+                if mass * rules.bonus_factor <= least or _holds(beam, size, key):
+                    continue
+                general_part, new["general_state"] = step(general, old["general_state"], column)
+                personal_part, new["personal_state"] = step(personal, old["personal_state"], column)
+                new["factor"] = (general_part + personal_part + rules.floor) ** rules.weight * rules.bonus_factor
+                new["mass"], new["blank_mass"] = mass * new["factor"], 0.0
+                new["key"], new["parent_key"], new["column"] = key, old["key"], column
+                new["node"] = ~old["node"]  # only the readings that outlive this frame get a row of the tree
+                count = _insert(after, count, new)
+
+        size, best = np.int64(0), after[0]["mass"]
+        score += np.log(best)
+        while size < count and after[size]["mass"] >= best * rules.beam_cutoff:
+            beam[size] = after[size]
+            reading = beam[size]
+            reading["mass"] /= best
+            reading["blank_mass"] /= best
+            if reading["node"] < 0:
+                tree[nodes, 0], tree[nodes, 1] = ~reading["node"], reading["column"]
+                reading["node"] = nodes
+                nodes += 1
+            size += 1
+    return size, score
