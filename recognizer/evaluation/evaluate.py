@@ -1,0 +1,123 @@
+"""Reading labelled lines with a model, and scoring the result."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from recognizer.evaluation.metrics import Score, score
+from recognizer.records import Dataset, Record
+from synthgen.console import progress
+from synthgen.errors import UserError
+
+if TYPE_CHECKING:
+    from recognizer.predictor import Reader
+
+LINES_AT_ONCE = 256  # bounds the decoded images held in memory
+
+# Titles, initials, ellipses, words with their inner hyphens and apostrophes, numbers; any other mark stands alone.
+_IAM_TOKEN = re.compile(r"\b(?:Mrs?|Dr|St)\.|(?:\b[A-Z]\.)+|\.{2,3}|\w+(?:(?:[-'/]|(?<=\d)[.,](?=\d))\w+)*-?|\S")
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A model's readings of some labelled lines."""
+
+    dataset: Dataset
+    split: str | None
+    records: Sequence[Record]
+    readings: Sequence[str]
+    greedy: bool
+
+    @cached_property
+    def score(self) -> Score:
+        return score([record.text for record in self.records], self.readings, self._groups)
+
+    @cached_property
+    def tokenised_score(self) -> Score | None:
+        """The score against IAM's lines.txt. Readings are split by a fixed rule that never sees the reference."""
+        if not all("tokenised" in record.metadata for record in self.records):
+            return None
+        references = [record.metadata["tokenised"] for record in self.records]
+        return score(references, [tokenise(reading) for reading in self.readings], self._groups)
+
+    @property
+    def _groups(self) -> list[str]:
+        return [record.group for record in self.records]
+
+    def page_scores(self) -> dict[str, Score]:
+        pages: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+        for record, reading in zip(self.records, self.readings, strict=True):
+            if record.page:
+                pages[record.page][0].append(record.text)
+                pages[record.page][1].append(reading)
+        return {page: score(*texts) for page, texts in pages.items()}
+
+    def summary(self) -> dict[str, Any]:
+        """The figures, and all that is needed to judge them, as plain data."""
+        return _rates(self.score) | {
+            "lines": self.score.lines,
+            "groups": self.score.groups,
+            "grouped_by": grouped_by(self.records),
+            "split": self.split,
+            "greedy": self.greedy,
+            "convention": self.dataset.convention,
+            "stand_in": self.dataset.stand_in,
+            "tokenised": _rates(self.tokenised_score) if self.tokenised_score else None,
+        }
+
+
+def evaluate(
+    reader: "Reader", dataset: Dataset, split: str | None = None, greedy: bool = False, limit: int | None = None
+) -> Evaluation:
+    """Read and score a split, or `limit` lines spread evenly over it. The default is the test split, if any."""
+    if split is None and dataset.has_splits:
+        split = "test"
+    records = evenly_spaced(select(dataset, split), limit)
+    readings: list[str] = []
+    with progress(desc="Reading", total=len(records), unit="line", leave=False) as bar:
+        for start in range(0, len(records), LINES_AT_ONCE):
+            images = [record.image() for record in records[start : start + LINES_AT_ONCE]]
+            readings += [reading.text for reading in reader.read(images, greedy=greedy)]
+            bar.update(len(images))
+    return Evaluation(dataset, split, records, readings, greedy)
+
+
+def select(dataset: Dataset, split: str | None) -> Sequence[Record]:
+    """Return a split's records, or all of them, refusing an empty choice."""
+    if split is None:
+        return dataset.records
+    if not dataset.has_splits:
+        raise UserError(f"The data has no splits, so it has no {split} split. Leave out --split.")
+    if not dataset.split_sizes[split]:
+        present = " or ".join(f"--split {name}" for name, size in dataset.split_sizes.items() if size)
+        raise UserError(f"The data has no {split} lines. Pass {present}.")
+    return dataset.split(split)
+
+
+def evenly_spaced(records: Sequence[Record], count: int | None) -> list[Record]:
+    count = min(count or len(records), len(records))
+    return [records[i * len(records) // count] for i in range(count)]
+
+
+def tokenise(text: str) -> str:
+    """Set punctuation apart, as IAM's lines.txt does."""
+    return " ".join(_IAM_TOKEN.findall(text))
+
+
+def grouped_by(records: Sequence[Record]) -> str:
+    """Name the unit that intervals are resampled by."""
+    if any(record.writer for record in records):
+        return "writer"
+    return "page" if any(record.page for record in records) else "line"
+
+
+def _rates(result: Score) -> dict[str, Any]:
+    return {
+        "cer": result.cer,
+        "wer": result.wer,
+        "cer_interval": result.cer_interval,
+        "wer_interval": result.wer_interval,
+    }

@@ -1,0 +1,91 @@
+"""Scores as tables with their notes, which the terminal and the HTML reports both show."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+Summary = Mapping[str, Any]  # as Evaluation.summary() returns it
+
+STAND_IN_NOTICE = "STAND-IN: these lines are synthetic, so the scores say nothing about real handwriting."
+DECODINGS = {True: "greedy", False: "with language model"}
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    notes: Sequence[str]
+    stand_in: bool
+
+    def __str__(self) -> str:
+        widths = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
+        rows = [self.header, ["-" * width for width in widths], *self.rows]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        return "\n".join([*lines, *self.notes, *[STAND_IN_NOTICE] * self.stand_in])
+
+
+def score_table(scores: Sequence[tuple[str, Summary]]) -> Table:
+    """Tabulate named models' scores on one dataset."""
+    first = scores[0][1]
+    header = ["Model", "Split", "Lines", "Decoding", "CER %", "WER %"]
+    notes = [convention_note(first), f"In brackets: 95% interval, resampled by {first['grouped_by']}."]
+    if any(summary["cer_interval"] is None for _, summary in scores):
+        notes.append(f"A single {first['grouped_by']} gives no interval.")
+    rows = [
+        [name, summary["split"] or "all", f"{summary['lines']:,}", DECODINGS[summary["greedy"]], *_rates(summary)]
+        for name, summary in scores
+    ]
+    if all(summary["tokenised"] for _, summary in scores):
+        header += ["Tokenised CER", "WER"]
+        for row, (_, summary) in zip(rows, scores, strict=True):
+            row += [f"{summary['tokenised'][rate]:.2f}" for rate in ("cer", "wer")]
+        notes.append("Tokenised: against lines.txt, which sets punctuation apart. Papers differ in which they use.")
+    return Table(header, rows, notes, first["stand_in"])
+
+
+def fewshot_table(study: Mapping[str, Any]) -> Table:
+    """Tabulate what fewshot.run_study returns."""
+    columns = [(arm, decoding) for decoding in ("greedy", "default") for arm in ("pretrained", "scratch")]
+    group = study["grouped_by"]
+    spans = group != "line"
+    rows = [
+        [
+            f"{size['lines']:,}",
+            *[_span(size["groups"])] * spans,
+            *(_mean(size[arm][decoding]) if arm in size else "-" for arm, decoding in columns),
+        ]
+        for size in study["sizes"]
+    ]
+    header = ["Labels", *[f"{group.capitalize()}s"] * spans]
+    header += ["Pretrained, greedy", "Scratch, greedy", "Pretrained, with LM", "Scratch, with LM"]
+    spread = (
+        f"Mean ± standard deviation over {study['repeats']} subsets."
+        if study["repeats"] > 1
+        else "One subset of each size."
+    )
+    notes = [
+        f"CER % on {study['scored_lines']:,} {study['split']} lines. {spread}",
+        "Each run's language model (LM) learns from its labels too; greedy decoding shows the network alone.",
+        convention_note(study),
+    ]
+    return Table(header, rows, notes, study["stand_in"])
+
+
+def convention_note(summary: Summary) -> str:
+    return f"Convention: {summary['convention'].rstrip('.')}."
+
+
+def _rates(summary: Summary) -> list[str]:
+    cells = []
+    for rate in ("cer", "wer"):
+        interval = summary[f"{rate}_interval"]
+        cells.append(f"{summary[rate]:.2f}" + (f" [{interval[0]:.1f}, {interval[1]:.1f}]" if interval else ""))
+    return cells
+
+
+def _mean(result: Summary) -> str:
+    return f"{result['cer']:.2f}" + ("" if result["cer_spread"] is None else f" ± {result['cer_spread']:.2f}")
+
+
+def _span(counts: Sequence[int]) -> str:
+    return str(counts[0]) if min(counts) == max(counts) else f"{min(counts)}-{max(counts)}"
