@@ -1,0 +1,1 @@
+"""The bundled handwriting fonts: one folder a family, listed in manifest.json."""
