@@ -22,6 +22,10 @@ class Crop(Protocol):
 
     def cut(self) -> GreyImage: ...
 
+    @property
+    def digest(self) -> str:
+        """Changes with the pixels, and is known without cutting."""
+
 
 @dataclass(frozen=True)
 class Record:
@@ -79,7 +83,7 @@ class Dataset:
         """Changes with any label, split, group or image, and not with the place where the data lies."""
         content = hashlib.sha256()
         for record in self.records:
-            image = record.encoded() if isinstance(record.source, Path | bytes) else record.image().tobytes()
+            image = record.encoded() if isinstance(record.source, Path | bytes) else record.source.digest.encode()
             content.update(json.dumps([record.id, record.text, record.split, record.group, len(image)]).encode())
             content.update(image)
         return content.hexdigest()

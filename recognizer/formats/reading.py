@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from recognizer.formats import FORMATS, iam
+from recognizer.formats import FORMATS, iam, shards, table
 from recognizer.formats.source import Source
 from recognizer.images import IMAGE_SUFFIXES
 from recognizer.records import Dataset
@@ -32,12 +32,13 @@ def read_dataset(path: str | Path, format: str | None = None) -> Dataset:
         raise UserError(f"{path} is unfinished, or is not a dataset. Run the command that wrote it again.")
 
     source = Source(path)
-    dataset: Dataset = (_module(format) if format else _detect(source)).read(source)
+    reader = _module(format) if format else _detect(source)
+    dataset: Dataset = reader.read(source)
     source.report()
     if not dataset.records:
         causes = f" Left out: {'; '.join(source.skipped)}." if source.skipped else ""
         raise UserError(f"{path} has no usable line.{causes} Each line needs an image and a transcription.")
-    return _completed(dataset, source) if isinstance(dataset.records, list) else dataset
+    return dataset if reader is shards else _completed(dataset, source)
 
 
 def _module(format: str) -> ModuleType:
@@ -48,8 +49,9 @@ def _detect(source: Source) -> ModuleType:
     for module in map(_module, FORMATS):
         if module.detect(source):
             return module
-    if iam.resembles(source):
-        return iam  # whose reader says which parts are missing
+    for module in (table, iam):
+        if module.resembles(source):
+            return module  # whose reader says what is wrong
     found = "images but no transcriptions" if source.with_suffix(*IMAGE_SUFFIXES) else "no ground truth"
     raise UserError(f"{source.path} holds {found} in a known format. Give {_EXPECTED}.")
 

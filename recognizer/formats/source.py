@@ -1,12 +1,15 @@
 """What every reader starts from: the files that the user named, and a tally of what is left out."""
 
 import logging
+import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from recognizer.formats.finder import ImageFinder
 from recognizer.images import IMAGE_SUFFIXES, check_image
 from recognizer.records import Record
 from synthgen.errors import UserError
@@ -38,13 +41,17 @@ def some_of(names: Iterable[object]) -> str:
 class Source:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.root = path if path.is_dir() else path.parent
+        # Absolute, so that records outlive a change of folder and `.` has a folder above it.
+        self._place = Path(os.path.abspath(path))  # noqa: PTH100 (Path.resolve would follow links away from the images)
+        self.root = self._place if path.is_dir() else self._place.parent
         self.skipped: dict[str, list[str]] = defaultdict(list)  # names by reason
         self._named_images: set[Path] = set()
+        self._lines: set[Path] = set()
+        self.images = ImageFinder(self.root)
 
     @cached_property
     def files(self) -> list[Path]:
-        return find_files([self.path], SUFFIXES)
+        return find_files([self._place], SUFFIXES)
 
     def with_suffix(self, *suffixes: str) -> list[Path]:
         return [file for file in self.files if file.name.lower().endswith(suffixes)]
@@ -54,9 +61,18 @@ class Source:
         return file.relative_to(self.root).as_posix() if file.is_relative_to(self.root) else file.name
 
     def split_of(self, file: Path) -> str | None:
-        """The split that a file's folder names, as in `train/0001.png`."""
+        """The split that a file's folder names, as in `train/0001.png`. A file that is named outright is read whole."""
+        if self.root != self._place:
+            return None
         folders = self.name(file).lower().split("/")[:-1]
         return next((SPLIT_NAMES[folder] for folder in folders if folder in SPLIT_NAMES and len(folder) > 2), None)
+
+    def _split_of_table(self, table: Path) -> str | None:
+        """The split that a table's name gives, as in `val.txt`."""
+        if table == self._place:
+            return None
+        named = {SPLIT_NAMES[word] for word in re.findall("[a-z]+", table.stem.lower()) if word in SPLIT_NAMES}
+        return named.pop() if len(named) == 1 else self.split_of(table)
 
     def skip(self, reason: str, name: object) -> None:
         self.skipped[reason].append(str(name))
@@ -72,13 +88,28 @@ class Source:
         if not text:
             self.skip("images with an empty transcription", name)
             return []
+        if image in self._lines:
+            self.skip("repeated transcriptions of one image", name)
+            return []
         try:
             check_image(image)
         except UserError as error:
             self.skip("unreadable images", error)
             return []
+        self._lines.add(image)
         line_id = name.removesuffix(image.suffix)
         return [Record(line_id, text, image, split or self.split_of(image), **fields)]
+
+    def listed_line(self, table: Path, name: str, text: str, split: str | None = None, **fields: Any) -> list[Record]:
+        """As `line`, for an image that a table names."""
+        split = split or self._split_of_table(table)
+        images = self.images.candidates(table, name)
+        if len(images) > 1 and split:
+            images = [image for image in images if self.split_of(image) == split]
+        if len(images) == 1:
+            return self.line(images[0], text, split, **fields)
+        self.skip("transcriptions whose image is missing or has namesakes", f"{name} in {self.name(table)}")
+        return []
 
     def skip_unlabelled_images(self) -> None:
         for image in self.with_suffix(*IMAGE_SUFFIXES):

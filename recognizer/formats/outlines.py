@@ -1,0 +1,176 @@
+"""The geometry of a page's lines: whether it can be trusted, and which pixels belong to each line."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from synthgen.types import GreyImage
+
+Points = NDArray[np.float64]  # (count, 2): x, y in pixels
+Size = tuple[float, float]  # width, height
+
+SAMPLES = 64  # points along a line at which it is measured
+STRIP_THICKNESS = 0.4  # of the page's usual line: anything thinner is a strip, unless its letters are small too
+STRIP_PER_PITCH = 0.3  # of the distance between lines, for pages that have only strips
+STRIP_PER_CHARACTER = 0.7  # of a character's width
+BAND_PER_THICKNESS = 1.25  # a straight band needs more room than a polygon that follows the letters
+BAND_PER_PITCH = 0.9
+BAND_PER_CHARACTER = 2.5
+ABOVE_BASELINE = 0.72  # share of a band
+ABOVE_MIDDLE = 0.6
+LEAST_BASELINE_COVERED = 0.85  # by a polygon that belongs to it
+LEAST_ON_PAGE = 0.75  # share of a line's length
+OVERSHOOT = 0.02  # of the page's size; segmenters go a little over the edge of a good page
+LEAST_LINES_OVERSHOOTING = 3
+LEAST_LINES_FOR_INK = 8  # fewer lines can miss or meet ink by chance
+# Ink along the lines, over the mean ink around them. Letters keep closer to a baseline than to a polygon's middle.
+LEAST_INK_PEAK = 1.5
+LEAST_INK_PEAK_WITHOUT_BASELINES = 1.2
+LEVEL_DEGREES = 10  # smaller slopes are left to line preparation, which saves one resampling
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """A transcribed line, as a page's XML gives it. It has a polygon, a baseline or both."""
+
+    id: str
+    text: str
+    polygon: Points | None
+    baseline: Points | None
+
+    def scaled(self, factor: Points | float) -> "Outline":
+        polygon, baseline = (None if points is None else points * factor for points in (self.polygon, self.baseline))
+        return replace(self, polygon=polygon, baseline=baseline)
+
+    @cached_property
+    def axis(self) -> Points:
+        """Evenly spaced points along the baseline, or else along the middle of the polygon."""
+        path = self.baseline
+        if path is None:
+            assert self.polygon is not None
+            corners = cv2.boxPoints(cv2.minAreaRect(self.polygon.astype(np.float32))).astype(float)
+            sides = (corners + np.roll(corners, 1, axis=0)) / 2
+            path = sides[[sides[:, 0].argmin(), sides[:, 0].argmax()]]
+        along = np.r_[0, np.linalg.norm(np.diff(path, axis=0), axis=1).cumsum()]
+        stops = np.linspace(0, along[-1], SAMPLES)
+        return np.column_stack([np.interp(stops, along, path[:, 0]), np.interp(stops, along, path[:, 1])])
+
+    @cached_property
+    def length(self) -> float:
+        return max(1.0, float(np.linalg.norm(self.axis[-1] - self.axis[0])))
+
+    @cached_property
+    def down(self) -> Points:
+        """The unit vector from the top of the letters to their foot."""
+        x, y = (self.axis[-1] - self.axis[0]) / self.length
+        down = np.array([-y, x])
+        # A baseline drawn leftwards means writing that is upside down, but only if the letters hang below it.
+        if x < -abs(y) and (self.polygon is None or (self.polygon.mean(0) - self.axis.mean(0)) @ down > 0):
+            return -down
+        return down
+
+    @cached_property
+    def thickness(self) -> float:
+        return 0.0 if self.polygon is None else cv2.contourArea(self.polygon.astype(np.float32)) / self.length
+
+    @property
+    def character_width(self) -> float:
+        return self.length / len(self.text)
+
+    @cached_property
+    def strays(self) -> bool:
+        """Whether the polygon lies somewhere else than the baseline."""
+        if self.polygon is None or self.baseline is None:
+            return False
+        contour = self.polygon.astype(np.float32)
+        depths = np.array([cv2.pointPolygonTest(contour, (x, y), True) for x, y in self.axis.tolist()])
+        return bool(np.mean(depths >= -self.thickness / 2) < LEAST_BASELINE_COVERED)
+
+    def is_on(self, page: Size) -> bool:
+        return bool(np.mean(((self.axis >= 0) & (self.axis <= page)).all(axis=1)) >= LEAST_ON_PAGE)
+
+    def as_band(self, height: float) -> "Outline":
+        above = height * (ABOVE_MIDDLE if self.baseline is None else ABOVE_BASELINE)
+        # Baselines end at the last letter's foot, and a slanted letter leans beyond that.
+        path = self.axis + np.outer(np.linspace(-1, 1, SAMPLES), [self.down[1], -self.down[0]]) * height / 4
+        return replace(self, polygon=np.vstack([path - self.down * above, path[::-1] + self.down * (height - above)]))
+
+
+def overshoots(lines: Sequence[Outline], page: Size) -> bool:
+    """Whether most lines reach beyond the page, as those of a larger scan do."""
+    points = [line.axis if line.polygon is None else line.polygon for line in lines]
+    count = sum(np.abs(xy / page - 0.5).max() > 0.5 + OVERSHOOT for xy in points)
+    return count >= LEAST_LINES_OVERSHOOTING and count > len(lines) / 2
+
+
+def mostly_stray(lines: Sequence[Outline]) -> bool:
+    return sum(line.strays for line in lines) > len(lines) / 2
+
+
+def repaired(lines: Sequence[Outline]) -> list[Outline]:
+    """Replace polygons that are missing, stray or mere strips with bands as high as the page's other lines."""
+    character = float(np.median([line.character_width for line in lines]))
+    pitch = _pitch(lines)
+    sound = [] if mostly_stray(lines) else [line for line in lines if line.thickness and not line.strays]
+    usual = float(np.percentile([line.thickness for line in sound], 75)) if sound else 0.0
+    if pitch and usual < min(STRIP_PER_PITCH * pitch, STRIP_PER_CHARACTER * character):
+        sound = []
+    sound = [line for line in sound if line.thickness >= min(STRIP_THICKNESS * usual, 2 * line.character_width)]
+    if sound:
+        height = BAND_PER_THICKNESS * float(np.median([line.thickness for line in sound]))
+    else:
+        height = min(BAND_PER_PITCH * (pitch or np.inf), BAND_PER_CHARACTER * character)
+    return [line if line in sound else line.as_band(height) for line in lines]
+
+
+def _pitch(lines: Sequence[Outline]) -> float | None:
+    """The usual distance from a line to the next one below it."""
+    middles = np.array([line.axis.mean(axis=0) for line in lines])
+    gaps = []
+    for line, middle in zip(lines, middles, strict=True):
+        below = (middles - middle) @ line.down
+        aside = np.abs((middles - middle) @ [line.down[1], -line.down[0]])
+        if (next_lines := below[(below > 1) & (aside < line.length / 2)]).size:
+            gaps.append(next_lines.min())
+    return float(np.median(gaps)) if gaps else None
+
+
+def misses_ink(lines: Sequence[Outline], page: GreyImage) -> bool:
+    """Whether the lines lie on the page at random. Where they fit, their mean cross-section has a ridge of ink."""
+    least = LEAST_INK_PEAK_WITHOUT_BASELINES if any(line.baseline is None for line in lines) else LEAST_INK_PEAK
+    return len(lines) >= LEAST_LINES_FOR_INK and _ink_peak(lines, page) < least
+
+
+def _ink_peak(lines: Sequence[Outline], page: GreyImage) -> float:
+    across = np.linspace(-1, 1, 21)[:, None, None]
+    sections = []
+    for line in lines:
+        axis = cv2.resize(line.axis, (2, 4 * SAMPLES))
+        places = (axis + across * line.down * line.thickness).astype(np.float32)
+        sections.append(cv2.remap(page, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))
+    ink = [np.abs(section - np.median(section)).mean(axis=1) for section in sections]
+    profile = np.average(ink, axis=0, weights=[line.length for line in lines])
+    return float(profile.max() / max(profile.mean(), 1e-6))
+
+
+def cut(page: GreyImage, line: Outline) -> GreyImage:
+    """The line's pixels, turned level, with plain paper in place of all that is outside its polygon."""
+    assert line.polygon is not None
+    polygon = line.polygon.round().clip(0, np.array(page.shape[::-1]) - 1).astype(np.int32)
+    left, top, width, height = cv2.boundingRect(polygon)
+    polygon -= (left, top)
+    crop = page[top : top + height, left : left + width].copy()
+    inside = cv2.fillPoly(np.zeros_like(crop), [polygon], 1).astype(bool)
+    paper = int(np.median(crop[inside]))
+    crop[~inside] = paper
+    if line.down[1] >= np.cos(np.radians(LEVEL_DEGREES)) or not line.down.any():
+        return crop
+    turn = np.array([[line.down[1], -line.down[0]], line.down])
+    corners = polygon @ turn.T
+    size = np.ptp(corners, axis=0).round().astype(int) + 1
+    transform = np.column_stack([turn, -corners.min(axis=0)])
+    return cv2.warpAffine(crop, transform, size.tolist(), borderValue=paper).astype(np.uint8)

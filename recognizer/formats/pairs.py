@@ -1,0 +1,45 @@
+"""Each image beside a text file of the same name: NAME.png and NAME.gt.txt."""
+
+from pathlib import Path
+
+from recognizer.formats.source import Source
+from recognizer.records import Dataset, Record
+from synthgen.errors import UserError
+from synthgen.files import read_text
+
+SUFFIX = ".gt.txt"
+_LINE_IMAGE_KINDS = ("", ".bin", ".nrm")  # OCRopus and Calamari write NAME.bin.png
+
+
+def detect(source: Source) -> bool:
+    return bool(_transcriptions(source))
+
+
+def read(source: Source) -> Dataset:
+    records: list[Record] = []
+    for file in _transcriptions(source):
+        if (image := _image(source, file)) is None:
+            source.skip("transcriptions without an image", source.name(file))
+            continue
+        try:
+            records += source.line(image, read_text(file))
+        except UserError as error:
+            source.note_image(image)
+            source.skip("unreadable transcriptions", error)
+    source.skip_unlabelled_images()
+    return Dataset(records)
+
+
+def _transcriptions(source: Source) -> list[Path]:
+    """The .gt.txt files or, where there are none, the .txt files if most of them have an image."""
+    if marked := source.with_suffix(SUFFIX):
+        return marked
+    plain = source.with_suffix(".txt")
+    return plain if sum(_image(source, file) is not None for file in plain) > len(plain) / 2 else []
+
+
+def _image(source: Source, file: Path) -> Path | None:
+    stem = file.name[: -len(SUFFIX)] if file.name.lower().endswith(SUFFIX) else file.stem
+    return next(
+        (image for kind in _LINE_IMAGE_KINDS if (image := source.images.inside(file.parent, stem + kind))), None
+    )
