@@ -22,7 +22,7 @@ CELLS_PER_HEIGHT = 4  # the band is fitted to cells this much narrower than the 
 class PreparationConfig(Settings):
     """A spread is the standard deviation of the strokes about the middle of the line, about 0.4 x-heights."""
 
-    height: int = Field(32, ge=16, description="pixels")
+    height: int = Field(32, ge=16, multiple_of=8, description="pixels")
     spreads: float = Field(6.8, gt=0, description="spreads that the height covers")
     pitch: float = Field(6.5, gt=0, description="pixels of width for each stroke that crosses the middle of the line")
     pitch_weight: float = Field(0.7, ge=0, le=1, description="0 keeps the aspect; 1 sets the width by pitch alone")

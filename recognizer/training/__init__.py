@@ -1,0 +1,57 @@
+"""Training and fine-tuning. Both return the content of the run's run.json."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from synthgen.errors import UserError
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """The options that `recognizer train` and `recognizer finetune` share."""
+
+    steps: int | None = None
+    minutes: float | None = None
+    valid: str | Path | None = None
+    seed: int = 0
+    corpus: Sequence[str] = ()
+    device: str = "auto"
+    overrides: Sequence[str] = ()  # KEY=VALUE
+    restart: bool = False
+
+    def __post_init__(self) -> None:
+        if self.steps is not None and self.minutes is not None:
+            raise UserError("--steps and --minutes both set the length of the run. Give one of them.")
+
+
+def train(
+    data: Sequence[str | Path],
+    out: str | Path,
+    options: RunOptions | None = None,
+    lines: int | None = None,
+    preset: str = "compact",
+) -> dict[str, Any]:
+    """Train a new model on stored datasets, on "synth:" or "synth:CONFIG.yaml", or on a mix of them."""
+    started = time.monotonic()  # before the slow imports, which count towards --minutes
+    from recognizer.training.plan import plan_training
+    from recognizer.training.run import run
+
+    return run(plan_training(data, preset, lines, options or RunOptions()), Path(out), started)
+
+
+def finetune(
+    data: Sequence[str | Path],
+    out: str | Path,
+    model: str | Path | None = None,
+    lines: int | None = None,
+    options: RunOptions | None = None,
+) -> dict[str, Any]:
+    """Train a copy of a model, or of the shipped one, on transcribed lines with synthetic ones mixed in."""
+    started = time.monotonic()
+    from recognizer.training.plan import plan_finetuning
+    from recognizer.training.run import run
+
+    return run(plan_finetuning(data, model, lines, options or RunOptions()), Path(out), started)

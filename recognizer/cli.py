@@ -1,0 +1,166 @@
+"""The `recognizer` command. It parses options and calls the library, which it imports only when a command runs."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+import recognizer
+from recognizer import training
+from recognizer.evaluation.commands import evaluate, fewshot
+from recognizer.formats import FORMATS
+from synthgen.console import Commands
+
+Command = Callable[..., None]
+
+FOLDER = click.Path(path_type=Path)
+POSITIVE = click.IntRange(min=1)
+
+model_option = click.option("--model", type=FOLDER, metavar="DIR", help="A model's folder.  [default: the shipped one]")
+device_option = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
+
+
+def run_options(command: Command) -> Command:
+    options = [
+        click.argument("data", nargs=-1, required=True),
+        click.option("--out", type=FOLDER, metavar="DIR", required=True, help="Folder for the model."),
+        click.option("--steps", type=POSITIVE, metavar="N", help="Length of the run.  [default: suits the data]"),
+        click.option(
+            "--minutes",
+            type=click.FloatRange(0, 1e6, min_open=True),
+            metavar="M",
+            help="Time for the whole command, instead of --steps.",
+        ),
+        click.option("--lines", type=POSITIVE, metavar="N", help="Use N lines, chosen by --seed, and no other label."),
+        click.option("--valid", metavar="DATA", help="Lines to validate on.  [default: DATA's validation split]"),
+        click.option("--seed", type=click.IntRange(0, 2**31 - 1), metavar="N", default=0, help="[default: 0]"),
+        click.option(
+            "--corpus",
+            multiple=True,
+            metavar="FILE|FOLDER|nltk:NAME",
+            help="Text for the language model and the drawn lines. Repeatable.",
+        ),
+        device_option,
+        click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a setting. Repeatable."),
+        click.option("--restart", is_flag=True, help="Replace the earlier run in --out."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="synthgen-recognizer")
+def main() -> None:
+    """Read handwriting, and train models that read it."""
+
+
+@main.command()
+@click.argument("paths", nargs=-1, required=True, metavar="FILE|FOLDER...")
+@model_option
+@click.option(
+    "--unit",
+    type=click.Choice(["auto", "line"]),
+    default="auto",
+    show_default=True,
+    help="auto refuses an image that holds several lines.",
+)
+@click.option("--format", "format_", type=click.Choice(["text", "jsonl"]), default="text", show_default=True)
+@click.option("--out", type=FOLDER, metavar="DIR", help="Write one file for each image here, instead of printing.")
+@click.option("--greedy", is_flag=True, help="Use neither beam search nor language model.")
+@click.option("--restart", is_flag=True, help="Replace the readings in --out, except those that you have changed.")
+@device_option
+def read(
+    paths: tuple[str, ...],
+    model: Path | None,
+    unit: str,
+    format_: str,
+    out: Path | None,
+    greedy: bool,
+    restart: bool,
+    device: str,
+) -> None:
+    """Read images of handwritten lines.
+
+    A file that cannot be read is named, the others are read, and the exit status is 1.
+
+    \b
+    Examples:
+      recognizer read line.png
+      recognizer read scans/ --model runs/letters --format jsonl
+      recognizer read scans/ --out texts/
+    """
+    from recognizer.transcripts import read_files
+
+    if read_files(recognizer.load(model, device), paths, format_, out, greedy, unit, restart):
+        raise SystemExit(1)
+
+
+@main.command("import")
+@click.argument("data", type=FOLDER)
+@click.option("--out", type=FOLDER, metavar="DIR", required=True, help="Folder for the shards.")
+@click.option("--format", "format_", type=click.Choice(FORMATS), help="[default: detected]")
+@click.option("--restart", is_flag=True, help="Replace the earlier import in --out.")
+def import_(data: Path, out: Path, format_: str | None, restart: bool) -> None:
+    """Convert transcribed lines to Parquet shards.
+
+    Every command takes every format, so this only saves time on data that is used often.
+
+    \b
+    Example:
+      recognizer import downloads/iam --out data/iam
+    """
+    from recognizer.formats import import_dataset
+
+    import_dataset(data, out, restart, format_)
+
+
+@main.command()
+@run_options
+@click.option("--preset", default="compact", show_default=True, metavar="NAME", help="The model and its recipe.")
+def train(data: tuple[str, ...], out: Path, lines: int | None, preset: str, **options: Any) -> None:
+    """Train a new model.
+
+    DATA is transcribed lines in any format, or "synth:" or "synth:CONFIG.yaml" for lines drawn on the fly.
+    The same command resumes an interrupted run.
+
+    \b
+    Examples:
+      recognizer train synth: --minutes 5 --out runs/pretrained
+      recognizer train data/iam --steps 20000 --set network.features=256 --out runs/iam
+    """
+    _report(training.train(data, out, training.RunOptions(**options), lines, preset), out)
+
+
+@main.command()
+@run_options
+@model_option
+def finetune(data: tuple[str, ...], out: Path, lines: int | None, model: Path | None, **options: Any) -> None:
+    """Fit a model to your own transcribed lines.
+
+    Synthetic lines are mixed in. Where DATA has no splits, a tenth of it is held out, in whole pages, to measure
+    the error before and after. The same command resumes an interrupted run.
+
+    \b
+    Examples:
+      recognizer finetune letters/ --out runs/letters
+      recognizer finetune data/iam --lines 64 --model runs/pretrained --out runs/iam-64
+    """
+    _report(training.finetune(data, out, model, lines, training.RunOptions(**options)), out)
+
+
+def _report(run: dict[str, Any], out: Path) -> None:
+    click.echo(f"{out}: {run['steps']:,} steps, {run['lines_seen']:,} lines seen, {run['seconds']:.0f} seconds")
+    if "cer_after" in run:
+        caveat = " (new lines will score worse)" if run["scored_on"] == "training" else ""
+        click.echo(
+            f"CER on {run['scored_lines']:,} {run['scored_on']} lines: "
+            f"{run['cer_before']:.2f}% before, {run['cer_after']:.2f}% after{caveat}"
+        )
+    elif run["valid_lines"]:
+        click.echo(f"CER on {run['valid_lines']:,} validation lines: {run['valid_cer']:.2f}% (greedy)")
+
+
+main.add_command(evaluate)
+main.add_command(fewshot)

@@ -1,0 +1,50 @@
+"""A run's recipe: a preset, changed by --set."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from recognizer.data.augment import AugmentConfig
+from recognizer.models import NetworkConfig
+from recognizer.preparation import PreparationConfig
+from recognizer.training.optimizer import OptimizerConfig
+from synthgen.errors import UserError
+from synthgen.settings import Settings, load_settings, read_yaml
+
+PRESETS = Path(__file__).parent / "presets"
+
+
+class TrainingConfig(Settings):
+    batch_size: int = Field(8, ge=1)
+    validations: int = Field(4, ge=1, description="evenly spaced; the last is at the end")
+    max_valid_lines: int = Field(5000, ge=1, description="a larger validation set is sampled")
+    holdout: float = Field(0.0, ge=0, le=0.4, description="share set aside, in whole pages, where DATA has no splits")
+    checkpoint_seconds: float = Field(20.0, ge=0)
+    workers: int | None = Field(None, ge=0, description="processes that load lines; by default chosen for the device")
+
+
+class SyntheticConfig(Settings):
+    share: float | None = Field(None, ge=0, lt=1, description="of each batch; by default more when real lines are few")
+    generator: str | None = Field(None, description="config file of the lines that fine-tuning mixes in")
+
+
+class Recipe(Settings):
+    network: NetworkConfig
+    preparation: PreparationConfig = PreparationConfig()
+    augmentation: AugmentConfig = AugmentConfig()
+    optimizer: OptimizerConfig = OptimizerConfig()
+    training: TrainingConfig = TrainingConfig()
+    synthetic: SyntheticConfig = SyntheticConfig()
+    language_model: bool = True
+
+
+def load_recipe(preset: str, overrides: Iterable[str] = (), inherited: Mapping[str, Any] | None = None) -> Recipe:
+    """Return a preset's recipe for training, or for fine-tuning a model whose settings are `inherited`."""
+    names = sorted(path.stem for path in PRESETS.glob("*.yaml"))
+    if preset not in names:
+        raise UserError(f"There is no preset called {preset!r}. Choose from: {', '.join(names)}.")
+    sections = read_yaml(PRESETS / f"{preset}.yaml")
+    layers = [sections["train"]] if inherited is None else [sections["train"], inherited, sections["finetune"]]
+    return load_settings(Recipe, *layers, overrides=overrides)

@@ -1,0 +1,38 @@
+"""What a network is given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from recognizer.preparation import InkImage
+
+WIDTH_STEP = 32  # every distinct width costs the convolution library a compilation, so there are few
+
+
+@dataclass(frozen=True)
+class Images:
+    """Prepared lines, padded on the right with paper."""
+
+    pixels: Tensor  # (batch, 1, height, width), 0 is paper and 1 is ink
+    widths: tuple[int, ...]  # before padding
+
+
+@dataclass(frozen=True)
+class Batch:
+    images: Images
+    texts: Sequence[str]
+
+
+def padded_width(width: float) -> int:
+    return int(-(-width // WIDTH_STEP)) * WIDTH_STEP
+
+
+def stack(lines: Sequence[InkImage], device: torch.device) -> Images:
+    widths = tuple(line.shape[1] for line in lines)
+    pixels = np.zeros((len(lines), 1, lines[0].shape[0], padded_width(max(widths))), np.uint8)
+    for row, line in zip(pixels, lines, strict=True):
+        row[0, :, : line.shape[1]] = line
+    return Images(torch.from_numpy(pixels).to(device, non_blocking=True) / 255, widths)

@@ -1,0 +1,135 @@
+"""The endless stream of training batches. A batch depends on the seed and the step alone."""
+
+import logging
+from collections import abc
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, count, islice
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.utils.data import DataLoader, Dataset
+
+from recognizer.data.augment import AugmentConfig, augment
+from recognizer.data.batch import Batch, padded_width, stack
+from recognizer.data.sources import Lines
+from recognizer.preparation import InkImage, PreparationConfig, prepare
+from synthgen.errors import UserError
+
+if TYPE_CHECKING:
+    from synthgen import Generator
+
+logger = logging.getLogger(__name__)
+
+POOL_BATCHES = 32  # lines are sorted by width within a pool of this many batches
+SQUEEZE = 0.9  # the widest line of a batch may shrink to this, which saves padding all the others
+CACHED_LINES = 20_000  # prepared lines that each process keeps, at about 13 kB each
+LINES_PER_SEED = 2**32  # each seed draws its own stretch of a generator's lines
+_ORDER, _POOL = 0, 1  # keys of the independent random streams
+
+Example = tuple[InkImage, str]
+
+
+@dataclass
+class Stream(Dataset[list[list[Example]] | UserError]):
+    """Stored lines in a new order every epoch, mixed with lines drawn on the fly. Item k is the k-th pool."""
+
+    stored: Lines
+    generators: Sequence["Generator"]
+    drawn_share: float
+    batch_size: int
+    preparation: PreparationConfig
+    augmentation: AugmentConfig
+    min_width: Callable[[str], int]
+    seed: int
+    _prepared: dict[int, Example] = field(default_factory=dict)
+    _order: tuple[int, NDArray[np.int64]] | None = None
+
+    @property
+    def pool_batches(self) -> int:
+        if self.drawn_share == 1:
+            return POOL_BATCHES
+        # Within one epoch: sorting a longer pool would fill a batch with copies of one line.
+        return int(np.clip(len(self.stored) / (1 - self.drawn_share) // self.batch_size, 1, POOL_BATCHES))
+
+    def batches(self, first_step: int, device: torch.device, workers: int) -> abc.Generator[Batch, None, None]:
+        first_pool, done = divmod(first_step, self.pool_batches)
+        loader = DataLoader(
+            self,
+            batch_size=None,
+            sampler=count(first_pool),
+            num_workers=workers,
+            collate_fn=_unchanged,
+            worker_init_fn=_start_worker,
+        )
+        for examples in islice(chain.from_iterable(map(_raise_if_error, loader)), done, None):
+            lines, texts = zip(*examples, strict=True)
+            yield Batch(stack(lines, device), texts)
+
+    def __getitem__(self, pool: int) -> list[list[Example]] | UserError:
+        try:
+            return self._pool(pool)
+        except UserError as error:
+            return error  # raised in a worker, its message would be replaced by a traceback
+
+    def _pool(self, pool: int) -> list[list[Example]]:
+        rng = np.random.default_rng([self.seed, _POOL, pool])
+        size = self.pool_batches * self.batch_size
+        start, end = pool * size, (pool + 1) * size
+        drawn_start, drawn_end = int(start * self.drawn_share), int(end * self.drawn_share)
+        examples = [self._drawn(position) for position in range(drawn_start, drawn_end)]
+        examples += [self._stored(position) for position in range(start - drawn_start, end - drawn_end)]
+
+        least = np.array([self.min_width(text) for _, text in examples])
+        stretches = np.exp(rng.normal(0, self.augmentation.stretch, size))
+        widths = np.maximum(stretches * [line.shape[1] for line, _ in examples], least).astype(int)
+        batches = []
+        for members in rng.permutation(np.argsort(widths, kind="stable").reshape(-1, self.batch_size)):
+            limit = padded_width(max(SQUEEZE * widths[members].max(), least[members].max()))
+            batches.append([self._augmented(examples[i], min(int(widths[i]), limit), rng) for i in members])
+        return batches
+
+    def _augmented(self, example: Example, width: int, rng: np.random.Generator) -> Example:
+        return augment(example[0], width, self.augmentation, rng), example[1]
+
+    def _drawn(self, position: int) -> Example:
+        index, generator = divmod(position, len(self.generators))
+        sample = self.generators[generator][self.seed * LINES_PER_SEED + index]
+        return _example(prepare(sample.image, self.preparation), sample.text)
+
+    def _stored(self, position: int) -> Example:
+        epoch, place = divmod(position, len(self.stored))
+        if self._order is None or self._order[0] != epoch:
+            self._order = epoch, np.random.default_rng([self.seed, _ORDER, epoch]).permutation(len(self.stored))
+        index = int(self._order[1][place])
+        if index in self._prepared:
+            return self._prepared[index]
+        record = self.stored[index]
+        example = _example(prepare(record.image(), self.preparation), record.text)
+        if epoch == 0 and not example[1]:
+            logger.warning("The image of %s shows no writing, so its label is not learnt.", record.id)
+        if len(self._prepared) < CACHED_LINES:
+            self._prepared[index] = example
+        return example
+
+
+def _example(line: InkImage, text: str) -> Example:
+    """A label over a blank image would teach the network to invent text."""
+    return line, text if line.any() else ""
+
+
+def _unchanged(pool: object) -> object:
+    return pool
+
+
+def _raise_if_error(pool: list[list[Example]] | UserError) -> list[list[Example]]:
+    if isinstance(pool, UserError):
+        raise pool
+    return pool
+
+
+def _start_worker(worker: int) -> None:
+    cv2.setNumThreads(0)

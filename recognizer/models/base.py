@@ -1,0 +1,83 @@
+"""The contract that every architecture meets, and all that the trainer and the reader know of one."""
+
+from abc import ABC, abstractmethod
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import torch
+from torch import Tensor, nn
+
+from recognizer.alphabet import Alphabet
+from recognizer.data.batch import Batch, Images
+from recognizer.decoding import Hypothesis
+from recognizer.decoding.config import SearchConfig
+
+if TYPE_CHECKING:
+    from recognizer.decoding.beam import BeamSearch
+    from recognizer.decoding.language import LanguageModel
+
+
+class Loss(NamedTuple):
+    """A sum and its count, so that batches of any size average correctly."""
+
+    total: Tensor
+    symbols: int
+
+
+@dataclass(frozen=True)
+class Search:
+    """What decoding uses beyond the network."""
+
+    symbols: str
+    language_model: "LanguageModel"
+    config: SearchConfig
+
+    @cached_property
+    def ctc(self) -> "BeamSearch":
+        from recognizer.decoding.beam import BeamSearch  # compiled code, which greedy reading does without
+
+        return BeamSearch(self.symbols, self.language_model, self.config)
+
+
+class Recognizer(nn.Module, ABC):
+    """A network from prepared lines to text. Weights with a row for each symbol keep the alphabet's order, last."""
+
+    alphabet: Alphabet
+
+    @abstractmethod
+    def loss(self, batch: Batch) -> Loss: ...
+
+    @abstractmethod
+    def decode(self, images: Images, search: Search | None) -> list[Hypothesis]:
+        """Read each line, greedily if there is no search. In evaluation mode, padding never changes a result."""
+
+    @abstractmethod
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        """Return the weights that map features to features: not those that touch pixels or symbols."""
+
+    @staticmethod
+    @abstractmethod
+    def min_width(text: str) -> int:
+        """Return the width of the narrowest prepared line from which this text can be learnt."""
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def for_reading(self) -> Self:
+        """Return a copy in evaluation mode, in whatever form reads fastest."""
+        return deepcopy(self).eval()
+
+    def inherit(self, parent: "Recognizer") -> None:
+        """Take the weights of the same network with a shorter alphabet.
+
+        A new symbol starts as the mean of the old ones, so it can never outscore them before it is learnt.
+        """
+        weights = parent.state_dict()
+        for name, own in self.state_dict().items():
+            old = weights[name]
+            if old.shape != own.shape:
+                weights[name] = torch.cat([old, old.mean(0, keepdim=True).expand_as(own[len(old) :])])
+        self.load_state_dict(weights)

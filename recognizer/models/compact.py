@@ -1,0 +1,133 @@
+"""A small CTC network: 2-D convolutions find strokes, then 1-D blocks mix them along the line."""
+
+from typing import Literal, Self
+
+import torch
+from pydantic import Field, NonNegativeInt, PositiveInt
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from recognizer.alphabet import Alphabet
+from recognizer.data.batch import Images
+from recognizer.models.ctc import FRAME_WIDTH, CtcRecognizer, frame_counts
+from synthgen.settings import Settings
+
+STRIDES = ((2, 2), (2, 2), (2, 1))  # of the three stages; their widths multiply to the width of a frame
+
+
+class CompactConfig(Settings):
+    architecture: Literal["compact"] = "compact"
+    channels: tuple[PositiveInt, PositiveInt, PositiveInt] = (16, 48, 96)
+    depths: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt] = Field((0, 1, 0), description="residual layers")
+    features: PositiveInt = Field(160, description="of each frame")
+    mixers: NonNegativeInt = 3
+    reach: PositiveInt = Field(3, description="frames that a mixer sees on each side")
+    expansion: PositiveInt = Field(2, description="width of a mixer's hidden layer, in multiples of `features`")
+    dropout: float = Field(0.0, ge=0, lt=1)
+
+
+class Convolution(nn.Module):
+    """A convolution and its batch norm, which are folded into one for reading."""
+
+    def __init__(self, convolution: nn.Conv2d) -> None:
+        super().__init__()
+        self.convolution = convolution
+        self.norm: nn.Module = nn.BatchNorm2d(convolution.out_channels)
+
+    def forward(self, maps: Tensor, inside: Tensor | None = None) -> Tensor:
+        if inside is not None:
+            # Beyond a line's end the convolution must see zeros, as it would if the line were alone.
+            maps = maps * inside.repeat_interleave(maps.shape[3] // inside.shape[3], dim=3)
+        return self.norm(self.convolution(maps))
+
+    def fold(self) -> None:
+        if isinstance(self.norm, nn.BatchNorm2d):
+            self.convolution, self.norm = fuse_conv_bn_eval(self.convolution, self.norm), nn.Identity()
+
+
+class Shrink(Convolution):
+    def __init__(self, inputs: int, outputs: int, stride: tuple[int, int]) -> None:
+        super().__init__(nn.Conv2d(inputs, outputs, 4 if inputs == 1 else 3, stride, padding=1, bias=False))
+
+    def forward(self, maps: Tensor, inside: Tensor | None = None) -> Tensor:
+        return super().forward(maps, inside).relu_()
+
+
+class Residual(Convolution):
+    def __init__(self, channels: int) -> None:
+        super().__init__(nn.Conv2d(channels, channels, 3, padding=1, bias=False))
+
+    def forward(self, maps: Tensor, inside: Tensor | None = None) -> Tensor:
+        return maps + super().forward(maps, inside).relu_()
+
+
+class Mixer(nn.Module):
+    """Each feature looks along the line, then an MLP combines the features of each frame."""
+
+    def __init__(self, config: CompactConfig) -> None:
+        super().__init__()
+        size, reach = config.features, config.reach
+        self.along = Convolution(nn.Conv2d(size, size, (1, 2 * reach + 1), padding=(0, reach), groups=size, bias=False))
+        self.expand = nn.Linear(size, config.expansion * size)
+        self.project = nn.Linear(config.expansion * size, size)
+        self.dropout = nn.Dropout(config.dropout)
+
+    def forward(self, frames: Tensor, inside: Tensor | None) -> Tensor:
+        context = _as_frames(self.along(_as_maps(frames), inside))
+        return frames + self.dropout(self.project(self.expand(context).relu()))
+
+
+class Compact(CtcRecognizer):
+    def __init__(self, config: CompactConfig, height: int, alphabet: Alphabet) -> None:
+        super().__init__()
+        self.alphabet = alphabet
+        self.encoder = nn.ModuleList()
+        inputs = 1
+        for channels, depth, stride in zip(config.channels, config.depths, STRIDES, strict=True):
+            self.encoder.extend([Shrink(inputs, channels, stride), *(Residual(channels) for _ in range(depth))])
+            inputs, height = channels, height // 2
+        self.collapse = nn.Linear(inputs * height, config.features, bias=False)
+        self.collapse_norm = nn.BatchNorm2d(config.features)
+        self.mixers = nn.ModuleList(Mixer(config) for _ in range(config.mixers))
+        self.output_norm = nn.LayerNorm(config.features)
+        self.output = nn.Linear(config.features, 1 + len(alphabet.symbols))
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, images: Images) -> Tensor:
+        # Training batches hold lines of nearly one width, so their padding passes for a margin and needs no mask.
+        inside = None if self.training else _inside(images)
+        maps = images.pixels
+        for layer in self.encoder:
+            maps = layer(maps, inside)
+        frames = self.collapse(maps.permute(0, 3, 2, 1).flatten(2))  # (batch, frames, features)
+        frames = _as_frames(self.collapse_norm(_as_maps(frames)))
+        for mixer in self.mixers:
+            frames = mixer(frames, inside)
+        return self.output(self.output_norm(frames))
+
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        matrices = [weight for weight in self.parameters() if weight.ndim > 1 and weight.shape[1] > 1]
+        return [weight for weight in matrices if weight is not self.output.weight]
+
+    def for_reading(self) -> Self:
+        network = super().for_reading()
+        for module in list(network.modules()):
+            if isinstance(module, Convolution):
+                module.fold()
+        return network
+
+
+def _inside(images: Images) -> Tensor:
+    """Return (batch, 1, 1, frames): 1 within each line and 0 in its padding."""
+    pixels = images.pixels
+    ends = torch.tensor(frame_counts(images), device=pixels.device)
+    return (torch.arange(pixels.shape[3] // FRAME_WIDTH, device=pixels.device) < ends.view(-1, 1, 1, 1)).float()
+
+
+def _as_maps(frames: Tensor) -> Tensor:
+    """View (batch, frames, features) as channels-last maps of height 1, for which the fast kernels are written."""
+    return frames[:, None].permute(0, 3, 1, 2)
+
+
+def _as_frames(maps: Tensor) -> Tensor:
+    return maps.permute(0, 2, 3, 1).squeeze(1)

@@ -1,0 +1,141 @@
+"""Settle what a run will do, before anything is written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+
+from recognizer import storage
+from recognizer.config import Recipe, load_recipe
+from recognizer.data import sources
+from recognizer.data.sources import Lines
+from recognizer.devices import choose_device
+from recognizer.formats import read_dataset
+from recognizer.records import Dataset
+from recognizer.training import RunOptions
+from synthgen.errors import UserError
+
+if TYPE_CHECKING:
+    from synthgen.corpus import Corpus
+
+    from synthgen import Generator
+
+# Defaults that follow the number of stored lines.
+LINES_SEEN_PER_ROOT_LINE = 1200  # 16 lines get 600 steps of 8, and 6,400 get 12,000
+LINES_SEEN_IF_ALL_DRAWN = 80_000
+DRAWN_SHARE_BY_LINES = {64: 0.4, 6400: 0.1}  # between these, linear in the logarithm of the lines
+FEWEST_LINES_FOR_HOLDOUT = 100  # below this every line is needed, and a tenth would measure nothing
+
+
+@dataclass(frozen=True)
+class Plan:
+    preset: str
+    recipe: Recipe
+    options: RunOptions
+    device: torch.device
+    parent: Path | None  # the model to start from
+    datasets: Sequence[Dataset]
+    lines: int | None  # --lines
+    stored: Lines
+    generators: Sequence["Generator"]
+    corpus: "Corpus | None"  # --corpus
+    valid: Lines
+    valid_fingerprint: str | None  # of --valid
+
+    @property
+    def steps(self) -> int | None:
+        """The length of the run, unless that is a time."""
+        if self.options.steps or self.options.minutes:
+            return self.options.steps
+        lines_seen = LINES_SEEN_PER_ROOT_LINE * len(self.stored) ** 0.5 if self.stored else LINES_SEEN_IF_ALL_DRAWN
+        return max(1, round(lines_seen / self.recipe.training.batch_size))
+
+    @property
+    def drawn_share(self) -> float:
+        if not self.stored or not self.generators:
+            return float(not self.stored)
+        if self.recipe.synthetic.share is not None:
+            return self.recipe.synthetic.share
+        sizes, shares = zip(*DRAWN_SHARE_BY_LINES.items(), strict=True)
+        return round(float(np.interp(np.log(len(self.stored)), np.log(sizes), shares)), 3)
+
+    @property
+    def has_real_data(self) -> bool:
+        return any(not (dataset.synthetic or dataset.stand_in) for dataset in self.datasets)
+
+    def inputs(self) -> dict[str, Any]:
+        """What the run learns from, by content and never by path."""
+        return {
+            "model": storage.fingerprint(self.parent) if self.parent else None,
+            "data": [dataset.fingerprint for dataset in self.datasets],
+            "generators": [generator.fingerprint for generator in self.generators],
+            "corpus": self.corpus.digest if self.corpus else None,
+            "lines": self.lines,
+            "seed": self.options.seed,
+        }
+
+    def identity(self) -> dict[str, Any]:
+        """All that must be the same for a run to be resumed."""
+        ignored = {"training": {"workers", "checkpoint_seconds"}, "synthetic": {"generator"}}
+        settings = self.recipe.model_dump(mode="json", exclude=ignored)
+        length = {"steps": self.steps, "minutes": self.options.minutes}
+        return {"preset": self.preset, **length, **self.inputs(), "valid": self.valid_fingerprint, **settings}
+
+
+def plan_training(data: Sequence[str | Path], preset: str, lines: int | None, options: RunOptions) -> Plan:
+    return _plan(data, preset, load_recipe(preset, options.overrides), None, lines, options)
+
+
+def plan_finetuning(
+    data: Sequence[str | Path], model: str | Path | None, lines: int | None, options: RunOptions
+) -> Plan:
+    parent = storage.model_folder(model)
+    config = storage.load_config(parent)
+    recipe = load_recipe(config.preset, options.overrides, config.model_dump(include={"network", "preparation"}))
+    if recipe.preparation != config.preparation:
+        raise UserError("A model keeps its preparation settings. To change them, use `recognizer train`.")
+    return _plan(data, config.preset, recipe, parent, lines, options)
+
+
+def _plan(
+    data: Sequence[str | Path], preset: str, recipe: Recipe, parent: Path | None, lines: int | None, options: RunOptions
+) -> Plan:
+    device = choose_device(options.device)
+    paths = [entry for entry in data if not sources.is_drawn(entry)]
+    datasets = [read_dataset(Path(path)) for path in paths]
+    stored = Lines.of(*map(sources.training_records, paths, datasets))
+    valid, valid_fingerprint = Lines.of(), None
+    if options.valid is not None:
+        dataset, records = sources.read_validation(options.valid)
+        valid, valid_fingerprint = Lines.of(records), dataset.fingerprint
+    if lines is not None:
+        if lines > len(stored):
+            raise UserError(f"--lines asks for {lines:,} lines, and the data has {len(stored):,} to train on.")
+        stored = stored.sample(lines, options.seed)
+    elif not valid:
+        valid = Lines.of(*(dataset.split("valid") for dataset in datasets))
+        if not valid and recipe.training.holdout and len(stored) >= FEWEST_LINES_FOR_HOLDOUT:
+            stored, valid = sources.hold_out(stored, recipe.training.holdout, options.seed)
+    valid = valid.sample(recipe.training.max_valid_lines, 0)
+
+    configs = _generator_configs(data, recipe, is_finetuning=parent is not None)
+    generators = [sources.open_generator(config, options.corpus) for config in configs]
+    corpus = None
+    if options.corpus:
+        from synthgen.corpus import load_corpus
+
+        corpus = load_corpus(options.corpus)
+    return Plan(
+        preset, recipe, options, device, parent, datasets, lines, stored, generators, corpus, valid, valid_fingerprint
+    )
+
+
+def _generator_configs(data: Sequence[str | Path], recipe: Recipe, is_finetuning: bool) -> list[str | None]:
+    synthetic = recipe.synthetic
+    if named := [str(entry).removeprefix(sources.DRAWN_PREFIX) for entry in data if sources.is_drawn(entry)]:
+        return [config or synthetic.generator for config in named]
+    is_mixed = bool(is_finetuning or synthetic.generator) if synthetic.share is None else synthetic.share > 0
+    return [synthetic.generator] if is_mixed else []

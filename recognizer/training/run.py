@@ -1,0 +1,197 @@
+"""Carry out a plan: claim the folder, train, fit the language model, and save."""
+
+import json
+import logging
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from recognizer import storage
+from recognizer.alphabet import Alphabet
+from recognizer.data.stream import Stream
+from recognizer.decoding.config import SearchConfig
+from recognizer.models import build_network
+from recognizer.models.base import Recognizer, Search
+from recognizer.models.ctc import CtcRecognizer
+from recognizer.predictor import Reader
+from recognizer.training.plan import Plan
+from recognizer.training.trainer import Budget, Trainer
+from recognizer.training.validation import Validation
+from synthgen.errors import UserError
+from synthgen.files import PARTIAL_SUFFIX, write_json
+from synthgen.output import claim_output, mark_finished
+
+if TYPE_CHECKING:
+    from recognizer.decoding.language import LanguageModel
+
+logger = logging.getLogger(__name__)
+
+RECORD = "run.json"
+OUTPUTS = [storage.CONFIG, storage.WEIGHTS, storage.CHECKPOINT, RECORD, "language.safetensors"]
+TRAINING_LINES_SCORED = 200  # where there is nothing else to score
+TUNING_LINES = 400
+
+
+@dataclass
+class Labels:
+    """What one pass over the training lines finds."""
+
+    characters: set[str] = field(default_factory=set)
+    groups: set[str] = field(default_factory=set)
+    transcriptions: list[str] = field(default_factory=list)  # of handwriting: drawn text is the corpus again
+
+
+def run(plan: Plan, out: Path, started: float) -> dict[str, Any]:
+    if plan.parent and plan.parent.resolve() == out.resolve():
+        raise UserError(f"{out} is the model to start from, and is left as it is. Give --out another folder.")
+    labels = _survey(plan)
+    parent = Reader(plan.parent, str(plan.device)) if plan.parent else None
+    network = _starting_network(plan, labels)
+    if claim_output(out, plan.identity(), plan.options.restart, OUTPUTS):
+        logger.info("%s already holds this run, finished.", out)
+    else:
+        _train(plan, labels, network, parent, out, started)
+        for leftover in [out / storage.CHECKPOINT, *out.glob(f".*{PARTIAL_SUFFIX}")]:
+            leftover.unlink(missing_ok=True)
+        mark_finished(out)
+    return json.loads((out / RECORD).read_bytes())
+
+
+def _survey(plan: Plan) -> Labels:
+    labels = Labels()
+    for generator in plan.generators:
+        labels.characters.update(generator.alphabet)
+    for part, record in plan.stored.with_parts():
+        if "\n" in record.text:
+            raise UserError(f"The label of {record.id} has several lines. Give one image and label for each line.")
+        labels.characters.update(record.text)
+        if not plan.datasets[part].synthetic:
+            labels.groups.add(record.group)
+            labels.transcriptions.append(record.text)
+    return labels
+
+
+def _starting_network(plan: Plan, labels: Labels) -> Recognizer:
+    parent = storage.load_model(plan.parent)[0] if plan.parent else None
+    alphabet = (parent.alphabet if parent else Alphabet()).grown(labels.characters)
+    torch.manual_seed(plan.options.seed)
+    network = build_network(plan.recipe.network, plan.recipe.preparation.height, alphabet)
+    if parent:
+        try:
+            network.inherit(parent)
+        except (RuntimeError, KeyError):
+            raise UserError("A model keeps the size of its network. To change it, use `recognizer train`.") from None
+        if added := alphabet.symbols[len(parent.alphabet.symbols) :]:
+            logger.info("New in the alphabet: %s", " ".join(added))
+    return network.to(plan.device)
+
+
+def _train(plan: Plan, labels: Labels, network: Recognizer, parent: Reader | None, out: Path, started: float) -> None:
+    recipe, options = plan.recipe, plan.options
+    logger.info(_describe(plan))
+    validation = Validation(plan.valid, recipe.preparation) if plan.valid else None
+    # Validation labels set the search's weights only in a run that may use every label of real handwriting.
+    is_tuned = bool(recipe.language_model and validation and labels.transcriptions and plan.lines is None)
+    comparison, summary = None, {}
+    if parent and (plan.valid or plan.stored):
+        comparison = validation or Validation(plan.stored.sample(TRAINING_LINES_SCORED, 0), recipe.preparation)
+        summary = {
+            "scored_on": "validation" if validation else "training",
+            "scored_lines": len(comparison.lines),
+            "cer_before": comparison.cer(parent.network, parent.search),
+        }
+    language_model = _general_language_model(plan, parent) if recipe.language_model else None
+
+    closing_lines = len(plan.valid) + (len(comparison.lines) if comparison else 0)
+    closing_lines += 3 * min(len(plan.valid), TUNING_LINES) * is_tuned  # tuning searches each line many times
+    budget = Budget(plan.steps, 60 * (options.minutes or 0), started, closing_lines)
+    trainer = Trainer(network, recipe, budget, out / storage.CHECKPOINT)
+    trainer.fit(_stream(plan, network), validation.cer if validation else None)
+
+    search = None
+    if language_model:
+        tuning = Validation(plan.valid.sample(TUNING_LINES, 0), recipe.preparation) if is_tuned else None
+        search = _fit_search(network, language_model, labels.transcriptions, tuning)
+        search.language_model.save(out)
+    if comparison:
+        summary["cer_after"] = comparison.cer(network, search)
+    state = trainer.state
+    totals = {
+        "steps": state.step,
+        "lines_seen": state.step * recipe.training.batch_size,
+        "training_lines": len(plan.stored),
+        "synthetic_share": plan.drawn_share,
+    }
+    storage.save_model(out, network, _model_config(plan, network, search, parent, totals))
+    details = {
+        "seconds": round(trainer.seconds, 2),
+        "groups": len(labels.groups),
+        "valid_lines": len(plan.valid),
+        "valid_cer": state.history[-1].get("valid_cer"),
+        "parameters": sum(weight.numel() for weight in network.parameters()),
+        "device": str(plan.device),
+    }
+    write_json(out / RECORD, totals | details | summary | {"settings": plan.identity(), "history": state.history})
+
+
+def _describe(plan: Plan) -> str:
+    drawn = f"{plan.drawn_share:.0%} " * bool(plan.stored) + "lines drawn on the fly"
+    sources = " with ".join([f"{len(plan.stored):,} lines"] * bool(plan.stored) + [drawn] * bool(plan.drawn_share))
+    length = f"{plan.steps:,} steps" if plan.steps else f"{plan.options.minutes:g} minutes"
+    validation = f", validating on {len(plan.valid):,} others" if plan.valid else ""
+    return f"Training for {length} ({plan.device}) on {sources}{validation}."
+
+
+def _stream(plan: Plan, network: Recognizer) -> Stream:
+    recipe = plan.recipe
+    return Stream(
+        stored=plan.stored,
+        generators=plan.generators,
+        drawn_share=plan.drawn_share,
+        batch_size=recipe.training.batch_size,
+        preparation=recipe.preparation,
+        augmentation=recipe.augmentation,
+        min_width=network.min_width,
+        seed=plan.options.seed,
+    )
+
+
+def _general_language_model(plan: Plan, parent: Reader | None) -> "LanguageModel":
+    """Take the text of --corpus, else the starting model's, else that of the drawn lines, else the built-in one."""
+    from synthgen.corpus import load_corpus
+
+    from recognizer.decoding.language import LanguageModel
+
+    if parent and parent.search:
+        inherited = parent.search.language_model
+        return inherited.with_corpus(plan.corpus) if plan.corpus else inherited
+    sources = dict.fromkeys(source for generator in plan.generators for source in generator.config.corpus)
+    return LanguageModel.from_corpus(plan.corpus or load_corpus(list(sources)))
+
+
+def _fit_search(
+    network: Recognizer, language_model: "LanguageModel", transcriptions: list[str], tuning: Validation | None
+) -> Search:
+    from recognizer.decoding.adaptation import adapt_decoding
+
+    symbols = network.alphabet.symbols
+    scores = tuning.log_probs(network) if tuning and isinstance(network, CtcRecognizer) else []
+    return Search(symbols, *adapt_decoding(language_model, transcriptions, symbols, scores, SearchConfig()))
+
+
+def _model_config(
+    plan: Plan, network: Recognizer, search: Search | None, parent: Reader | None, totals: dict[str, Any]
+) -> storage.ModelConfig:
+    earlier = parent.config.provenance if parent else storage.Provenance(real_data=False, runs=())
+    return storage.ModelConfig(
+        preset=plan.preset,
+        network=plan.recipe.network,
+        alphabet=network.alphabet.symbols,
+        preparation=plan.recipe.preparation,
+        decoding=search.config if search else None,
+        provenance=storage.Provenance(
+            real_data=earlier.real_data or plan.has_real_data, runs=(*earlier.runs, totals | plan.inputs())
+        ),
+    )
