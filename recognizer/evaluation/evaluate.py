@@ -76,11 +76,13 @@ def evaluate(
     if split is None and dataset.has_splits:
         split = "test"
     records = evenly_spaced(select(dataset, split), limit)
+    if paragraph := next((record for record in records if "\n" in record.text), None):
+        raise UserError(f"The label of {paragraph.id} has several lines. Give one image and label for each line.")
     readings: list[str] = []
     with progress(desc="Reading", total=len(records), unit="line", leave=False) as bar:
         for start in range(0, len(records), LINES_AT_ONCE):
             images = [record.image() for record in records[start : start + LINES_AT_ONCE]]
-            readings += [reading.text for reading in reader.read(images, greedy=greedy)]
+            readings += [reading.text for reading in reader.read(images, greedy, unit="line")]
             bar.update(len(images))
     return Evaluation(dataset, split, records, readings, greedy)
 
@@ -92,8 +94,8 @@ def select(dataset: Dataset, split: str | None) -> Sequence[Record]:
     if not dataset.has_splits:
         raise UserError(f"The data has no splits, so it has no {split} split. Leave out --split.")
     if not dataset.split_sizes[split]:
-        present = " or ".join(f"--split {name}" for name, size in dataset.split_sizes.items() if size)
-        raise UserError(f"The data has no {split} lines. Pass {present}.")
+        present = [name for name, size in dataset.split_sizes.items() if size]
+        raise UserError(f"The data has no {split} lines, only {' and '.join(present)}. Pass --split {present[-1]}.")
     return dataset.split(split)
 
 
