@@ -1,0 +1,47 @@
+"""Everything that decides what a generator draws."""
+
+import os
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from synthgen.paper import PaperRanges
+from synthgen.settings import Settings
+from synthgen.text import TextConfig
+from synthgen.writer import WriterRanges
+
+
+def _as_names(value: Any) -> Any:
+    """Take one path for a list of one, and a Path for its name."""
+    values = [value] if isinstance(value, str | os.PathLike) else () if value is None else value
+    if not isinstance(values, list | tuple):
+        return values
+    return [os.fspath(name) if isinstance(name, os.PathLike) else name for name in values]
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
+LineCount = Annotated[int, Field(ge=1, le=100)]
+
+
+class GeneratorConfig(Settings):
+    corpus: Names = ()
+    fonts: Names = ()
+    exclude_fonts: Names = ()
+    height: int = Field(64, ge=16, le=512)
+    seed: int = Field(0, ge=0, lt=2**63)
+    unit: Literal["line", "word", "paragraph", "page"] = "line"
+    keep_lines: bool = False
+    paragraph_lines: tuple[LineCount, LineCount] = (2, 6)
+    page_lines: tuple[LineCount, LineCount] = (12, 28)
+    pen: float = Field(0.9, ge=0, le=1)  # share of samples written by the pen; the rest keep a font's own shapes
+    text: TextConfig = TextConfig()
+    writer: WriterRanges = WriterRanges()  # type: ignore[valid-type]
+    paper: PaperRanges = PaperRanges()  # type: ignore[valid-type]
+
+    @model_validator(mode="after")
+    def _counts_are_ordered(self) -> Self:
+        for name in ("paragraph_lines", "page_lines"):
+            fewest, most = getattr(self, name)
+            if fewest > most:
+                raise ValueError(f"{name} is [fewest, most], so it cannot be [{fewest}, {most}]")
+        return self

@@ -1,0 +1,165 @@
+"""The generator: sample `index` is a pure function of the config and the index."""
+
+import operator
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from synthgen.atlas import Repertoire
+from synthgen.chance import fork, uniform
+from synthgen.config import GeneratorConfig
+from synthgen.corpus import load_corpus
+from synthgen.distort import distort
+from synthgen.files import digest
+from synthgen.fonts import Font, load_fonts
+from synthgen.ink import draw_marks, fill_outlines, outline_path, pen_marks, subdivide
+from synthgen.labels import LATIN_ALPHABET
+from synthgen.page import Layout, lay_out, neighbour_shifts, rules, with_baseline
+from synthgen.paper import Paper, scan
+from synthgen.pen import aim_line, follow
+from synthgen.settings import load_settings
+from synthgen.shaping import shape
+from synthgen.text import TextSampler
+from synthgen.traits import TraitSampler
+from synthgen.types import Floats, GreyImage
+from synthgen.writer import Writer
+
+_SMOOTH_X_HEIGHT = 24  # pixels; above it, the corners between path samples would show
+# Independent branches of a sample's key.
+_METHOD, _HAND, _FONT, _LAYOUT, _PRESSURE, _RULES, _NEIGHBOURS, _SCAN, _FIRST_LINE = range(9)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A picture and its label, whose lines are joined by newlines."""
+
+    image: GreyImage = field(repr=False)
+    text: str
+    writer: Writer = field(repr=False)
+    font: str | None  # None where the pen wrote it
+    _layout: Layout = field(repr=False)
+
+    @cached_property
+    def metadata(self) -> dict[str, Any]:
+        """How it was drawn, and the geometry of its lines and words."""
+        method = {"method": "font", "font": self.font} if self.font else {"method": "pen"}
+        lines = self._layout.geometry(self.text.split("\n"))
+        return {**method, "x_height": round(self._layout.x_height, 1), "lines": lines}
+
+
+class Generator:
+    """An endless sequence of handwriting samples.
+
+    `config` is a GeneratorConfig, a mapping or a YAML file, and keywords change its settings:
+    `Generator(corpus="book.txt", height=64, seed=7)[12].image`.
+    """
+
+    def __init__(self, config: GeneratorConfig | Mapping[str, Any] | str | Path | None = None, **settings: Any) -> None:
+        base = dict(config) if isinstance(config, GeneratorConfig) else config or {}
+        self.config = load_settings(GeneratorConfig, base, settings)
+        self._fonts = load_fonts(self.config.fonts, self.config.exclude_fonts)
+        corpus = load_corpus(self.config.corpus)
+        drawable = frozenset(" ").union(*(font.characters for font in self._fonts))
+        self._text = TextSampler(corpus, self.config.text, drawable, self.config.keep_lines, self.config.seed)
+        self._writers = TraitSampler(Writer, self.config.writer)
+        self._papers = TraitSampler(Paper, self.config.paper)
+        self._repertoire = None
+        if self.config.pen:
+            # Whoever names fonts wants those letters and no others.
+            wanted = drawable & {*LATIN_ALPHABET, *corpus.characters}
+            self._repertoire = Repertoire(self._fonts, wanted, built_in_letters=not self.config.fonts)
+        settings = self.config.model_dump(exclude={"corpus", "fonts", "exclude_fonts"})
+        fonts = [font.digest for font in self._fonts]
+        self.fingerprint = digest(settings, corpus.digest, fonts, bool(self.config.fonts), _drawing_code())
+
+    def __reduce__(self) -> tuple[type["Generator"], tuple[GeneratorConfig]]:
+        return type(self), (self.config,)
+
+    @property
+    def skipped(self) -> Counter[str]:
+        """How often each character that no font can draw occurs in the corpus."""
+        return self._text.skipped
+
+    def text(self, index: int) -> str:
+        """Return a sample's label without drawing it."""
+        return "\n".join(self._start(index)[0])
+
+    def __getitem__(self, index: int) -> Sample:
+        lines, rng = self._start(index)
+        writer, paper, key = self._writers(rng), self._papers(rng), rng.bit_generator.random_raw() >> 1
+        text, words = "\n".join(lines), [line.count(" ") + 1 for line in lines]
+        fonts = self._fonts_for(lines, key)
+        paths = []
+        for row, line in enumerate(lines):
+            line_key = fork(key, _FIRST_LINE + row)
+            path = with_baseline(self._write(line, fonts, writer, fork(key, _HAND), line_key), words[row])
+            distort(path, writer, fork(line_key, -1))
+            paths.append(path)
+        right_aligned = len(lines) > 1 and _reads_leftward(text)
+        layout = lay_out(paths, self.config.unit, self.config.height, writer, right_aligned, fork(key, _LAYOUT))
+        canvas = self._ink(layout, words, bool(fonts), writer, paper, key)
+        image = scan(canvas, paper, layout.x_height, fork(key, _SCAN))
+        return Sample(image, text, writer, fonts[0].name if fonts else None, layout)
+
+    def _start(self, index: int) -> tuple[Sequence[str], np.random.Generator]:
+        index = operator.index(index)
+        if index < 0:
+            raise IndexError("A generator has no last sample, so an index cannot be negative.")
+        config = self.config
+        rng = np.random.default_rng([config.seed, index])
+        if config.unit == "line":
+            return [self._text.line(index, rng)], rng
+        if config.unit == "word":
+            return [self._text.word(index, rng)], rng
+        fewest, most = config.page_lines if config.unit == "page" else config.paragraph_lines
+        return self._text.lines(index, int(rng.integers(fewest, most + 1)), rng), rng
+
+    def _fonts_for(self, lines: Sequence[str], key: int) -> list[Font]:
+        """Return the fonts that draw the text, the one that covers most of it first, or none if the pen writes it."""
+        needed = set().union(*lines) - {" "}
+        if self._repertoire and uniform(key, _METHOD) < self.config.pen and needed <= self._repertoire.characters:
+            return []
+        first = int(uniform(key, _FONT) * len(self._fonts))
+        fonts = self._fonts[first:] + self._fonts[:first]
+        if not needed <= fonts[0].characters:
+            fonts.sort(key=lambda font: len(needed - font.characters))
+        return fonts
+
+    def _write(self, line: str, fonts: Sequence[Font], writer: Writer, hand: int, key: int) -> Floats:
+        if fonts or self._repertoire is None:
+            outlines = shape(line, fonts)
+            return outline_path(outlines.points, outlines.starts, outlines.words)
+        return follow(aim_line(self._repertoire.encode(line), self._repertoire.atlas, writer, hand, key), writer)
+
+    def _ink(self, layout: Layout, words: list[int], outlined: bool, writer: Writer, paper: Paper, key: int) -> Floats:
+        canvas = np.zeros((layout.height, layout.width), np.float32)
+        if outlined:
+            fill_outlines(canvas, np.concatenate(layout.paths))
+        else:
+            marks = pen_marks(np.concatenate(layout.paths), writer, layout.x_height, fork(key, _PRESSURE))
+            for _ in range(int(layout.x_height / _SMOOTH_X_HEIGHT).bit_length()):
+                marks = subdivide(marks)
+            draw_marks(canvas, marks, 0.0, 0.0)
+            if paper.neighbours and self.config.unit in ("line", "word"):
+                for shift in neighbour_shifts(layout, words[0], paper.neighbours, fork(key, _NEIGHBOURS)):
+                    draw_marks(canvas, marks, *shift)
+        if paper.ruling:
+            draw_marks(canvas, rules(layout, words, paper.ruling, fork(key, _RULES)), 0.0, 0.0)
+        return canvas
+
+
+def _reads_leftward(text: str) -> bool:
+    directions = (unicodedata.bidirectional(character) for character in text)
+    return next((direction for direction in directions if direction in ("L", "R", "AL")), "L") != "L"
+
+
+def _drawing_code() -> str:
+    """Another release draws other pictures, which must not be mixed into an unfinished run."""
+    folder = Path(__file__).parent
+    return digest(*(path.read_bytes() for path in sorted([*folder.glob("*.py"), *folder.glob("*.txt")])))

@@ -1,0 +1,80 @@
+"""Paper and scanner: turns a canvas of ink into a grey scan."""
+
+from functools import cache
+from typing import Annotated, NamedTuple
+
+import cv2
+import numpy as np
+
+from synthgen.chance import fork, kernel, wave
+from synthgen.traits import Trait, ranges_for
+from synthgen.types import Floats, GreyImage
+
+_NOISE_OFFSETS = 1 << 15
+_NOISE_RUN = 1 << 12  # pixels of a row that take successive values from the noise table
+_SHADING_LENGTH = 14.0  # x-heights
+
+
+class Paper(NamedTuple):
+    """One sheet, its ink and its scan. Brightness runs from 0 to 1, and lengths are in x-heights."""
+
+    tone: Annotated[float, Trait(0.6, 1, 1, limits=(0.3, 1))]
+    contrast: Annotated[float, Trait(0.45, 0.95, 1, limits=(0.2, 1))]  # of the ink, as a share of the tone
+    bleed: Annotated[float, Trait(0, 0.2, 0.8, share=0.5, limits=(0, 3))]  # ink spreading into the paper
+    grain: Annotated[float, Trait(0, 0.05, 0.2, limits=(0, 0.4))]  # unevenness within strokes
+    shading: Annotated[float, Trait(0, 0.02, 0.1, share=0.4, limits=(0, 0.2))]
+    ruling: Annotated[float, Trait(0.1, 0.25, 0.6, share=0.08)]  # darkness of ruled lines, relative to the ink
+    show_through: Annotated[float, Trait(0.03, 0.08, 0.25, share=0.12, limits=(0, 0.4))]
+    neighbours: Annotated[float, Trait(0.1, 0.4, 0.9, share=0.15)]  # how far other lines reach into a cut line
+    blur: Annotated[float, Trait(0.01, 0.03, 0.06, limits=(0, 0.15))]
+    noise: Annotated[float, Trait(0, 0.008, 0.035, limits=(0, 0.1))]
+    threshold: Annotated[float, Trait(0.2, 0.28, 0.36, share=0.05, limits=(0, 0.5))]  # ink at which a scan is binarised
+
+
+PaperRanges = ranges_for(Paper, "PaperRanges")
+
+
+def scan(ink: Floats, paper: Paper, x_height: float, key: int) -> GreyImage:
+    """Return the scan of a canvas, which is overwritten."""
+    back: Floats = ink
+    if paper.show_through:
+        spread = 2 + int(0.12 * x_height)
+        back = np.asarray(cv2.blur(cv2.flip(ink, 1), (spread, spread)))
+    sigma = paper.blur * x_height
+    if sigma > 0.3:  # less would change nothing
+        size = 2 * int(1.6 * sigma + 0.6) + 1
+        cv2.GaussianBlur(ink, (size, size), sigma, dst=ink)
+    return _compose(ink, back, _noise_table(), paper, x_height, key)
+
+
+@cache
+def _noise_table() -> Floats:
+    """Reading rows of noise at random offsets is many times quicker than drawing them."""
+    return np.random.default_rng(0).standard_normal(_NOISE_OFFSETS + _NOISE_RUN, np.float32)
+
+
+@kernel
+def _compose(ink: Floats, back: Floats, noise: Floats, paper: Paper, x_height: float, key: int) -> GreyImage:
+    height, width = ink.shape
+    image = np.empty((height, width), np.uint8)
+    light = np.empty(width, np.float32)
+    for column in range(0, width, 8):
+        shade = wave(key + 1, column / (_SHADING_LENGTH * x_height))
+        light[column : column + 8] = 255 * paper.tone * (1 + paper.shading * min(shade, 0.5))
+    gain, grain, contrast = np.float32(1 + paper.bleed), np.float32(paper.grain), np.float32(paper.contrast)
+    behind, speckle = np.float32(paper.show_through), np.float32(paper.noise * paper.contrast)
+    zero, one, white = np.float32(0), np.float32(1), np.float32(255)
+    threshold = np.float32(1 - paper.threshold * paper.contrast)
+    for row in range(height):
+        row_light = np.float32(1 + paper.shading * min(wave(key + 2, row / (_SHADING_LENGTH * x_height)), 0.5))
+        for first in range(0, width, _NOISE_RUN):
+            last, offsets = min(first + _NOISE_RUN, width), fork(key + first, row)
+            fibres, sensor = noise[offsets & _NOISE_OFFSETS - 1 :], noise[offsets >> 32 & _NOISE_OFFSETS - 1 :]
+            front, verso = ink[row, first:last], back[(row + int(0.6 * x_height)) % height, first:last]
+            lit, out = light[first:last], image[row, first:last]
+            for i in range(last - first):
+                cover = min(front[i] * gain, one) * (one + grain * fibres[i]) + behind * verso[i]
+                bright = one - contrast * cover + speckle * sensor[i]
+                grey = min(max(bright * lit[i] * row_light, zero), white)
+                out[i] = np.uint8(np.int32((white if bright > threshold else zero) if threshold < one else grey))
+    return image
