@@ -9,7 +9,7 @@ import uharfbuzz as hb
 
 from synthgen.files import atomic_write, cache_dir, digest
 
-SURVEY_VERSION = 1  # raise it when font_survey would give other answers for the same file
+SURVEY_VERSION = 2  # raise it when font_survey would give other answers for the same file
 OPEN_FACES = 512
 REGULAR_WEIGHT = 400
 

@@ -72,9 +72,7 @@ def survey_file(path: Path, unpacked: Path) -> list[Survey]:
 def _survey(tables: TTFont, font: hb.Font) -> Survey:
     mapped = {chr(code): font.get_nominal_glyph(code) or 0 for code in tables.getBestCmap() or {}}
     shapes = _true_shapes({c: _shape(font, glyph) for c, glyph in mapped.items() if _is_visible(c)}, _shape(font, 0))
-    for script, (short, tall) in PROBES.items():
-        if 0 < _median_height(shapes, tall) < MIN_TALL_RATIO * _median_height(shapes, short):
-            shapes = {c: s for c, s in shapes.items() if not (c.islower() and script in unicodedata.name(c, ""))}
+    shapes = _true_cases(shapes)
     x_height, baseline = _measure(shapes)
     names = tables.get("name")
     name, licence, address = (names and names.getDebugName(number) for number in (4, 13, 14))
@@ -106,7 +104,7 @@ def _shape(font: hb.Font, glyph: int) -> Shape:
 
 
 def _true_shapes(shapes: Mapping[str, Shape], missing: Shape) -> dict[str, Shape]:
-    """Drop the characters that are blank, a box, a placeholder, or a letter without its accent."""
+    """Drop the characters that are blank, a box, a placeholder, or another character."""
     sharers = defaultdict(set)
     for character, shape in shapes.items():
         sharers[shape].add(unicodedata.normalize("NFKD", character).casefold()[0])
@@ -116,7 +114,27 @@ def _true_shapes(shapes: Mapping[str, Shape], missing: Shape) -> dict[str, Shape
         blank = not shape.starts or shape.width == 0 or shape.top == shape.bottom
         box = (shape == missing or _is_hollow_rectangle(shape)) and character not in TRUE_BOXES
         accent_lost = len(parts) > 1 and shape in (shapes.get(parts[0]), shapes.get("?"))
-        return not (blank or box or accent_lost or len(sharers[shape]) >= PLACEHOLDER_SHARERS)
+        currency = character == "\\" and shape in (shapes.get("¥"), shapes.get("₩"))  # a habit of East Asian fonts
+        return not (blank or box or accent_lost or currency or len(sharers[shape]) >= PLACEHOLDER_SHARERS)
+
+    return {character: shape for character, shape in shapes.items() if is_true(character, shape)}
+
+
+def _true_cases(shapes: Mapping[str, Shape]) -> dict[str, Shape]:
+    """Drop lower case that is drawn as capitals or small capitals, and capitals that are drawn as lower case."""
+    has_lower_case = {
+        script: _median_height(shapes, tall) >= MIN_TALL_RATIO * _median_height(shapes, short)
+        for script, (short, tall) in PROBES.items()
+        if _median_height(shapes, tall) and _median_height(shapes, short)
+    }
+
+    def is_true(character: str, shape: Shape) -> bool:
+        script = unicodedata.name(character, "").partition(" ")[0]
+        other_case = character.swapcase()
+        same_as_other_case = other_case != character and shapes.get(other_case) == shape
+        if character.islower():
+            return has_lower_case.get(script, not same_as_other_case)
+        return not (same_as_other_case and has_lower_case.get(script))
 
     return {character: shape for character, shape in shapes.items() if is_true(character, shape)}
 

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -85,12 +86,14 @@ def _file_fonts(file: Path) -> Iterator[Font]:
 def _bundled_font(name: str, entry: Mapping[str, Any]) -> Font:
     main, *extensions = (read_faces(BUNDLED_FOLDER / name / file)[0] for file in entry["files"])
     faces = [main, *(_extend(main, extension) for extension in extensions)]
+    if misdrawn := entry.get("misdrawn"):  # a pattern for characters whose glyph shows something else
+        faces = [replace(face, characters=frozenset(re.sub(misdrawn, "", "".join(face.characters)))) for face in faces]
     return Font(
         name=name,
-        digest=digest(*(face.digest for face in faces)),
+        digest=digest(misdrawn, *(face.digest for face in faces)),
         licence=entry["licence"],
         style=entry["style"],
-        characters=main.characters.union(*(face.characters for face in faces[1:])),
+        characters=frozenset().union(*(face.characters for face in faces)),
         faces=tuple(faces),
     )
 

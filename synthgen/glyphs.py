@@ -38,8 +38,10 @@ def flatten(face: Face, glyph: int) -> Glyph:
     """Return a glyph with its baseline at 0, outer contours counter-clockwise (y up) and holes clockwise."""
     splines: list[list[float]] = []
     harfbuzz_font(face).draw_glyph(glyph, _SPLINES, splines)
-    polygons = [_polygon(spline, TOLERANCE * face.x_height) for spline in splines if len(spline) > 2]
-    polygons = _wind([polygon for polygon in polygons if len(polygon) > 2])
+    tolerance = TOLERANCE * face.x_height
+    polygons = [_polygon(spline, tolerance) for spline in splines if len(spline) > 2]
+    # Fonts hold stray specks and lines of no width, which a wider pen would turn into ink.
+    polygons = _wind([polygon for polygon in polygons if cv2.contourArea(polygon) > tolerance**2])
     contours = [_split_edges(polygon, LONGEST_EDGE * face.x_height) for polygon in polygons]
     points = np.array([point for contour in contours for point in contour], np.complex64)
     return Glyph((points - 1j * face.baseline) / face.x_height, tuple(map(len, contours)))

@@ -61,15 +61,17 @@ def _shape_run(text: str, run: Run) -> tuple[list[Glyph], list[int], list[hb.Gly
 
     Where the font's substitutions would show something other than the text, it is set again without them.
     """
+    face = run.face
     for features in (None, NO_SUBSTITUTIONS):
         buffer = hb.Buffer()
         buffer.add_str(text, run.start, run.end - run.start)
+        buffer.cluster_level = hb.BufferClusterLevel.MONOTONE_CHARACTERS
+        buffer.flags = hb.BufferFlags.DO_NOT_INSERT_DOTTED_CIRCLE
         buffer.script = run.script
         buffer.direction = "rtl" if run.level % 2 else "ltr"
-        hb.shape(harfbuzz_font(run.face), buffer, features)
+        hb.shape(harfbuzz_font(face), buffer, features)
         infos = buffer.glyph_infos
         clusters = [info.cluster for info in infos]
-        face = run.face
         if features is None and run.script in ALPHABETS and run.level % 2 == 0:
             spans = zip(infos, clusters, [*clusters[1:], run.end], strict=False)
             found = [_glyph(face, info.codepoint, text[start:end]) for info, start, end in spans]
@@ -78,7 +80,7 @@ def _shape_run(text: str, run: Run) -> tuple[list[Glyph], list[int], list[hb.Gly
         glyphs = [glyph for glyph in found if glyph]
         if len(glyphs) == len(found):
             return glyphs, clusters, buffer.glyph_positions or []
-    raise UserError(f"The font {run.face.name} sets {text!r} with a missing glyph. Leave that font out.")
+    raise UserError(f"The font {face.name} sets {text!r} with a missing glyph. Leave that font out.")
 
 
 @lru_cache(maxsize=CACHED_GLYPHS)
