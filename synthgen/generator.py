@@ -19,7 +19,6 @@ from synthgen.distort import distort
 from synthgen.files import digest
 from synthgen.fonts import Font, load_fonts
 from synthgen.ink import draw_marks, fill_outlines, outline_path, pen_marks, subdivide
-from synthgen.labels import LATIN_ALPHABET
 from synthgen.page import Layout, lay_out, neighbour_shifts, rules, with_baseline
 from synthgen.paper import Paper, scan
 from synthgen.pen import aim_line, follow
@@ -72,8 +71,7 @@ class Generator:
         self._repertoire = None
         if self.config.pen:
             # Whoever names fonts wants those letters and no others.
-            wanted = drawable & {*LATIN_ALPHABET, *corpus.characters}
-            self._repertoire = Repertoire(self._fonts, wanted, built_in_letters=not self.config.fonts)
+            self._repertoire = Repertoire(self._fonts, self.alphabet, built_in_letters=not self.config.fonts)
         settings = self.config.model_dump(exclude={"corpus", "fonts", "exclude_fonts"})
         fonts = [font.digest for font in self._fonts]
         self.fingerprint = digest(settings, corpus.digest, fonts, bool(self.config.fonts), _drawing_code())
@@ -85,6 +83,11 @@ class Generator:
     def skipped(self) -> Counter[str]:
         """How often each character that no font can draw occurs in the corpus."""
         return self._text.skipped
+
+    @property
+    def alphabet(self) -> str:
+        """Every character that a label can contain."""
+        return "".join(sorted(self._text.alphabet))
 
     def text(self, index: int) -> str:
         """Return a sample's label without drawing it."""
