@@ -10,22 +10,26 @@ import recognizer
 from recognizer import training
 from recognizer.evaluation.commands import evaluate, fewshot
 from recognizer.formats import FORMATS
+from recognizer.options import (
+    FOLDER,
+    POSITIVE,
+    corpus_option,
+    device_option,
+    model_option,
+    seed_option,
+    set_option,
+    steps_option,
+)
 from synthgen.console import Commands
 
 Command = Callable[..., None]
-
-FOLDER = click.Path(path_type=Path)
-POSITIVE = click.IntRange(min=1)
-
-model_option = click.option("--model", type=FOLDER, metavar="DIR", help="A model's folder.  [default: the shipped one]")
-device_option = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
 
 
 def run_options(command: Command) -> Command:
     options = [
         click.argument("data", nargs=-1, required=True),
         click.option("--out", type=FOLDER, metavar="DIR", required=True, help="Folder for the model."),
-        click.option("--steps", type=POSITIVE, metavar="N", help="Length of the run.  [default: suits the data]"),
+        steps_option,
         click.option(
             "--minutes",
             type=click.FloatRange(0, 1e6, min_open=True),
@@ -34,15 +38,10 @@ def run_options(command: Command) -> Command:
         ),
         click.option("--lines", type=POSITIVE, metavar="N", help="Use N lines, chosen by --seed, and no other label."),
         click.option("--valid", metavar="DATA", help="Lines to validate on.  [default: DATA's validation split]"),
-        click.option("--seed", type=click.IntRange(0, 2**31 - 1), metavar="N", default=0, help="[default: 0]"),
-        click.option(
-            "--corpus",
-            multiple=True,
-            metavar="FILE|FOLDER|nltk:NAME",
-            help="Text for the language model and the drawn lines. Repeatable.",
-        ),
+        seed_option,
+        corpus_option,
         device_option,
-        click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a setting. Repeatable."),
+        set_option,
         click.option("--restart", is_flag=True, help="Replace the earlier run in --out."),
     ]
     for option in reversed(options):

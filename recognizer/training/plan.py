@@ -19,9 +19,8 @@ from recognizer.training import RunOptions
 from synthgen.errors import UserError
 
 if TYPE_CHECKING:
-    from synthgen.corpus import Corpus
-
     from synthgen import Generator
+    from synthgen.corpus import Corpus
 
 # Defaults that follow the number of stored lines.
 LINES_SEEN_PER_ROOT_LINE = 1200  # 16 lines get 600 steps of 8, and 6,400 get 12,000

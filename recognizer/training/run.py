@@ -160,9 +160,8 @@ def _stream(plan: Plan, network: Recognizer) -> Stream:
 
 def _general_language_model(plan: Plan, parent: Reader | None) -> "LanguageModel":
     """Take the text of --corpus, else the starting model's, else that of the drawn lines, else the built-in one."""
-    from synthgen.corpus import load_corpus
-
     from recognizer.decoding.language import LanguageModel
+    from synthgen.corpus import load_corpus
 
     if parent and parent.search:
         inherited = parent.search.language_model
