@@ -15,8 +15,9 @@ Floats = NDArray[np.float32]
 
 LEVELS = np.arange(256, dtype=np.float32)
 WIDEST_STROKE = 63  # pixels; anything wider is a shadow or a border
-FIT_ROUNDS = 6
-CELLS_PER_HEIGHT = 4  # the band is fitted to cells this much narrower than the image is high
+WIDEST_CELL = 32  # pixels; the band is fitted to sums over cells, which are far fewer than pixels
+STRAIGHT_ROUNDS, CURVED_ROUNDS = 4, 2
+MIDDLE_ROWS = np.linspace(-0.7, 0.7, 5, dtype=np.float32)  # spreads; where strokes are counted
 
 
 class PreparationConfig(Settings):
@@ -65,7 +66,7 @@ def prepare(image: GreyImage, config: PreparationConfig) -> InkImage:
 
 def find_ink(image: GreyImage, config: PreparationConfig) -> InkImage:
     """Return how much darker each pixel is than the paper around it, whatever the paper's tone and lighting."""
-    size = int(np.clip(image.shape[0] // 2, 9, WIDEST_STROKE)) | 1
+    size = min(max(image.shape[0] // 2, 9), WIDEST_STROKE) | 1
     if _is_light_on_dark(image, size):
         image = 255 - image
     paper = cv2.morphologyEx(image, cv2.MORPH_CLOSE, np.ones((size, size), np.uint8))
@@ -91,7 +92,7 @@ def _is_light_on_dark(image: GreyImage, size: int) -> bool:
     # Strokes are the rare pixels far from their surroundings, so they set the sign of the third moment.
     sample = image[::2, ::2].astype(np.float32)
     detail = sample - cv2.blur(sample, (size, size // 2))
-    return bool((detail * detail * detail).sum() > 0)
+    return cv2.sumElems(detail * detail * detail)[0] > 0
 
 
 def _histogram(image: InkImage) -> Floats:
@@ -101,24 +102,23 @@ def _histogram(image: InkImage) -> Floats:
 def _stroke_level(counts: Floats, paper: float) -> float:
     """Return how far the core of a typical stroke lies above `paper`; cubing lets it outweigh rims and noise."""
     above = np.maximum(LEVELS - paper, 0)
-    weights = counts * above**3
+    weights = counts * above * above * above
     return float(weights @ above / max(weights.sum(), 1))
 
 
 def _fit_band(ink: InkImage, config: PreparationConfig) -> Band:
+    """Fit a line, then a gentle curve, to the strokes, weighing down in each round those far from the last fit."""
     height, width = ink.shape
-    edges = stroke_edges(ink)
-    starts = np.arange(0, width - 1, int(np.clip(height // CELLS_PER_HEIGHT, 1, 32)))
-    cells = np.diff(cv2.integral(edges, sdepth=cv2.CV_64F)[:, [*starts, width - 1]], axis=1)
-    cells = np.diff(cells, axis=0)
-    rows, columns = np.nonzero(cells)
-    mass, step = cells[rows, columns], width / len(starts)
-    x, y = (columns + 0.5) * step, rows.astype(np.float64)
+    borders = np.append(np.arange(0, width - 1, min(height // 2, WIDEST_CELL)), width - 1)
+    centres = (borders[:-1] + borders[1:]) / 2
+    cells = np.diff(np.diff(cv2.integral(stroke_edges(ink), sdepth=cv2.CV_64F)[:, borders], axis=1), axis=0)
+    y, cell = np.nonzero(cells)
+    x, mass = centres[cell], cells[y, cell]
     stroke_width = 2 * cv2.sumElems(ink)[0] / (2 * mass.sum() + cv2.norm(ink[1:], ink[:-1], cv2.NORM_L1))
     least = max(config.min_spread * stroke_width, 1.0)
 
-    weights, spread = mass, 0.0
-    for _ in range(FIT_ROUNDS):
+    weights, spread, bend = mass, least, np.zeros(len(centres))
+    for may_bend in [False] * STRAIGHT_ROUNDS + [True] * CURVED_ROUNDS:
         weights = weights / weights.sum()
         mean_x, mean_y = weights @ x, weights @ y
         along, across = x - mean_x, y - mean_y
@@ -126,19 +126,29 @@ def _fit_band(ink: InkImage, config: PreparationConfig) -> Band:
         ridge = 25 * (weights @ across**2) + 1
         slope = (weights @ (along * across)) / (weights @ along**2 + ridge)
         across -= slope * along
-        reach = config.bend * max(spread, least) / step
-        pull, support = (
-            cv2.GaussianBlur(np.bincount(columns, values, len(starts))[None], (0, 1), reach)[0]
-            for values in (weights * across, weights)
-        )
-        bend = pull / (support + 0.1 * support.max()) if spread else np.zeros(len(starts))
-        across -= bend[columns]
+        if may_bend:
+            bend = _local_mean(across, weights, cell, len(centres), config.bend * spread / borders[1])
+            across -= bend[cell]
         # The factor undoes the narrowing that the window would cause in a Gaussian.
-        spread = max(float(np.sqrt(weights @ across**2 * (1 + config.window**-2))), least)
-        weights = mass * np.exp(-0.5 * (across / (config.window * spread)) ** 2)
-    every_x = np.arange(width)
-    middle = mean_y + slope * (every_x - mean_x) + np.interp(every_x, (np.arange(len(starts)) + 0.5) * step, bend)
+        squares = across**2
+        spread = max(float(weights @ squares * (1 + config.window**-2)) ** 0.5, least)
+        weights = mass * np.exp(squares * (-0.5 / (config.window * spread) ** 2))
+    columns = np.arange(width)
+    middle = mean_y + slope * (columns - mean_x) + np.interp(columns, centres, bend)
     return Band(middle.astype(np.float32), spread)
+
+
+def _local_mean(
+    values: np.ndarray, weights: np.ndarray, cell: np.ndarray, cells: int, reach: float
+) -> NDArray[np.float64]:
+    """Return the weighted mean of the values within about `reach` of each cell, drawn to 0 where there are few."""
+    radius = int(3 * reach)
+    kernel = np.exp(-0.5 * (np.arange(-radius, radius + 1) / reach) ** 2)
+    total, support = (
+        np.convolve(np.bincount(cell, terms, cells), kernel)[radius : radius + cells]
+        for terms in (weights * values, weights)
+    )
+    return total / (support + 0.1 * support.max())
 
 
 def _sample(ink: InkImage, band: Band, xs: Floats, offsets: Floats, slant: float = 0) -> InkImage:
@@ -149,7 +159,7 @@ def _sample(ink: InkImage, band: Band, xs: Floats, offsets: Floats, slant: float
 
 def _pitch(ink: InkImage, band: Band) -> tuple[float, float]:
     """Return the pixels from one stroke to the next along the middle of the line, and the number of strokes."""
-    offsets = np.linspace(-0.7, 0.7, 5, dtype=np.float32) * np.float32(band.spread)
+    offsets = MIDDLE_ROWS * np.float32(band.spread)
     inked = _sample(ink, band, np.arange(ink.shape[1], dtype=np.float32), offsets) > 100
     strokes = np.count_nonzero(inked[:, 1:] & ~inked[:, :-1]) / len(offsets)
     # A wide gap counts as an ordinary space, or it would squeeze the words beside it.
