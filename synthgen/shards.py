@@ -27,12 +27,11 @@ OUTPUTS = (MANIFEST, "shard-*.parquet")  # for claim_output
 SHARD_ROWS = 1000
 GROUP_ROWS = 20  # Parquet reads a whole row group at a time, so small groups make random access cheap
 JPEG_QUALITY = 90
+_JPEG_MAX_SIDE = 65_500
 _OPEN_SHARDS = 128
 
-_TEXT_FEATURE = {"dtype": "string", "_type": "Value"}
-_FEATURES = {name: _TEXT_FEATURE for name in ("id", "image", "text", "split", "metadata")} | {
-    "image": {"_type": "Image"}
-}
+_TEXT = {"dtype": "string", "_type": "Value"}
+_FEATURES = {"id": _TEXT, "image": {"_type": "Image"}, "text": _TEXT, "split": _TEXT, "metadata": _TEXT}
 _SCHEMA = pa.schema(
     {
         "id": pa.string(),
@@ -61,6 +60,9 @@ def encode_png(image: GreyImage) -> bytes:
 
 
 def encode_jpeg(image: GreyImage) -> bytes:
+    """Encode as JPEG, which is several times faster than PNG, unless the image is too large for it."""
+    if max(image.shape) > _JPEG_MAX_SIDE:
+        return encode_png(image)
     return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
 
 
