@@ -48,12 +48,13 @@ READING = np.dtype(
         ("personal_state", np.int64),
     ]
 )
+Index = int | np.int64  # np.int64(0) in place of 0 keeps numba from compiling a second copy for the literal
 Readings = NDArray[np.void]
 Frames = NDArray[np.float64]  # (frames, columns) probabilities, 0 for symbols that are not to be tried
 
 
 @numba.njit(cache=True, nogil=True)
-def step(tables: Tables, state: int, column: int) -> tuple[float, int]:
+def step(tables: Tables, state: Index, column: int) -> tuple[float, Index]:
     """Return the probability of a column in a state, and the state that follows."""
     label, probability = tables.labels[column], tables.shares[column]
     while state != 0:
@@ -73,14 +74,14 @@ def step(tables: Tables, state: int, column: int) -> tuple[float, int]:
 
 
 @numba.njit(cache=True, nogil=True)
-def follow(tables: Tables, state: int, columns: NDArray[np.int64], probabilities: NDArray[np.float64]) -> None:
+def follow(tables: Tables, state: Index, columns: NDArray[np.int64], probabilities: NDArray[np.float64]) -> None:
     """Fill in the probability of each column after those before it."""
     for index in range(len(columns)):
         probabilities[index], state = step(tables, state, columns[index])
 
 
 @numba.njit(cache=True, nogil=True)
-def _insert(beam: Readings, size: int, reading: np.void) -> int:
+def _insert(beam: Readings, size: np.int64, reading: np.void) -> np.int64:
     """Put a reading into a beam sorted by mass, whose last slot is spare, and return the beam's new size."""
     place = size
     while place > 0 and beam[place - 1]["mass"] < reading["mass"]:
@@ -99,7 +100,9 @@ def _mass_open_to(reading: np.void, column: int, space: int) -> float:
 
 
 @numba.njit(cache=True, nogil=True)
-def _carry(beam: Readings, size: int, frame: NDArray[np.float64], space: int, after: Readings, draft: Readings) -> int:
+def _carry(
+    beam: Readings, size: Index, frame: NDArray[np.float64], space: int, after: Readings, draft: Readings
+) -> np.int64:
     """Fill `after` with the texts that are in the beam already, one frame later, and return their number."""
     count, new = np.int64(0), draft[0]
     for index in range(size):
@@ -119,7 +122,7 @@ def _carry(beam: Readings, size: int, frame: NDArray[np.float64], space: int, af
 
 
 @numba.njit(cache=True, nogil=True)
-def _holds(beam: Readings, size: int, key: np.uint64) -> bool:
+def _holds(beam: Readings, size: Index, key: np.uint64) -> bool:
     found = False
     for index in range(size):
         found |= beam[index]["key"] == key
@@ -129,7 +132,7 @@ def _holds(beam: Readings, size: int, key: np.uint64) -> bool:
 @numba.njit(cache=True, nogil=True)
 def search(
     frames: Frames, general: Tables, personal: Tables, rules: Rules, beams: Readings, tree: NDArray[np.int64]
-) -> tuple[int, float]:
+) -> tuple[Index, float]:
     """Run a CTC prefix beam search from the reading in `beams[0, 0]`, and leave the best readings there.
 
     `beams` is (3, beam + 1). Each row of `tree` receives a parent row and a column; row 0 is the empty text.

@@ -15,6 +15,8 @@ from recognizer.decoding.ngram import DIGITS, Ngrams, code_points, label_charact
 ORDER = 7
 RAREST_CHARACTER = 2e-5  # share of the text; rarer ones have too few contexts to learn from, and use their plain form
 CHANCE_COUNT = 0.75  # by how much an n-gram's count overstates how often it will come up in new text
+DISCOUNT_GROWTH = 0.6  # exponent beyond a count of 3: a phrase that one book repeats is less common in other text
+LENGTH_PENALTY = 0.5  # on an n-gram's gain for each character, because long ones carry over less to other text
 
 
 @dataclass
@@ -84,17 +86,16 @@ def _count(labels: NDArray[np.uint16], base: int, order: int) -> list[Level]:
 
 def _discounts(counts: NDArray[np.floating]) -> NDArray[np.float64]:
     """Return what to take from each count: Chen and Goodman's three discounts, held in range for tiny texts."""
-    classes = np.minimum(counts, 5).astype(np.uint8)
-    n = np.bincount(classes, minlength=6) + 1.0
+    n = np.bincount(np.minimum(counts, 5).astype(np.uint8), minlength=6) + 1.0
     k = np.arange(1, 4)
     discounts = np.clip(k - (k + 1) * n[1] / (n[1] + 2 * n[2]) * n[k + 1] / n[k], 0.3 * k, 0.95 * k)
-    return np.array([0, *discounts, discounts[-1], discounts[-1]])[classes]
+    return np.interp(counts, [0, *k], [0, *discounts]) * np.maximum(counts / 3, 1) ** DISCOUNT_GROWTH
 
 
 def _smooth(levels: list[Level]) -> list[Estimate]:
     # A level serves what the longer n-grams leave to it: one occurrence of each that is kept, as in Kneser-Ney, and
     # all occurrences of each that is pruned. Without the second part, pruning ruins a Kneser-Ney model.
-    served: list[NDArray[np.floating]] = [levels[-1].counts]
+    served: list[NDArray] = [levels[-1].counts]
     for longer, level in zip(levels[:0:-1], levels[-2::-1], strict=True):
         served.insert(0, np.bincount(longer.suffixes, np.where(longer.kept, 1, served[0]), len(level.labels)))
 
@@ -103,7 +104,7 @@ def _smooth(levels: list[Level]) -> list[Estimate]:
     for level, counts in zip(levels, served, strict=True):
         totals = np.maximum(np.bincount(level.prefixes, counts, len(shorter)), 1)
         own = level.kept * (counts - _discounts(counts)) / totals[level.prefixes]
-        backoffs = 1 - np.bincount(level.prefixes, own, len(shorter))
+        backoffs: NDArray = 1 - np.bincount(level.prefixes, own, len(shorter))
         weights, fallback = backoffs[level.prefixes], shorter[level.suffixes]
         shorter = own + weights * fallback
         gains = (level.counts - CHANCE_COUNT) * np.log(shorter / ((weights + own) * fallback))
@@ -113,7 +114,7 @@ def _smooth(levels: list[Level]) -> list[Estimate]:
 
 def _prune(levels: list[Level], estimates: list[Estimate], max_ngrams: int) -> None:
     # The search reaches an n-gram through its prefix, so a prefix is worth as much as its best continuation.
-    gains = [estimate.gains for estimate in estimates]
+    gains = [estimate.gains * LENGTH_PENALTY**length for length, estimate in enumerate(estimates)]
     for length in range(len(levels) - 1, 1, -1):
         np.maximum.at(gains[length - 1], levels[length].prefixes, gains[length])
     threshold = np.partition(np.concatenate(gains[1:]), -max_ngrams - 1)[-max_ngrams - 1]
@@ -137,4 +138,4 @@ def _link(vocabulary: NDArray[np.uint32], levels: list[Level], estimates: list[E
         arc_labels.append(level.labels[level.kept])
         arc_links.append(pack_links(states[level.kept], estimate.probabilities[level.kept]))
     first_arc = np.cumsum(np.concatenate([[0], *arc_counts]), dtype=np.uint32)
-    return Ngrams(vocabulary, first_arc, *(np.concatenate(part) for part in (backoff_links, arc_labels, arc_links)))
+    return Ngrams(vocabulary, first_arc, np.hstack(backoff_links), np.hstack(arc_labels), np.hstack(arc_links))

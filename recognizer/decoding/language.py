@@ -41,6 +41,10 @@ class LanguageModel:
     personal_share: float = 0.0
     transcriptions: tuple[str, ...] = field(default=(), repr=False)  # what `personal` was built from
 
+    def __post_init__(self) -> None:
+        if not 0 <= self.personal_share <= 1:
+            raise ValueError(f"personal_share must be between 0 and 1, not {self.personal_share}")
+
     @classmethod
     def from_text(cls, text: str) -> Self:
         return cls(kneser_ney.estimate_ngrams(text, MAX_GENERAL_NGRAMS))
