@@ -17,8 +17,15 @@ if TYPE_CHECKING:
 
 LINES_AT_ONCE = 256  # bounds the decoded images held in memory
 
-# Titles, initials, ellipses, words with their inner hyphens and apostrophes, numbers; any other mark stands alone.
-_IAM_TOKEN = re.compile(r"\b(?:Mrs?|Dr|St)\.|(?:\b[A-Z]\.)+|\.{2,3}|\w+(?:(?:[-'/]|(?<=\d)[.,](?=\d))\w+)*-?|\S")
+_IAM_TOKEN = re.compile(
+    r"""
+    \b(?:Mrs?|Dr|St|Rev|Fig)\. | \b[ap]\.m\. | (?:\b[A-Z]\.)+  # abbreviations and initials keep their stops
+    | '(?:s|d|m|ll|re|ve)\b                                    # IAM writes many contractions apart: "It 's"
+    | \w+(?:(?:[-'/]|(?<=\d)[.,](?=\d))\w+)*-?                 # words and numbers, with their inner marks
+    | \.{2,3} | \S
+    """,
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)
