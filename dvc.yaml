@@ -1,0 +1,140 @@
+# docs/pipeline.md describes the stages. Each one's folder is `persist`, so that an interrupted run can resume:
+# pipelines/stage.py empties it when the params or deps listed here have changed.
+vars:
+  - pipelines/params.yaml
+
+stages:
+  # DVC runs independent stages in this order, so faults in IAM show before any training.
+  check:
+    cmd: python -m pipelines check
+    params:
+      - pipelines/params.yaml: [profile, model, iam]
+
+  real:
+    cmd: python -m pipelines stage real
+    params:
+      - pipelines/profiles/${profile}.yaml: [seed, held_out_fonts, stand_in]
+    deps:
+      - ${iam}
+      - pipelines/stages/real.py
+      - recognizer/formats
+      - recognizer/images.py
+      - recognizer/records.py
+      - synthgen
+      - fonts
+    outs:
+      - runs/${profile}/real: {persist: true}
+
+  generate:
+    cmd: python -m pipelines stage generate
+    params:
+      - pipelines/profiles/${profile}.yaml: [seed, corpus, held_out_fonts, generate]
+    deps:
+      - pipelines/stages/generate.py
+      - synthgen
+      - fonts
+    outs:
+      - runs/${profile}/generate: {persist: true}
+
+  pretrain:
+    cmd: python -m pipelines stage pretrain
+    params:
+      - pipelines/params.yaml: [model]
+      - pipelines/profiles/${profile}.yaml: [seed, device, corpus, pretrain]
+    deps:
+      - runs/${profile}/generate
+      - pipelines/stages/pretrain.py
+      - pipelines/stage.py
+      # All that training runs. Later stages depend on it through this stage's output.
+      - recognizer/alphabet.py
+      - recognizer/cli.py
+      - recognizer/config.py
+      - recognizer/data
+      - recognizer/decoding
+      - recognizer/devices.py
+      - recognizer/evaluation/metrics.py
+      - recognizer/formats
+      - recognizer/images.py
+      - recognizer/models
+      - recognizer/options.py
+      - recognizer/predictor.py
+      - recognizer/preparation.py
+      - recognizer/presets
+      - recognizer/records.py
+      - recognizer/storage.py
+      - recognizer/training
+    outs:
+      - runs/${profile}/pretrain: {persist: true}
+
+  finetune:
+    cmd: python -m pipelines stage finetune
+    params:
+      - pipelines/profiles/${profile}.yaml: [finetune]
+    deps:
+      - runs/${profile}/real
+      - runs/${profile}/pretrain
+      - pipelines/stages/finetune.py
+    outs:
+      - runs/${profile}/finetune: {persist: true}
+
+  evaluate:
+    cmd: python -m pipelines stage evaluate
+    params:
+      - pipelines/profiles/${profile}.yaml: [evaluate]
+    deps:
+      - runs/${profile}/real
+      - runs/${profile}/pretrain
+      - runs/${profile}/finetune
+      - pipelines/stages/evaluate.py
+      - recognizer/evaluation
+    outs:
+      - runs/${profile}/evaluate: {persist: true}
+
+  fewshot:
+    cmd: python -m pipelines stage fewshot
+    params:
+      - pipelines/profiles/${profile}.yaml: [fewshot]
+    deps:
+      - runs/${profile}/real
+      - runs/${profile}/pretrain
+      - pipelines/stages/fewshot.py
+      # Not the reports' code: a new layout is no reason to train again.
+      - recognizer/evaluation/commands.py
+      - recognizer/evaluation/evaluate.py
+      - recognizer/evaluation/fewshot.py
+    outs:
+      - runs/${profile}/fewshot: {persist: true}
+
+  report:
+    cmd: python -m pipelines stage report
+    deps:
+      - runs/${profile}/evaluate
+      - runs/${profile}/fewshot
+      - pipelines/stages/report.py
+      - pipelines/stages/report.html
+      - recognizer/evaluation
+    outs:
+      - runs/${profile}/report: {persist: true}
+
+metrics:
+  - runs/${profile}/report/metrics.json
+
+plots:
+  - loss:
+      title: Training loss
+      x: step
+      y:
+        runs/${profile}/report/pretrain-loss.json: loss
+        runs/${profile}/report/finetune-loss.json: loss
+  - validation:
+      title: Validation CER (synthetic lines in pretraining)
+      x: step
+      y:
+        runs/${profile}/report/pretrain-valid_cer.json: valid_cer
+        runs/${profile}/report/finetune-valid_cer.json: valid_cer
+  - fewshot:
+      title: CER by number of labels
+      x: lines
+      y_label: CER %
+      y:
+        runs/${profile}/report/fewshot.json: [pretrained, scratch, pretrained_greedy, scratch_greedy]

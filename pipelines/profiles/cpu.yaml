@@ -1,0 +1,32 @@
+# The headline figures: up to 8 hours on two cores. Needs IAM, and `python -m nltk.downloader gutenberg`.
+seed: 0
+device: cpu
+corpus: [builtin, "nltk:gutenberg"]
+held_out_fonts: []
+stand_in: null
+
+generate:
+  lines: 0  # drawn on the fly, so that no line repeats
+  valid_lines: 500
+  settings: {}
+
+pretrain:
+  steps: 200000
+  settings:
+    training.validations: 20
+
+finetune:
+  steps: 80000
+  settings:
+    training.validations: 20
+
+evaluate:
+  splits: [valid, test]
+
+fewshot:
+  sizes: [16, 64, 320, 1296]
+  steps: null
+  repeats: 3
+  split: valid
+  score_lines: null
+  settings: {}

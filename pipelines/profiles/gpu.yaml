@@ -1,0 +1,34 @@
+# The cpu recipe with larger batches and more lines, on one GPU. Needs IAM, and `python -m nltk.downloader gutenberg`.
+seed: 0
+device: cuda
+corpus: [builtin, "nltk:gutenberg"]
+held_out_fonts: []
+stand_in: null
+
+generate:
+  lines: 0  # drawn on the fly, so that no line repeats
+  valid_lines: 500
+  settings: {}
+
+pretrain:
+  steps: 150000
+  settings:
+    training.batch_size: 64
+    training.validations: 20
+
+finetune:
+  steps: 30000
+  settings:
+    training.batch_size: 64
+    training.validations: 20
+
+evaluate:
+  splits: [valid, test]
+
+fewshot:
+  sizes: [16, 64, 320, 1296]
+  steps: null
+  repeats: 3
+  split: valid
+  score_lines: null
+  settings: {}

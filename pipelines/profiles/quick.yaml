@@ -1,0 +1,40 @@
+# A first run, and CI: about 5 minutes on two cores, or 8 with IAM. docs/pipeline.md explains every key.
+seed: 0
+device: auto
+corpus: [builtin]
+
+# Only the stand-in is drawn with these. They stay out of training with IAM too, so adding IAM reuses pretraining.
+held_out_fonts:
+  - bundled:bad-script
+  - bundled:cedarville-cursive
+  - bundled:covered-by-your-grace
+  - bundled:indie-flower
+  - bundled:sue-ellen-francisco
+  - bundled:zeyada
+stand_in: {train: 600, valid: 150, test: 150}
+
+generate:
+  lines: 13000
+  valid_lines: 100
+  settings: {}
+
+pretrain:
+  steps: 1600
+  settings: {}
+
+finetune:
+  steps: 200
+  iam_steps: 1700
+  settings:
+    training.validations: 2
+
+evaluate:
+  splits: [valid]
+
+fewshot:
+  sizes: [16, 64]
+  steps: 60
+  repeats: 1
+  split: valid
+  score_lines: 100
+  settings: {}

@@ -1,0 +1,5 @@
+# How the model in recognizer/shipped/ is trained. generator.yaml describes its lines, which are drawn on the fly.
+model: compact
+steps: 200000
+seed: 0
+settings: {}

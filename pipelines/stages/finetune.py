@@ -1,0 +1,21 @@
+"""The pretrained model, fine-tuned on every training line."""
+
+from pathlib import Path
+
+from pipelines.job import Job
+from pipelines.stage import call
+
+
+def run(job: Job, folder: Path) -> None:
+    profile, finetune = job.profile, job.profile.finetune
+    call(
+        "recognizer",
+        "finetune",
+        job.real_lines,
+        model=job.model("pretrain"),
+        out=job.model("finetune"),
+        steps=finetune.iam_steps if job.has_iam and finetune.iam_steps else finetune.steps,
+        seed=profile.seed,
+        device=profile.device,
+        settings=job.synthetic_mix | finetune.settings,
+    )

@@ -1,0 +1,21 @@
+"""The generator's settings, synthetic validation lines and, unless they are drawn on the fly, training lines."""
+
+from pathlib import Path
+
+import yaml
+
+from pipelines.job import Job
+from pipelines.stage import call
+from synthgen.files import atomic_write
+
+
+def run(job: Job, folder: Path) -> None:
+    profile = job.profile
+    settings = profile.generate.settings | {"seed": profile.seed, "corpus": profile.corpus}
+    settings["exclude_fonts"] = [*settings.get("exclude_fonts", ()), *profile.held_out_fonts]
+    with atomic_write(job.generator) as temporary:
+        temporary.write_text(yaml.safe_dump(settings))
+    render = "synthgen", "render", "--config", job.generator
+    call(*render, count=profile.generate.valid_lines, seed=profile.seed + 1, out=folder / "valid")
+    if profile.generate.lines:
+        call(*render, count=profile.generate.lines, out=folder / "train")

@@ -1,0 +1,64 @@
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+import yaml
+
+from pipelines.job import Profile
+
+ROOT = Path(__file__).parents[2]
+STAGES = yaml.safe_load((ROOT / "dvc.yaml").read_bytes())["stages"]
+AFTER_PRETRAINING = {"finetune", "evaluate", "fewshot", "report"}
+
+
+def rerun_by(change):
+    """The stages that a change to a parameter or a file reaches."""
+    reached = set()
+    for name, stage in STAGES.items():  # listed in the order in which they run
+        keys = [key for entry in stage.get("params", ()) for keys in entry.values() for key in keys]
+        changed = [Path(change), *(Path("runs/${profile}", earlier) for earlier in reached)]
+        if change in keys or any(path.is_relative_to(dep) for path in changed for dep in stage.get("deps", ())):
+            reached.add(name)
+    return reached
+
+
+@pytest.mark.parametrize(
+    ("change", "stages"),
+    [
+        ("finetune", {"finetune", "evaluate", "report"}),
+        ("${iam}", {"real", *AFTER_PRETRAINING}),
+        ("model", {"check", "pretrain", *AFTER_PRETRAINING}),
+        ("recognizer/evaluation/templates/page.html", {"evaluate", "report"}),
+        ("recognizer/shipped/config.json", set()),
+    ],
+)
+def test_a_change_reruns_only_what_it_touches(change, stages):
+    assert rerun_by(change) == stages
+
+
+def test_every_key_of_a_profile_is_tracked():
+    assert [key for key in Profile.model_fields if not rerun_by(key)] == []
+
+
+def test_all_code_that_training_runs_is_tracked():
+    not_for_training = {"__init__.py", "pages.py", "transcripts.py"}
+    files = [path.relative_to(ROOT) for path in (ROOT / "recognizer").rglob("*.py") if "evaluation" not in path.parts]
+    untracked = {path.name for path in files if "pretrain" not in rerun_by(path)}
+    assert untracked <= not_for_training, "Add these to the deps of pretrain in dvc.yaml."
+
+
+def test_every_dep_exists():
+    deps = {dep for stage in STAGES.values() for dep in stage.get("deps", ()) if "${" not in dep}
+    assert [dep for dep in deps if not (ROOT / dep).exists()] == []
+
+
+def test_iam_is_checked_before_any_training():
+    assert list(STAGES)[:2] == ["check", "real"]
+
+
+def test_every_direct_dependency_is_pinned():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    groups = [project["dependencies"], *project["optional-dependencies"].values()]
+    needed = {re.match(r"[\w-]+", entry)[0] for group in groups for entry in group}
+    assert needed <= set(re.findall(r"([\w-]+)==", (ROOT / "constraints.txt").read_text()))

@@ -1,0 +1,91 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from pipelines.job import DEFAULT_IAM, PARAMS, PRESETS, PROFILES, configure, load_job
+from pipelines.stage import fingerprint, prepare
+from recognizer.config import load_recipe
+from synthgen.errors import UserError
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder in (PROFILES, PRESETS):
+        shutil.copytree(ROOT / folder, folder)
+    DEFAULT_IAM.mkdir()
+    (DEFAULT_IAM / "README.md").touch()
+    PARAMS.write_text("# A comment.\nprofile: quick\nmodel: compact\niam: pipelines/iam\n")
+    Path("my iam").mkdir()
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / PROFILES).glob("*.yaml")))
+def test_every_profile_holds_settings_that_training_takes(name):
+    job = load_job(profile=name, iam="my iam")
+    for stage in (job.profile.pretrain, job.profile.finetune, job.profile.fewshot):
+        load_recipe("compact", [f"{key}={value}" for key, value in stage.settings.items()])
+    assert job.folder("pretrain") == Path("runs", name, "pretrain")
+
+
+def test_only_the_empty_default_folder_means_the_stand_in():
+    assert not load_job().has_iam
+    assert load_job(iam="my iam").has_iam
+    (DEFAULT_IAM / "lines.tgz").touch()
+    assert load_job().has_iam
+
+
+@pytest.mark.parametrize(
+    ("profile", "iam", "message"),
+    [
+        ("cpu", "", "cpu profile needs IAM.*lines.tgz.*https://"),
+        ("quick", "nowhere", "nowhere does not exist.*https://"),
+        ("quick", "pipelines/params.yaml", "is a file"),
+        ("quick", ".", "holds the project itself"),
+        ("fast", "", "Choose from: cpu, gpu, .*quick"),
+    ],
+)
+def test_bad_parameters_are_refused_and_not_kept(profile, iam, message):
+    before = PARAMS.read_text()
+    with pytest.raises(UserError, match=message):
+        configure(profile, iam)
+    assert PARAMS.read_text() == before
+
+
+def test_an_unknown_model_is_refused():
+    with pytest.raises(UserError, match="no model called 'huge'"):
+        load_job(model="huge")
+
+
+@pytest.mark.parametrize("folder", ["my iam", "it's #1", "2024", "Händ"])
+def test_configure_keeps_any_path_and_restores_the_file(folder):
+    before = PARAMS.read_text()
+    Path(folder).mkdir(exist_ok=True)
+    configure("cpu", folder)
+    assert dict(load_job().params) == {"profile": "cpu", "model": "compact", "iam": Path(folder)}
+    configure("", "")
+    assert PARAMS.read_text() == before
+
+
+def test_a_stage_resumes_only_while_its_params_and_deps_are_the_same():
+    Path("dvc.yaml").write_text('stages: {train: {params: [{settings.yaml: [steps]}], deps: ["${iam}"]}}')
+    settings, checkpoint = Path("settings.yaml"), Path("out/checkpoint")
+
+    def resumes():
+        prepare(checkpoint.parent, fingerprint(Path("dvc.yaml"), "train", {"iam": "my iam"}))
+        found = checkpoint.exists()
+        checkpoint.touch()
+        return found
+
+    settings.write_text("{steps: 1, other: 1}")
+    assert [resumes(), resumes()] == [False, True]
+    settings.write_text("{steps: 1, other: 2}")
+    Path("my iam/__pycache__").mkdir()
+    assert resumes()
+    settings.write_text("{steps: 2, other: 2}")
+    assert not resumes()
+    for content in ("first", "other"):
+        Path("my iam/lines.txt").write_text(content)
+        assert not resumes()
