@@ -27,7 +27,7 @@ _FOLDED = str.maketrans(
     dict.fromkeys("‘’‚′ʼ`´", "'")
     | dict.fromkeys("“”″", '"')
     | dict.fromkeys("‐‑–−", "-")
-    | dict.fromkeys("•*|", " ")
+    | dict.fromkeys("•*|¦¨", " ")
     | {"_": "", "—": " - ", "…": "...", "½": " 1/2", "¼": " 1/4", "¾": " 3/4", "⁄": "/", "¢": "c"}
 )
 _MARKUP = (
@@ -35,7 +35,7 @@ _MARKUP = (
     (re.compile(r"--+"), " - "),
     (re.compile(r"\.\.\.\.+"), " "),  # leaders in tables
     (re.compile(r"\[[^\[\]\n]{0,60}\]"), ""),  # editors' notes
-    (re.compile(r"\n\d+:\d+ "), "\n"),  # verse numbers
+    (re.compile(r"\d\d?\d?:\d+(?=\s+[A-Z(])"), ""),  # verse numbers
 )
 
 
@@ -132,7 +132,7 @@ def _nltk_documents(name: str) -> Iterator[str]:
     from nltk.corpus.util import LazyCorpusLoader
     from nltk.tokenize.treebank import TreebankWordDetokenizer
 
-    reader = vars(nltk.corpus).get(name)
+    reader = getattr(nltk.corpus, name, None)
     if not isinstance(reader, LazyCorpusLoader | CorpusReader):
         raise UserError(f"NLTK has no corpus named {name!r}. Try nltk:gutenberg, nltk:inaugural or nltk:udhr2.")
     try:

@@ -97,6 +97,10 @@ def atomic_write(path: str | Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def json_line(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
 def write_json(path: str | Path, value: Any) -> None:
     """Write readable JSON, all or nothing."""
     with atomic_write(path) as temporary:

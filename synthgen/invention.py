@@ -126,9 +126,8 @@ class Inventor:
         if not self._rare:
             return ""
         character = random.choice(self._rare)
-        if not self.latin or random.random() < 0.5:
-            if word := self._word_with(character, random):
-                return word
+        if (not self.latin or random.random() < 0.5) and (word := self._word_with(character, random)):
+            return word
         if unicodedata.category(character).startswith("M"):
             return ""  # a mark needs the letter that it belongs on
         word = self.word(random)

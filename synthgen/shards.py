@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import os
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,8 +18,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from synthgen.errors import UserError
-from synthgen.files import atomic_write, digest, write_json
+from synthgen.files import atomic_write, digest, json_line, write_json
 from synthgen.types import GreyImage
+
+log = logging.getLogger(__name__)
 
 FORMAT = "synthgen-shards"
 FORMAT_VERSION = 1
@@ -97,12 +100,9 @@ def write_shard(path: Path, rows: Iterable[Row]) -> None:
             image = pa.StructArray.from_arrays([images, pa.nulls(len(group), pa.string())], ["bytes", "path"])
             texts = _binary(pa.string(), [row.text.encode() for row in group], content)
             splits = _binary(pa.string(), [row.split.encode() if row.split else None for row in group], content)
-            metadata = _binary(pa.string(), [_compact_json(row.metadata).encode() for row in group], content)
+            metadata = _binary(pa.string(), [json_line(row.metadata).encode() for row in group], content)
             writer.write_batch(pa.RecordBatch.from_arrays([ids, image, texts, splits, metadata], schema=_SCHEMA))
         writer.add_key_value_metadata({"digest": digest(content.digest())})
-
-
-_compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def _binary(kind: pa.DataType, values: Sequence[bytes | None], content: Any) -> pa.Array:
@@ -170,6 +170,8 @@ class Shards:
         self.fingerprint: str = manifest["fingerprint"]
         self._files = [str(self.folder / shard["file"]) for shard in manifest["shards"]]
         self._starts = [0, *accumulate(shard["rows"] for shard in manifest["shards"])]
+        if len(self) < self.info.get("count", 0):
+            log.warning("%s is a part: it holds %d of %d samples.", folder, len(self), self.info["count"])
 
     def __len__(self) -> int:
         return self._starts[-1]

@@ -19,7 +19,7 @@ from filelock import FileLock
 
 from synthgen.files import cache_dir, digest, write_json
 
-_VERSION = 1  # raise it whenever the same input would be stored differently
+_VERSION = 2  # raise it whenever the same input would be stored differently
 _BLOCK_CHARACTERS = 1 << 20
 _VOCABULARY_SAMPLE_BYTES = 16 << 20
 _VOCABULARY_WORDS = 100_000

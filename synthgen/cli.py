@@ -1,0 +1,127 @@
+"""The `synthgen` command."""
+
+import logging
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from synthgen.console import Commands
+
+if TYPE_CHECKING:
+    from synthgen.generator import Generator
+
+log = logging.getLogger(__name__)
+
+POSITIVE = click.IntRange(min=1)
+
+corpus_option = click.option(
+    "--corpus",
+    metavar="FILE|FOLDER|nltk:NAME",
+    multiple=True,
+    help="Text to write; repeat it to mix sources. [default: builtin]",
+)
+fonts_option = click.option(
+    "--fonts",
+    metavar="PATH",
+    multiple=True,
+    help="A font file, a folder of fonts or bundled:NAME; may be repeated. [default: the bundled fonts]",
+)
+# These have no defaults here, so that only the options given override the config file.
+_GENERATOR_OPTIONS = (
+    corpus_option,
+    fonts_option,
+    click.option("--height", type=int, help="Height of a line, in pixels. [default: 64]"),
+    click.option("--seed", type=int, help="The same seed gives the same samples. [default: 0]"),
+    click.option("--unit", type=click.Choice(["line", "word", "paragraph", "page"]), help="[default: line]"),
+    click.option("--keep-lines", is_flag=True, help="Make each line of the corpus one label, exactly."),
+    click.option("--config", type=click.Path(dir_okay=False, path_type=Path), help="A YAML file of settings."),
+    click.option("--set", "overrides", metavar="KEY=VALUE", multiple=True, help="Change a setting: text.dates=0.1."),
+)
+
+
+def generator_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_GENERATOR_OPTIONS):
+        command = option(command)
+    return command
+
+
+def _make_generator(config: Path | None, overrides: tuple[str, ...], **options: Any) -> "Generator":
+    from synthgen.config import GeneratorConfig
+    from synthgen.generator import Generator
+    from synthgen.settings import load_settings
+    from synthgen.text import describe_characters
+
+    given = {name: value for name, value in options.items() if value not in (None, ()) and value is not False}
+    generator = Generator(load_settings(GeneratorConfig, config or {}, given, overrides=overrides))
+    if generator.skipped:
+        log.warning(
+            "No font draws %s, so the %s that hold them are skipped. Add a font with --fonts.",
+            describe_characters(generator.skipped),
+            "lines" if generator.config.keep_lines else "words",
+        )
+    return generator
+
+
+def _parse_part(context: click.Context, parameter: click.Parameter, value: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"([0-9]+)/([0-9]+)", value)):
+        raise click.BadParameter(f"{value!r} is not of the form I/N, such as 2/8.")
+    return int(match[1]), int(match[2])
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="synthgen-recognizer")
+def main() -> None:
+    """Turn text and fonts into handwriting."""
+    # Processes are the parallelism here. NumPy and OpenCV read these when they load, and workers inherit them.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(variable, "1")
+
+
+@main.command()
+@generator_options
+@click.option("--count", type=POSITIVE, default=1000, show_default=True, help="Samples in the whole set.")
+@click.option("--out", type=click.Path(path_type=Path), default="runs/synthetic", show_default=True, metavar="DIR")
+@click.option(
+    "--format", type=click.Choice(["shards", "pairs", "pylaia", "imagefolder"]), default="shards", show_default=True
+)
+@click.option("--workers", type=POSITIVE, help="Processes that draw. [default: one for each core]")
+@click.option("--part", default="1/1", metavar="I/N", callback=_parse_part, help="Draw only part I of N, from 1.")
+@click.option("--restart", is_flag=True, help="Replace this command's earlier output in --out.")
+def render(
+    count: int, out: Path, format: str, workers: int | None, part: tuple[int, int], restart: bool, **options: Any
+) -> None:
+    """Write a dataset of labelled images.
+
+    If it is interrupted, the same command carries on where it stopped.
+    """
+    from synthgen.render import render
+
+    render(_make_generator(**options), out, count, format=format, workers=workers, part=part, restart=restart)
+
+
+@main.command()
+@generator_options
+@click.option("--count", type=click.IntRange(1, 1000), help="Samples on the sheet. [default: a screenful]")
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), default="sheet.png", show_default=True)
+def preview(count: int | None, out: Path, **options: Any) -> None:
+    """Draw a sheet of samples, and print their labels."""
+    from synthgen.preview import preview
+
+    click.echo("\n".join(preview(_make_generator(**options), out, count)))
+    log.info("Wrote %s.", out)
+
+
+@main.command()
+@fonts_option
+@corpus_option
+def fonts(fonts: tuple[str, ...], corpus: tuple[str, ...]) -> None:
+    """Show each font's licence and coverage, and what no font can draw."""
+    from synthgen.corpus import load_corpus
+    from synthgen.font_report import font_report
+    from synthgen.fonts import load_fonts
+
+    click.echo(font_report(load_fonts(fonts), load_corpus(corpus).characters))
