@@ -110,7 +110,7 @@ def read(source: Source) -> Dataset:
         )
     if unused := len(download.images) - len(records):
         log.info("%s: left out %s lines that are in no split.", source.path, f"{unused:,}")
-    return Dataset(records, _convention(records))
+    return Dataset(records, _convention(records, download))
 
 
 def _gather(source: Source) -> _Download:
@@ -182,12 +182,12 @@ def _text(file: Path | bytes) -> str:
     return (file if isinstance(file, bytes) else file.read_bytes()).decode("latin-1")
 
 
-def _convention(records: list[Record]) -> str:
+def _convention(records: list[Record], download: _Download) -> str:
     is_whole = Counter(record.split for record in records) == RWTH_SIZES
     notes = ["IAM, RWTH split" if is_whole else "IAM, not the full RWTH split", "labels from the XML"]
     sizes = []
     for record in records[:: len(records) // _LINES_MEASURED + 1]:
-        with open_image(record.encoded()) as image:
+        with open_image(download.images[record.id]) as image:
             sizes.append(image.size)
     width = statistics.median_low([width for width, _ in sizes] or [0])
     has_one_height = len(sizes) > 1 and len({height for _, height in sizes}) == 1
