@@ -12,7 +12,7 @@ from rapidfuzz.distance import Levenshtein
 from recognizer.decoding.beam import BeamSearch
 from recognizer.decoding.config import SearchConfig
 from recognizer.decoding.ctc import LogProbs
-from recognizer.decoding.language import LanguageModel, personal_ngrams
+from recognizer.decoding.language import USUAL_ENTROPY, LanguageModel, personal_ngrams
 
 T = TypeVar("T")
 
@@ -20,9 +20,7 @@ MAX_TRANSCRIPTIONS = 20_000
 MAX_VALIDATION_LINES = 400
 FOLDS = 5
 PERSONAL_SHARES = np.linspace(0.02, 0.98, 49)
-# What the default search was tuned on, in nats a character: English read with a model of other English.
-USUAL_ENTROPY = 1.7
-USUAL_SAVING = 0.4  # the part of the single characters' entropy that the model's context removes
+USUAL_SAVING = 0.4  # the part of the single characters' entropy that context removes, in English
 WEIGHT_SCALES = (0.0, 0.25, 0.5, 0.75, 1.0, 1.4)
 BONUS_SHIFTS = (-0.75, 0.0, 0.75)
 

@@ -7,7 +7,7 @@ import numpy as np
 from recognizer.decoding import Hypothesis, kernels
 from recognizer.decoding.config import SearchConfig
 from recognizer.decoding.ctc import LogProbs, spell
-from recognizer.decoding.language import LanguageModel
+from recognizer.decoding.language import USUAL_ENTROPY, LanguageModel
 
 
 class BeamSearch:
@@ -37,11 +37,17 @@ class BeamSearch:
 
         beams = self._start.copy()
         tree = np.empty((len(frames) * self._config.beam + 1, 2), np.int64)
-        size, score = kernels.search(frames, self._general, self._personal, self._rules, beams, tree)
+        score = kernels.search(frames, self._general, self._personal, self._rules, beams, tree)
 
         columns, node = [], beams[0, 0]["node"]
         while node:
             columns.append(tree[node, 1])
             node = tree[node, 0]
         text = spell(np.array(columns[::-1], np.int64), self._symbols)
-        return Hypothesis(text, 1 / max(float(beams[0, :size]["mass"].sum()), 1))
+        return Hypothesis(text, self._confidence(score, float(beams[0, 0]["language"]), len(columns)))
+
+    def _confidence(self, score: float, language: float, length: int) -> float:
+        """Return P(text | image) per character, with the doubt counting for more where the text is unusual."""
+        doubt = max(self._config.weight * language + self._config.bonus * length - score, 0) / (length + 1)
+        strangeness = (1 - language / USUAL_ENTROPY) / (length + 1)
+        return math.exp(-doubt * strangeness)

@@ -9,7 +9,7 @@ class SearchConfig(Settings):
     """A reading scores log P(text | image) + weight * log P(text) + bonus * characters."""
 
     beam: int = Field(default=16, ge=1, le=1024, description="Readings kept after each frame.")
-    weight: float = Field(default=0.45, ge=0, le=5)
-    bonus: float = Field(default=1.0, ge=-20, le=20, description="Offsets the language model's liking for short text.")
+    weight: float = Field(default=0.6, ge=0, le=5)
+    bonus: float = Field(default=1.7, ge=-20, le=20, description="Offsets the language model's liking for short text.")
     frame_margin: float = Field(default=7.0, gt=0, description="Skip symbols this many nats below a frame's best.")
     beam_margin: float = Field(default=10.0, gt=0, description="Drop readings this many nats below the best.")

@@ -11,6 +11,7 @@ from recognizer.decoding.ngram import PROBABILITIES, PROBABILITY_BITS
 
 PROBABILITY_MASK = 2**PROBABILITY_BITS - 1
 KEY_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+ENDING_SHIFT = np.uint64(10)  # a character leaves a 64-bit hash after six more, as it leaves a 7-gram's context
 
 
 class Tables(NamedTuple):
@@ -40,8 +41,10 @@ READING = np.dtype(
         ("mass", np.float64),
         ("blank_mass", np.float64),  # the part of `mass` from paths that end in a blank
         ("factor", np.float64),  # the language model's, for the last character
+        ("language", np.float64),  # log P(text)
         ("key", np.uint64),  # hash of the text
         ("parent_key", np.uint64),  # hash of the text without its last character
+        ("ending", np.uint64),  # hash of its last few characters
         ("column", np.int64),  # of the last character
         ("node", np.int64),  # where the text ends in the tree of all texts
         ("general_state", np.int64),
@@ -82,13 +85,24 @@ def follow(tables: Tables, state: Index, columns: NDArray[np.int64], probabiliti
 
 @numba.njit(cache=True, nogil=True)
 def _insert(beam: Readings, size: np.int64, reading: np.void) -> np.int64:
-    """Put a reading into a beam sorted by mass, whose last slot is spare, and return the beam's new size."""
+    """Put a reading into a beam sorted by mass, whose last slot is spare, and return the beam's new size.
+
+    Of two readings that end alike only the better stays. They have the same future, so the other would just fill the
+    beam with copies of an old doubt.
+    """
     place = size
+    for index in range(size):
+        if beam[index]["ending"] == reading["ending"]:
+            if beam[index]["mass"] >= reading["mass"]:
+                return size
+            place = index
+    if place == size and size + 1 < len(beam):
+        size += 1
     while place > 0 and beam[place - 1]["mass"] < reading["mass"]:
         beam[place] = beam[place - 1]
         place -= 1
     beam[place] = reading
-    return size + 1 if size + 1 < len(beam) else size
+    return size
 
 
 @numba.njit(cache=True, nogil=True)
@@ -132,11 +146,10 @@ def _holds(beam: Readings, size: Index, key: np.uint64) -> bool:
 @numba.njit(cache=True, nogil=True)
 def search(
     frames: Frames, general: Tables, personal: Tables, rules: Rules, beams: Readings, tree: NDArray[np.int64]
-) -> tuple[Index, float]:
-    """Run a CTC prefix beam search from the reading in `beams[0, 0]`, and leave the best readings there.
+) -> float:
+    """Run a CTC prefix beam search from the reading in `beams[0, 0]`, leave the best reading there and return its score.
 
     `beams` is (3, beam + 1). Each row of `tree` receives a parent row and a column; row 0 is the empty text.
-    Returns the number of readings, and the best one's score.
     """
     beam, after, draft = beams[0], beams[1], beams[2]
     size, nodes, new, score = np.int64(1), 1, draft[0], 0.0
@@ -158,9 +171,12 @@ def search(
                     continue
                 general_part, new["general_state"] = step(general, old["general_state"], column)
                 personal_part, new["personal_state"] = step(personal, old["personal_state"], column)
-                new["factor"] = (general_part + personal_part + rules.floor) ** rules.weight * rules.bonus_factor
+                language = np.log(general_part + personal_part + rules.floor)
+                new["language"] = old["language"] + language
+                new["factor"] = np.exp(rules.weight * language) * rules.bonus_factor
                 new["mass"], new["blank_mass"] = mass * new["factor"], 0.0
                 new["key"], new["parent_key"], new["column"] = key, old["key"], column
+                new["ending"] = old["ending"] << ENDING_SHIFT ^ np.uint64(column)
                 new["node"] = ~old["node"]  # only the readings that outlive this frame get a row of the tree
                 count = _insert(after, count, new)
 
@@ -176,4 +192,4 @@ def search(
                 reading["node"] = nodes
                 nodes += 1
             size += 1
-    return size, score
+    return score

@@ -23,6 +23,7 @@ MAX_CORPUS_CHARACTERS = 32_000_000  # bounds the memory of a build
 PASSAGE = re.compile(r".{1,4000}\S{0,100}", re.DOTALL)  # the unit in which a larger corpus is sampled
 MAX_GENERAL_NGRAMS = 800_000
 MAX_PERSONAL_NGRAMS = 200_000
+USUAL_ENTROPY = 1.65  # nats a character of English under a model of other English, as the search's defaults expect
 FLOOR = 0.01  # probability spread evenly over the alphabet, so that clear writing can overrule the n-grams
 
 
