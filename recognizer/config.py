@@ -17,7 +17,7 @@ PRESETS = Path(__file__).parent / "presets"
 
 
 class TrainingConfig(Settings):
-    batch_size: int = Field(8, ge=1)
+    batch_size: int = Field(16, ge=1)
     validations: int = Field(4, ge=1, description="evenly spaced; the last is at the end")
     max_valid_lines: int = Field(5000, ge=1, description="a larger validation set is sampled")
     holdout: float = Field(0.0, ge=0, le=0.4, description="share set aside, in whole pages, where DATA has no splits")

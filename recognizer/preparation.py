@@ -14,9 +14,12 @@ InkImage = NDArray[np.uint8]  # (height, width): 0 is paper, 255 is a stroke
 Floats = NDArray[np.float32]
 
 LEVELS = np.arange(256, dtype=np.float32)
+LONGEST_SIDE = 30_000  # pixels, in and out; OpenCV cannot warp much more
 WIDEST_STROKE = 63  # pixels; anything wider is a shadow or a border
 WIDEST_CELL = 32  # pixels; the band is fitted to sums over cells, which are far fewer than pixels
 STRAIGHT_ROUNDS, CURVED_ROUNDS = 4, 2
+DENSE_ROW = 0.3  # of the densest
+RULE_CELL = 8  # pixels; rules are sought in cells of this width
 MIDDLE_ROWS = np.linspace(-0.7, 0.7, 5, dtype=np.float32)  # spreads; where strokes are counted
 
 
@@ -24,7 +27,7 @@ class PreparationConfig(Settings):
     """A spread is the standard deviation of the strokes about the middle of the line, about 0.4 x-heights."""
 
     height: int = Field(32, ge=16, multiple_of=8, description="pixels")
-    spreads: float = Field(6.8, gt=0, description="spreads that the height covers")
+    spreads: float = Field(7.2, gt=0, description="spreads that the height covers")
     pitch: float = Field(6.5, gt=0, description="pixels of width for each stroke that crosses the middle of the line")
     pitch_weight: float = Field(0.7, ge=0, le=1, description="0 keeps the aspect; 1 sets the width by pitch alone")
     max_stretch: float = Field(2.0, ge=1, description="most that the aspect may change, either way")
@@ -33,8 +36,10 @@ class PreparationConfig(Settings):
     faint: float = Field(0.15, ge=0, lt=1, description="share of a stroke's darkness that still counts as paper")
     min_contrast: float = Field(0.06, ge=0, description="share of the paper's brightness that ink must take away")
     min_signal: float = Field(3.5, ge=0, description="standard deviations of the paper's noise that ink must exceed")
-    window: float = Field(1.6, gt=0, description="spreads; strokes further out, like other lines', weigh ever less")
+    window: float = Field(1.25, gt=0, description="spreads; strokes further out, like other lines', weigh ever less")
     bend: float = Field(20.0, gt=0, description="spreads of width over which the middle of the line is smoothed")
+    max_spread: float = Field(1.2, gt=0, description="half heights of the densest rows; keeps other lines out")
+    rule_length: float = Field(25.0, gt=0, description="spreads; a level line this long is a rule, and is erased")
     min_spread: float = Field(1.3, ge=0, description="stroke widths; keeps a dot or a dash from being blown up")
 
 
@@ -49,12 +54,15 @@ class Band:
 def prepare(image: GreyImage, config: PreparationConfig) -> InkImage:
     """Return the line as ink on nothing: level, upright, cropped and at a standard size. All zeros if it is blank."""
     blank = np.zeros((config.height, config.height), np.uint8)
+    if (excess := max(image.shape) / LONGEST_SIDE) > 1:
+        size = [max(1, round(side / excess)) for side in image.shape[::-1]]
+        image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
     ink = find_ink(image, config)
     if not ink.any():
         return blank
     ink = cv2.copyMakeBorder(ink, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
     band = _fit_band(ink, config)
-    line = _straighten(ink, band, config)
+    line = _straighten(_erase_rules(ink, band, config), band, config)
     columns = np.flatnonzero(line.max(axis=0) > 255 * config.faint)
     if not columns.size:
         return blank
@@ -117,8 +125,8 @@ def _fit_band(ink: InkImage, config: PreparationConfig) -> Band:
     stroke_width = 2 * cv2.sumElems(ink)[0] / (2 * mass.sum() + cv2.norm(ink[1:], ink[:-1], cv2.NORM_L1))
     least = max(config.min_spread * stroke_width, 1.0)
 
-    weights, spread, bend = mass, least, np.zeros(len(centres))
-    for may_bend in [False] * STRAIGHT_ROUNDS + [True] * CURVED_ROUNDS:
+    weights, spread, most, bend = mass, least, float(height), np.zeros(len(centres))
+    for done in range(STRAIGHT_ROUNDS + CURVED_ROUNDS):
         weights = weights / weights.sum()
         mean_x, mean_y = weights @ x, weights @ y
         along, across = x - mean_x, y - mean_y
@@ -126,16 +134,31 @@ def _fit_band(ink: InkImage, config: PreparationConfig) -> Band:
         ridge = 25 * (weights @ across**2) + 1
         slope = (weights @ (along * across)) / (weights @ along**2 + ridge)
         across -= slope * along
-        if may_bend:
+        if done >= STRAIGHT_ROUNDS:
             bend = _local_mean(across, weights, cell, len(centres), config.bend * spread / borders[1])
             across -= bend[cell]
         # The factor undoes the narrowing that the window would cause in a Gaussian.
         squares = across**2
-        spread = max(float(weights @ squares * (1 + config.window**-2)) ** 0.5, least)
+        spread = min(max(float(weights @ squares * (1 + config.window**-2)) ** 0.5, least), most)
+        if not done:
+            # The first round weighs every stroke alike. Starting over from the densest rows sheds other lines.
+            middle, half_width = _densest_rows(across, mass)
+            most = max(config.max_spread * half_width, least)
+            squares, spread = (across - middle) ** 2, min(spread, max(half_width, least))
         weights = mass * np.exp(squares * (-0.5 / (config.window * spread) ** 2))
     columns = np.arange(width)
     middle = mean_y + slope * (columns - mean_x) + np.interp(columns, centres, bend)
     return Band(middle.astype(np.float32), spread)
+
+
+def _densest_rows(offsets: np.ndarray, mass: np.ndarray) -> tuple[float, float]:
+    """Return the middle and half the height of the run of dense rows that holds the most strokes."""
+    top = offsets.min()
+    profile = np.convolve(np.bincount((offsets - top).round().astype(int), mass), [1, 2, 3, 2, 1])[2:-2]
+    is_dense = profile > DENSE_ROW * profile.max()
+    runs = np.cumsum(~is_dense)
+    rows = np.flatnonzero(is_dense & (runs == np.bincount(runs, profile * is_dense).argmax()))
+    return top + (rows[0] + rows[-1]) / 2, len(rows) / 2
 
 
 def _local_mean(
@@ -149,6 +172,19 @@ def _local_mean(
         for terms in (weights * values, weights)
     )
     return total / (support + 0.1 * support.max())
+
+
+def _erase_rules(ink: InkImage, band: Band, config: PreparationConfig) -> InkImage:
+    """Remove level lines that are longer than any stroke, and mend the strokes that crossed them."""
+    thickened = cv2.dilate(ink, np.ones((3, 1), np.uint8))  # so that a slight tilt does not break a rule
+    cells = cv2.erode(thickened, np.ones((1, RULE_CELL), np.uint8), anchor=(0, 0))[:, ::RULE_CELL]
+    length = np.ones((1, int(config.rule_length * band.spread / RULE_CELL) | 1), np.uint8)
+    rules = cv2.morphologyEx(cells, cv2.MORPH_OPEN, length, borderValue=0)
+    if not rules.any():
+        return ink
+    rules = cv2.dilate(rules, np.ones((1, 3), np.uint8)).repeat(RULE_CELL, axis=1)[:, : ink.shape[1]]
+    rest = np.where(ink > cv2.convertScaleAbs(rules, alpha=1.25), ink, np.uint8(0))
+    return cv2.min(ink, cv2.morphologyEx(rest, cv2.MORPH_CLOSE, np.ones((int(band.spread) | 1, 1), np.uint8)))
 
 
 def _sample(ink: InkImage, band: Band, xs: Floats, offsets: Floats, slant: float = 0) -> InkImage:
@@ -183,6 +219,7 @@ def _straighten(ink: InkImage, band: Band, config: PreparationConfig) -> InkImag
     column_step = row_step * float(np.clip(stretch, 1 / config.max_stretch, config.max_stretch))
     slant = _slant(ink, band) * trust if config.upright else 0.0
     overhang = abs(slant) * row_step * config.height / 2
+    column_step = max(column_step, (ink.shape[1] + 2 * overhang) / LONGEST_SIDE)
     xs = np.arange(-overhang, ink.shape[1] + overhang, column_step, dtype=np.float32)
     offsets = (np.arange(config.height, dtype=np.float32) - (config.height - 1) / 2) * np.float32(row_step)
     # Blurring by what the step skips keeps thin strokes from falling between the samples.

@@ -19,7 +19,7 @@ from synthgen.output import claim_output
 logger = logging.getLogger(__name__)
 
 SUFFIXES = {"text": ".txt", "jsonl": ".jsonl"}
-LEDGER = ".readings.jsonl"  # a digest of each file as it was written, by which a corrected one is known
+LEDGER = ".readings.jsonl"  # digests of each image and of its reading as written, by which a correction is known
 
 
 def read_files(
@@ -30,9 +30,9 @@ def read_files(
     folder = None
     if out is not None and files:
         settings = {"model": storage.fingerprint(reader.folder), "greedy": greedy, "format": format}
-        folder = OutputFolder(out, paths, files, SUFFIXES[format])
-        folder.claim(settings, restart)
-        files = folder.unread()
+        folder = OutputFolder(out, SUFFIXES[format], settings, restart)
+        found, files = len(set(files)), folder.unread(files, _root(paths, files))
+        logger.info("Reading %d of %d images into %s.", len(files), found, out)
     readings = reader.read_each(files, greedy, unit)
     with progress(desc="Reading", total=len(files), unit="image", leave=False, delay=1) as bar:
         for file, reading in zip(files, readings, strict=True):
@@ -45,61 +45,68 @@ def read_files(
             else:
                 with bar.external_write_mode():
                     print(_format(file, reading, format))
-    if folder:
-        logger.info("Wrote %d readings to %s; %d were there already.", folder.written, out, folder.kept)
     return failures
 
 
 class OutputFolder:
     """One file for each image. A file that exists is never written again, so corrections are safe."""
 
-    def __init__(self, folder: Path, paths: Sequence[str], files: Sequence[Path], suffix: str) -> None:
-        self.folder, self.written, self.kept = folder, 0, 0
-        # The tree starts at the folders that were named, so that an image added later moves no other reading.
-        named = [Path(path).expanduser() for path in paths]
-        parents = [*filter(Path.is_dir, named), *(file.parent for file in files)]
-        root = os.path.commonpath([os.path.abspath(parent) for parent in parents])  # noqa: PTH100 (keeps links)
-        self._images = {file: Path(os.path.relpath(file, root)) for file in files}
-        self._suffix = suffix
-        self._stems = Counter(_stem(image) for image in set(self._images.values()))
+    def __init__(self, folder: Path, suffix: str, settings: dict[str, object], restart: bool) -> None:
+        self.folder, self.suffix = folder, suffix
+        self._targets: dict[Path, dict[str, str]] = {}
+        claim_output(folder, settings, restart, outputs=[])
+        self._images = {}  # the digest of the image that each file is a reading of
+        for name, entry in self._ledger().items():
+            if restart and _content(folder / name) == entry["reading"]:
+                (folder / name).unlink()
+            if (folder / name).exists():
+                self._images[name] = entry["image"]
 
-    def claim(self, settings: dict[str, object], restart: bool) -> None:
-        claim_output(self.folder, settings, restart, outputs=[])
-        entries = self._entries()
-        if restart:
-            for name, entry in entries.items():
-                path = self.folder / name
-                if path.is_file() and digest(path.read_bytes()) == entry["digest"]:
-                    path.unlink()
-        self._owners = {name: entry["image"] for name, entry in entries.items()}
-
-    def unread(self) -> list[Path]:
-        files = [file for file in self._images if not (self.folder / self._name(file)).exists()]
-        self.kept = len(self._images) - len(files)
-        return files
+    def unread(self, files: Sequence[Path], root: Path) -> list[Path]:
+        """Name a file for each image under `root`, and return the images whose file is not there yet."""
+        places = {file: Path(os.path.relpath(file, root)) for file in files}
+        stems = Counter(map(_stem, set(places.values())))
+        for file, place in places.items():
+            # a.png gives a.txt, or a.png.txt where another image has an equal or earlier right to that name.
+            image, short, long = (
+                _content(file),
+                place.with_suffix(self.suffix).as_posix(),
+                place.as_posix() + self.suffix,
+            )
+            if any(self._images.get(name) == image for name in (short, long)):
+                continue
+            name = long if stems[_stem(place)] > 1 or (self.folder / short).exists() else short
+            if (self.folder / name).exists():
+                raise UserError(f"{self.folder / name} is not a reading of {file}. Choose another --out.")
+            self._targets[file] = {"file": name, "image": image}
+        return list(self._targets)
 
     def write(self, file: Path, text: str) -> None:
-        name, content = self._name(file), f"{text}\n".encode()
-        entry = {"file": name, "image": self._images[file].as_posix(), "digest": digest(content)}
+        target, content = self._targets[file], f"{text}\n".encode()
         with (self.folder / LEDGER).open("a", encoding="utf-8") as ledger:
-            ledger.write("\n" + json.dumps(entry))
-        with atomic_write(self.folder / name) as temporary:
+            ledger.write("\n" + json.dumps(target | {"reading": digest(content)}))
+        with atomic_write(self.folder / target["file"]) as temporary:
             temporary.write_bytes(content)
-        self.written += 1
 
-    def _name(self, file: Path) -> str:
-        """Return a.txt for a.png, or a.png.txt if a.jpg has an equal or earlier right to that name."""
-        image = self._images[file]
-        short, long = image.with_suffix(self._suffix).as_posix(), image.as_posix() + self._suffix
-        if short in self._owners:
-            return short if self._owners[short] == image.as_posix() else long
-        return long if long in self._owners or self._stems[_stem(image)] > 1 else short
-
-    def _entries(self) -> dict[str, dict[str, str]]:
+    def _ledger(self) -> dict[str, dict[str, str]]:
         ledger = self.folder / LEDGER
         lines = ledger.read_text(encoding="utf-8").splitlines() if ledger.exists() else []
         entries = [json.loads(line) for line in lines if line.endswith('"}')]  # a full disk may have cut one short
         return {entry["file"]: entry for entry in entries}
+
+
+def _content(path: Path) -> str:
+    try:
+        return digest(path.read_bytes())
+    except OSError:
+        return ""  # an image that cannot be opened is reported when its turn comes
+
+
+def _root(paths: Sequence[str], files: Sequence[Path]) -> Path:
+    """The tree starts at the folders that were named, so that an image added later moves no other reading."""
+    named = [Path(path).expanduser() for path in paths]
+    parents = [*filter(Path.is_dir, named), *(file.parent for file in files)]
+    return Path(os.path.commonpath([os.path.abspath(parent) for parent in parents]))  # noqa: PTH100 (keeps links)
 
 
 def _stem(image: Path) -> str:

@@ -14,7 +14,7 @@ ADAM_BETAS = (0.9, 0.99)
 
 
 class OptimizerConfig(Settings):
-    learning_rate: float = Field(6e-3, gt=0)
+    learning_rate: float = Field(0.01, gt=0)
     warmup_steps: int = Field(30, ge=1)
     decay_share: float = Field(0.7, gt=0, le=1, description="last share of the run, over which the rate falls to 0")
     weight_decay: float = Field(0.02, ge=0, description="of the hidden matrices")
@@ -55,7 +55,8 @@ class Optimizer:
     def _muon(self, rate: float) -> None:
         config = self.config
         for matrix, momentum in zip(self.matrices, self.momenta, strict=True):
-            gradient = _as_rows(_gradient(matrix))
+            # The offset keeps a dead unit's momentum out of the subnormal numbers, on which CPUs are very slow.
+            gradient = _as_rows(_gradient(matrix)).add_(1e-12)
             momentum.lerp_(gradient, 1 - config.momentum)
             update = orthogonalise(gradient.lerp_(momentum, config.momentum), config.rounds)
             size = rate * ADAM_UPDATE_SIZE * max(update.shape) ** 0.5

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from synthgen.corpus import Corpus
 
 # Defaults that follow the number of stored lines.
-LINES_SEEN_PER_ROOT_LINE = 1200  # 16 lines get 600 steps of 8, and 6,400 get 12,000
+LINES_SEEN_PER_ROOT_LINE = 1200  # 16 lines get 300 steps of 16, and 6,400 get 6,000
 LINES_SEEN_IF_ALL_DRAWN = 80_000
 DRAWN_SHARE_BY_LINES = {64: 0.4, 6400: 0.1}  # between these, linear in the logarithm of the lines
 FEWEST_LINES_FOR_HOLDOUT = 100  # below this every line is needed, and a tenth would measure nothing

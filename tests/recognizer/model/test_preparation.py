@@ -1,0 +1,124 @@
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+import recognizer
+from recognizer.evaluation.metrics import score
+from recognizer.pages import looks_like_page
+from recognizer.preparation import PreparationConfig, prepare
+
+CONFIG = PreparationConfig()
+
+
+def noisy(image, deviation):
+    return np.clip(image + np.random.default_rng(0).normal(0, deviation, image.shape), 0, 255).astype(np.uint8)
+
+
+def shadowed(image):
+    return (image * np.interp(np.linspace(0, 1, image.shape[1]), [0.4, 0.5], [1, 0.4])).astype(np.uint8)
+
+
+def tight(image):
+    x, y, width, height = cv2.boundingRect(255 - image)
+    return image[y : y + height, x : x + width]
+
+
+def warped(image, shear=0.0, skew=0.0):
+    size = (image.shape[1] + 60, image.shape[0] + 60)
+    return cv2.warpAffine(image, np.float32([[1, shear, 30], [skew, 1, 10]]), size, borderValue=255)
+
+
+def with_neighbours(image):
+    return np.vstack([image[36:48, ::-1], image[6:50], image[8:19, ::-1]])
+
+
+def in_word_box(image):
+    return np.pad((image * 0.88).astype(np.uint8)[8:50], 12, constant_values=255)
+
+
+def ruled(image):
+    image = image.copy()
+    image[[6, 40]] = np.minimum(image[[6, 40]], 150)
+    return image
+
+
+CHANGES = {
+    "light on dark": lambda image: 255 - image,
+    "faint ink on dull paper": lambda image: (140 + 0.2 * image).astype(np.uint8),
+    "noise": lambda image: noisy(40 + 0.7 * image, 8),
+    "shadow": shadowed,
+    "wide margins": lambda image: np.pad(image, 150, constant_values=255),
+    "tight crop": tight,
+    "three times the size": lambda image: cv2.resize(image, None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC),
+    "skew": lambda image: warped(image, skew=0.05),
+    "slant": lambda image: warped(image, shear=-0.35),
+    "neighbouring lines": with_neighbours,
+    "word box": in_word_box,
+    "ruled paper": ruled,
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_the_same_line_is_read_however_it_was_scanned(change, model, draw, phrases):
+    texts = [" ".join(phrases(3, seed)) for seed in range(100, 112)]
+    reader = recognizer.load(model)
+    plain = score(texts, [reading.text for reading in reader.read(map(draw, texts), greedy=True)]).cer
+    changed = reader.read([CHANGES[change](draw(text)) for text in texts], greedy=True)
+    assert plain < 5
+    assert score(texts, [reading.text for reading in changed]).cer <= plain + 2
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        np.full((60, 400), 255, np.uint8),
+        np.zeros((60, 400), np.uint8),
+        np.zeros((1, 1), np.uint8),
+        noisy(np.full((60, 400), 200), 4),
+        noisy(np.full((60, 400), 200), 20),
+        np.random.default_rng(0).integers(0, 256, (60, 400), np.uint8),
+        shadowed(np.full((60, 400), 255)),
+        ruled(np.full((60, 400), 255, np.uint8)),
+    ],
+)
+def test_an_image_without_writing_is_blank(image):
+    assert not prepare(image, CONFIG).any()
+
+
+@pytest.mark.parametrize(("text", "most"), [("o", 24), ("l", 30), (".", 12), ("-", 12)])
+def test_one_sign_is_neither_lost_nor_blown_up(text, most, draw):
+    _, _, width, height = cv2.boundingRect((prepare(draw(text), CONFIG) > 127).astype(np.uint8))
+    assert 2 <= height <= most
+    assert 2 <= width <= 24
+
+
+@pytest.mark.parametrize("copies", [10, 40])
+def test_a_long_line_keeps_its_scale(copies, draw):
+    image = tight(draw("a stroke or a basket"))
+    short, long = (prepare(np.tile(image, count), CONFIG).shape[1] - 2 * CONFIG.margin for count in (2, 2 * copies))
+    assert long / short == pytest.approx(copies, rel=0.1)
+
+
+def test_a_line_wider_than_opencv_can_warp_is_prepared(draw):
+    line = prepare(np.tile(draw("a stroke or a basket"), 200), CONFIG)
+    assert line[:, :40].any()
+    assert line[:, -40:].any()
+
+
+@settings(max_examples=150, deadline=None)
+@given(arrays(np.uint8, st.tuples(st.integers(1, 40), st.integers(1, 40))))
+def test_any_image_gives_a_line_of_the_standard_height(image):
+    with np.errstate(divide="raise", invalid="raise"):
+        line = prepare(image, CONFIG)
+    assert line.shape[0] == CONFIG.height
+    assert not looks_like_page(image, CONFIG)
+
+
+def test_pages_are_told_from_lines(draw):
+    line = draw("a stroke or a basket to go")
+    assert looks_like_page(np.vstack([line] * 2), CONFIG)
+    assert looks_like_page(warped(np.vstack([line] * 9), skew=0.04), CONFIG)
+    assert not any(looks_like_page(change(line), CONFIG) for change in CHANGES.values())

@@ -1,0 +1,82 @@
+from collections import Counter
+from itertools import islice
+
+import numpy as np
+import pytest
+import torch
+
+from recognizer.data.augment import AugmentConfig
+from recognizer.data.sources import Lines, hold_out
+from recognizer.data.stream import Stream
+from recognizer.models.ctc import CtcRecognizer
+from recognizer.preparation import PreparationConfig
+from recognizer.records import Record
+from synthgen import Generator
+from synthgen.errors import UserError
+from synthgen.shards import encode_png
+
+
+@pytest.fixture
+def records(draw, phrases):
+    return [Record(str(i), text, encode_png(draw(text)), page=f"p{i // 5}") for i, text in enumerate(phrases(40))]
+
+
+def batches(records, count, first=0, workers=0, seed=0, generators=(), share=0.0):
+    configs = PreparationConfig(), AugmentConfig()
+    stream = Stream(Lines.of(records), generators, share, 4, *configs, CtcRecognizer.min_width, seed)
+    return list(islice(stream.batches(first, torch.device("cpu"), workers), count))
+
+
+def content(batches):
+    return [(batch.texts, batch.images.pixels.numpy().tobytes()) for batch in batches]
+
+
+def test_a_batch_depends_on_seed_and_step_alone(records):
+    whole = content(batches(records, 25))
+    assert content(batches(records, 12, first=13)) == whole[13:]
+    assert content(batches(records, 25, workers=2)) == whole
+    assert content(batches(records, 25, seed=1)) != whole
+
+
+def test_an_epoch_shows_every_line_once(records):
+    seen = Counter(text for batch in batches(records, 10) for text in batch.texts)
+    assert seen == Counter(record.text for record in records)
+
+
+def test_drawn_lines_take_their_share_and_do_not_repeat(records):
+    generator = Generator(fonts=["bundled:caveat"])
+    stored = {record.text for record in records}
+    texts = [text for batch in batches(records, 26, generators=[generator], share=0.25) for text in batch.texts]
+    assert sorted(text for text in texts if text not in stored) == sorted(map(generator.text, range(26)))
+
+
+def test_a_line_too_narrow_for_its_label_is_widened(draw):
+    text = "ll" * 40
+    [batch] = batches([Record("a", text, encode_png(draw("so")))], 1)
+    assert min(batch.images.widths) >= CtcRecognizer.min_width(text)
+
+
+def test_the_label_of_a_blank_image_is_not_learnt(caplog):
+    [batch] = batches([Record("empty", "words", encode_png(np.full((30, 90), 255, np.uint8)))], 1)
+    assert set(batch.texts) == {""}
+    assert "empty shows no writing" in caplog.text
+
+
+def test_a_workers_error_keeps_its_message():
+    with pytest.raises(UserError, match=r"^The image is not an image"):
+        batches([Record("a", "text", b"junk")], 1, workers=1)
+
+
+def test_samples_are_nested_and_follow_the_seed(records):
+    lines = Lines.of(records[:15], records[15:])
+    small, large, other = ({r.id for r in lines.sample(*choice)} for choice in [(5, 1), (20, 1), (5, 2)])
+    assert small < large
+    assert small != other
+    assert [record for _, record in lines.sample(5, 1).with_parts()] == list(lines.sample(5, 1))
+
+
+def test_whole_pages_are_held_out(records):
+    kept, held = hold_out(Lines.of(records), 0.2, seed=0)
+    assert (len(kept), len(held)) == (30, 10)
+    assert not {record.page for record in kept} & {record.page for record in held}
+    assert not hold_out(Lines.of(records[:5]), 0.2, seed=0)[1]
