@@ -36,7 +36,8 @@ def read_yaml(path: Path) -> Mapping[str, Any]:
     try:
         values = yaml.safe_load(read_text(path).expandtabs(2))
     except yaml.YAMLError as error:
-        raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+        reason = " ".join(str(error).replace('in "<unicode string>",', "at").split())
+        raise UserError(f"{path} is not valid YAML: {reason}") from None
     if values is not None and not isinstance(values, Mapping):
         raise UserError(f"{path} does not hold settings. Write one `key: value` on each line.")
     return values or {}

@@ -1,0 +1,156 @@
+import pickle
+import string
+import unicodedata
+
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from synthgen import shards
+from synthgen.errors import UserError
+from synthgen.files import atomic_write, find_files, read_text
+from synthgen.labels import LATIN_ALPHABET, clean_label
+from synthgen.output import claim_output, mark_finished
+from synthgen.settings import Settings, load_settings
+
+FRENCH = "Un café très “naïf”\ncoûte 3 €.\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_every_encoding_gives_the_same_text(tmp_path, encoding, newline):
+    (tmp_path / "a.txt").write_bytes(FRENCH.replace("\n", newline).encode(encoding))
+    assert read_text(tmp_path / "a.txt") == FRENCH
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Вчера вечером мы долго гуляли по городу и говорили о старых письмах. " * 3, "cp1251"),
+        ("Wczoraj długo szliśmy przez miasto, mówiąc o książkach, które były stare. " * 3, "cp1250"),
+        ("plain " * 200_000 + "café", "cp1252"),
+    ],
+    ids=["russian", "polish", "late accent"],
+)
+def test_legacy_encodings_are_recognised(tmp_path, text, encoding):
+    (tmp_path / "a.txt").write_bytes(text.encode(encoding))
+    assert read_text(tmp_path / "a.txt") == text
+
+
+def test_a_binary_file_is_named(tmp_path):
+    (tmp_path / "a.txt").write_bytes(b"\x89PNG\0\0\0\0" * 50)
+    with pytest.raises(UserError, match=r"a\.txt is not a text file"):
+        read_text(tmp_path / "a.txt")
+
+
+def test_files_come_in_natural_order_without_clutter(tmp_path):
+    for name in ("p10.txt", "p2.TXT", "._p2.txt", "p3.png", ".git/a.txt", "sub/p1.txt"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert [file.name for file in find_files([tmp_path], [".txt"])] == ["p2.TXT", "p10.txt", "p1.txt"]
+    assert [file.name for file in find_files([tmp_path / "p*"], [".txt"])] == ["p2.TXT", "p10.txt"]
+    with pytest.raises(UserError, match="absent"):
+        find_files([tmp_path / "absent"], [".txt"])
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path):
+    (tmp_path / "a").write_text("old")
+    with pytest.raises(OSError, match="full"), atomic_write(tmp_path / "a") as temporary:
+        temporary.write_text("half")
+        raise OSError("full")
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("a", "old")]
+
+
+def test_labels_lose_what_cannot_be_seen():
+    assert clean_label("\ufeff a\tb\u00a0 \u200b c\x07 cafe\u0301 soft\u00adly x\u200dy\n") == "a b c café softly xy"
+    assert clean_label("می\u200cخواهم") == "می\u200cخواهم"
+
+
+@settings(deadline=None, derandomize=True, suppress_health_check=[HealthCheck.too_slow])
+@given(st.text())
+def test_a_clean_label_stays_as_it_is(text):
+    label = clean_label(text)
+    assert clean_label(label) == label == unicodedata.normalize("NFC", label)
+
+
+def test_the_alphabet_spells_the_languages_of_europe():
+    letters = "ąćęłńóśźż čďěňřšťůž ĺľŕ őű ăâîșț đ āēģīķļņū ėįų åæø ðþ ċġħ ğş œÿ ñç ãõ"
+    assert set(letters + letters.upper() + "ßıİ" + string.printable[:95]) <= set(LATIN_ALPHABET)
+    assert len(set(LATIN_ALPHABET)) == len(LATIN_ALPHABET) == 258  # a change would void every trained model
+
+
+class Inner(Settings):
+    size: int = 1
+    rate: float = 0.5
+
+
+class Outer(Settings):
+    name: str = "a"
+    inner: Inner = Inner()
+
+
+def test_later_settings_win_key_by_key(tmp_path):
+    (tmp_path / "a.yaml").write_text("name: b\ninner: {size: 2, rate: 0.1}")
+    loaded = load_settings(Outer, tmp_path / "a.yaml", {"name": "c"}, overrides=["inner.rate=3e-3"])
+    assert loaded == Outer(name="c", inner=Inner(size=2, rate=0.003))
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [("inner.sise=2", r"no setting inner\.sise.*size"), ("inner.size=big", r"inner\.size.*'big'"), ("x", "KEY=VALUE")],
+)
+def test_a_bad_setting_is_named(override, message):
+    with pytest.raises(UserError, match=message):
+        load_settings(Outer, overrides=[override])
+
+
+def test_an_output_folder_resumes_finishes_and_restarts(tmp_path):
+    assert not claim_output(tmp_path, {"a": {"b": (1,)}})
+    (tmp_path / "result").touch()
+    assert not claim_output(tmp_path, {"a": {"b": (1,)}})
+    mark_finished(tmp_path)
+    assert claim_output(tmp_path, {"a": {"b": (1,)}})
+    with pytest.raises(UserError, match=r"a\.b was \[1\] and is now 2"):
+        claim_output(tmp_path, {"a": {"b": 2}})
+    (tmp_path / "notes").touch()
+    assert not claim_output(tmp_path, {"a": {"b": 2}}, restart=True)
+    assert (tmp_path / "notes").exists() and not (tmp_path / "result").exists()
+
+
+def test_a_run_whose_result_is_gone_is_not_finished(tmp_path):
+    claim_output(tmp_path, {})
+    (tmp_path / "result").touch()
+    mark_finished(tmp_path)
+    (tmp_path / "result").unlink()
+    assert not claim_output(tmp_path, {})
+
+
+def test_a_foreign_folder_is_refused_even_on_restart(tmp_path):
+    (tmp_path / "thesis.tex").touch()
+    with pytest.raises(UserError, match=r"thesis\.tex"):
+        claim_output(tmp_path, {}, restart=True)
+    assert [file.name for file in tmp_path.iterdir()] == ["thesis.tex"]
+
+
+@pytest.fixture
+def rows(tmp_path, monkeypatch):
+    monkeypatch.setattr(shards, "SHARD_ROWS", 45)
+    rows = [shards.Row(str(i), bytes([i]) * i, f"é {i}", "test" if i % 3 else None, {"n": i}) for i in range(1, 101)]
+    shards.write_dataset(tmp_path, rows, {"note": 1})
+    return rows
+
+
+def test_rows_come_back_from_shards(tmp_path, rows):
+    stored = pickle.loads(pickle.dumps(shards.Shards(tmp_path)))
+    assert list(stored) == [stored[i] for i in range(len(stored))] == rows
+    assert [stored.image(i) for i in (99, 0, 45)] == [rows[i].image for i in (99, 0, 45)]
+    assert list(stored.column("metadata")) == [row.metadata for row in rows]
+    assert pq.read_table(sorted(tmp_path.glob("*.parquet")))["text"].to_pylist() == [row.text for row in rows]
+
+
+@pytest.mark.parametrize(("lost", "message"), [("manifest.json", "unfinished"), ("shard-00001.parquet", "has lost")])
+def test_an_incomplete_dataset_is_refused(tmp_path, rows, lost, message):
+    (tmp_path / lost).unlink()
+    with pytest.raises(UserError, match=message):
+        shards.Shards(tmp_path)
