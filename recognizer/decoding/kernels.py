@@ -95,7 +95,7 @@ def _insert(beam: Readings, size: np.int64, reading: np.void) -> np.int64:
         if beam[index]["ending"] == reading["ending"]:
             if beam[index]["mass"] >= reading["mass"]:
                 return size
-            place = index
+            place = np.int64(index)
     if place == size and size + 1 < len(beam):
         size += 1
     while place > 0 and beam[place - 1]["mass"] < reading["mass"]:
@@ -147,7 +147,7 @@ def _holds(beam: Readings, size: Index, key: np.uint64) -> bool:
 def search(
     frames: Frames, general: Tables, personal: Tables, rules: Rules, beams: Readings, tree: NDArray[np.int64]
 ) -> float:
-    """Run a CTC prefix beam search from the reading in `beams[0, 0]`, leave the best reading there and return its score.
+    """Run a CTC prefix beam search from `beams[0, 0]`, leave the best reading there and return its score.
 
     `beams` is (3, beam + 1). Each row of `tree` receives a parent row and a column; row 0 is the empty text.
     """
@@ -161,13 +161,15 @@ def search(
                 continue
             for index in range(size):
                 old = beam[index]
-                mass = _mass_open_to(old, column, rules.space) * frame[column]
                 least = after[0]["mass"] * rules.beam_cutoff if count else 0.0
                 if count == len(after) - 1 and after[count - 1]["mass"] > least:
                     least = after[count - 1]["mass"]
+                # No factor exceeds the bonus and the beam is sorted, so most extensions need no look-up.
+                if old["mass"] * frame[column] * rules.bonus_factor <= least:
+                    break
+                mass = _mass_open_to(old, column, rules.space) * frame[column]
                 key = (old["key"] + np.uint64(column)) * KEY_MULTIPLIER
-                # No factor exceeds the bonus, so most extensions end here, before the costly look-ups.
-                if mass * rules.bonus_factor <= least or _holds(beam, size, key):
+                if mass == 0 or _holds(beam, size, key):
                     continue
                 general_part, new["general_state"] = step(general, old["general_state"], column)
                 personal_part, new["personal_state"] = step(personal, old["personal_state"], column)

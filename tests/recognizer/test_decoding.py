@@ -73,7 +73,7 @@ def test_greedy_merges_repeats_and_drops_blanks():
     assert greedy(log_probs, "ab ").text == "aab b"
 
 
-@pytest.mark.parametrize("text", ["", "a", "the 4471 żüé xqzj", "the quick house " * 2000 + "was"], ids=len)
+@pytest.mark.parametrize("text", ["", "a", "0" * 20, "the 4471 żüé xqzj", "the quick house " * 2000 + "was"], ids=len)
 def test_clear_writing_is_read_whatever_it_says(decode, text):
     reading = decode(network_output(text))
     assert reading.text == text
