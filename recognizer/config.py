@@ -17,17 +17,23 @@ PRESETS = Path(__file__).parent / "presets"
 
 
 class TrainingConfig(Settings):
-    batch_size: int = Field(16, ge=1)
-    validations: int = Field(4, ge=1, description="evenly spaced; the last is at the end")
-    max_valid_lines: int = Field(5000, ge=1, description="a larger validation set is sampled")
-    holdout: float = Field(0.0, ge=0, le=0.4, description="share set aside, in whole pages, where DATA has no splits")
-    checkpoint_seconds: float = Field(20.0, ge=0)
-    workers: int | None = Field(None, ge=0, description="processes that load lines; by default chosen for the device")
+    batch_size: int = Field(default=16, ge=1)
+    validations: int = Field(default=4, ge=1, description="evenly spaced; the last is at the end")
+    max_valid_lines: int = Field(default=5000, ge=1, description="a larger validation set is sampled")
+    holdout: float = Field(
+        default=0.0, ge=0, le=0.4, description="share set aside, in whole pages, where DATA has no splits"
+    )
+    checkpoint_seconds: float = Field(default=20.0, ge=0)
+    workers: int | None = Field(
+        default=None, ge=0, description="processes that load lines; by default chosen for the device"
+    )
 
 
 class SyntheticConfig(Settings):
-    share: float | None = Field(None, ge=0, lt=1, description="of each batch; by default more when real lines are few")
-    generator: str | None = Field(None, description="config file of the lines that fine-tuning mixes in")
+    share: float | None = Field(
+        default=None, ge=0, lt=1, description="of each batch; by default more when real lines are few"
+    )
+    generator: str | None = Field(default=None, description="config file of the lines that fine-tuning mixes in")
 
 
 class Recipe(Settings):

@@ -26,21 +26,37 @@ MIDDLE_ROWS = np.linspace(-0.7, 0.7, 5, dtype=np.float32)  # spreads; where stro
 class PreparationConfig(Settings):
     """A spread is the standard deviation of the strokes about the middle of the line, about 0.4 x-heights."""
 
-    height: int = Field(32, ge=16, multiple_of=8, description="pixels")
-    spreads: float = Field(7.2, gt=0, description="spreads that the height covers")
-    pitch: float = Field(6.5, gt=0, description="pixels of width for each stroke that crosses the middle of the line")
-    pitch_weight: float = Field(0.7, ge=0, le=1, description="0 keeps the aspect; 1 sets the width by pitch alone")
-    max_stretch: float = Field(2.0, ge=1, description="most that the aspect may change, either way")
-    upright: bool = Field(True, description="remove the slant")
-    margin: int = Field(8, ge=0, description="pixels of paper at each end")
-    faint: float = Field(0.15, ge=0, lt=1, description="share of a stroke's darkness that still counts as paper")
-    min_contrast: float = Field(0.06, ge=0, description="share of the paper's brightness that ink must take away")
-    min_signal: float = Field(3.5, ge=0, description="standard deviations of the paper's noise that ink must exceed")
-    window: float = Field(1.25, gt=0, description="spreads; strokes further out, like other lines', weigh ever less")
-    bend: float = Field(20.0, gt=0, description="spreads of width over which the middle of the line is smoothed")
-    max_spread: float = Field(1.2, gt=0, description="half heights of the densest rows; keeps other lines out")
-    rule_length: float = Field(25.0, gt=0, description="spreads; a level line this long is a rule, and is erased")
-    min_spread: float = Field(1.3, ge=0, description="stroke widths; keeps a dot or a dash from being blown up")
+    height: int = Field(default=32, ge=16, multiple_of=8, description="pixels")
+    spreads: float = Field(default=7.2, gt=0, description="spreads that the height covers")
+    pitch: float = Field(
+        default=6.5, gt=0, description="pixels of width for each stroke that crosses the middle of the line"
+    )
+    pitch_weight: float = Field(
+        default=0.7, ge=0, le=1, description="0 keeps the aspect; 1 sets the width by pitch alone"
+    )
+    max_stretch: float = Field(default=2.0, ge=1, description="most that the aspect may change, either way")
+    upright: bool = Field(default=True, description="remove the slant")
+    margin: int = Field(default=8, ge=0, description="pixels of paper at each end")
+    faint: float = Field(
+        default=0.15, ge=0, lt=1, description="share of a stroke's darkness that still counts as paper"
+    )
+    min_contrast: float = Field(
+        default=0.06, ge=0, description="share of the paper's brightness that ink must take away"
+    )
+    min_signal: float = Field(
+        default=3.5, ge=0, description="standard deviations of the paper's noise that ink must exceed"
+    )
+    window: float = Field(
+        default=1.25, gt=0, description="spreads; strokes further out, like other lines', weigh ever less"
+    )
+    bend: float = Field(
+        default=20.0, gt=0, description="spreads of width over which the middle of the line is smoothed"
+    )
+    max_spread: float = Field(default=1.2, gt=0, description="half heights of the densest rows; keeps other lines out")
+    rule_length: float = Field(
+        default=25.0, gt=0, description="spreads; a level line this long is a rule, and is erased"
+    )
+    min_spread: float = Field(default=1.3, ge=0, description="stroke widths; keeps a dot or a dash from being blown up")
 
 
 @dataclass(frozen=True)
@@ -63,7 +79,8 @@ def prepare(image: GreyImage, config: PreparationConfig) -> InkImage:
     ink = cv2.copyMakeBorder(ink, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
     band = _fit_band(ink, config)
     line = _straighten(_erase_rules(ink, band, config), band, config)
-    columns = np.flatnonzero(line.max(axis=0) > 255 * config.faint)
+    rim = config.height // 8  # what lies only there belongs to another line
+    columns = np.flatnonzero(line[rim:-rim].max(axis=0) > 255 * config.faint)
     if not columns.size:
         return blank
     line = line[:, columns[0] : columns[-1] + 1]
@@ -133,6 +150,8 @@ def _fit_band(ink: InkImage, config: PreparationConfig) -> Band:
         # The ridge keeps a short word level: its ascenders and descenders say nothing about skew.
         ridge = 25 * (weights @ across**2) + 1
         slope = (weights @ (along * across)) / (weights @ along**2 + ridge)
+        if not done and _sharpness(across, mass) > _sharpness(across - slope * along, mass):
+            slope = 0.0  # pieces of another line, at one end, have tilted the fit
         across -= slope * along
         if done >= STRAIGHT_ROUNDS:
             bend = _local_mean(across, weights, cell, len(centres), config.bend * spread / borders[1])
@@ -151,14 +170,21 @@ def _fit_band(ink: InkImage, config: PreparationConfig) -> Band:
     return Band(middle.astype(np.float32), spread)
 
 
+def _row_profile(offsets: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    return np.convolve(np.bincount((offsets - offsets.min()).round().astype(int), mass), [1, 2, 3, 2, 1])[2:-2]
+
+
+def _sharpness(offsets: np.ndarray, mass: np.ndarray) -> float:
+    return float(np.square(_row_profile(offsets, mass)).sum())
+
+
 def _densest_rows(offsets: np.ndarray, mass: np.ndarray) -> tuple[float, float]:
     """Return the middle and half the height of the run of dense rows that holds the most strokes."""
-    top = offsets.min()
-    profile = np.convolve(np.bincount((offsets - top).round().astype(int), mass), [1, 2, 3, 2, 1])[2:-2]
+    profile = _row_profile(offsets, mass)
     is_dense = profile > DENSE_ROW * profile.max()
     runs = np.cumsum(~is_dense)
     rows = np.flatnonzero(is_dense & (runs == np.bincount(runs, profile * is_dense).argmax()))
-    return top + (rows[0] + rows[-1]) / 2, len(rows) / 2
+    return offsets.min() + (rows[0] + rows[-1]) / 2, len(rows) / 2
 
 
 def _local_mean(

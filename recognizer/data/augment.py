@@ -11,13 +11,15 @@ from synthgen.settings import Settings
 class AugmentConfig(Settings):
     """Standard deviations, unless said otherwise. Lengths are in line heights."""
 
-    stretch: float = Field(0.08, ge=0, description="of the logarithm of the width")
-    zoom: float = Field(0.08, ge=0, description="of the logarithm of the height")
-    shear: float = Field(0.12, ge=0)
-    shift: float = Field(0.02, ge=0, description="up or down")
-    elastic: float = Field(0.025, ge=0, description="displacement of each knot of a coarse grid")
-    knot_spacing: float = Field(0.375, gt=0, description="distance between the knots")
-    gamma: float = Field(0.3, ge=0, description="of the logarithm of the ink's gamma, which thins or thickens strokes")
+    stretch: float = Field(default=0.08, ge=0, description="of the logarithm of the width")
+    zoom: float = Field(default=0.08, ge=0, description="of the logarithm of the height")
+    shear: float = Field(default=0.12, ge=0)
+    shift: float = Field(default=0.02, ge=0, description="up or down")
+    elastic: float = Field(default=0.025, ge=0, description="displacement of each knot of a coarse grid")
+    knot_spacing: float = Field(default=0.375, gt=0, description="distance between the knots")
+    gamma: float = Field(
+        default=0.3, ge=0, description="of the logarithm of the ink's gamma, which thins or thickens strokes"
+    )
 
 
 def augment(line: InkImage, width: int, config: AugmentConfig, rng: np.random.Generator) -> InkImage:

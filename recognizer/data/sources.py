@@ -6,17 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, compress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recognizer.formats import read_dataset
 from recognizer.records import Dataset, Record
+from synthgen import Generator
 from synthgen.errors import UserError
-
-if TYPE_CHECKING:
-    from synthgen import Generator
 
 DRAWN_PREFIX = "synth:"
 
@@ -62,9 +59,7 @@ def is_drawn(data: str | Path) -> bool:
     return str(data).startswith(DRAWN_PREFIX)
 
 
-def open_generator(config: str | Path | None, corpus: Sequence[str]) -> "Generator":
-    from synthgen import Generator  # slow to import, and a run on stored lines does without it
-
+def open_generator(config: str | Path | None, corpus: Sequence[str]) -> Generator:
     return Generator(Path(config).expanduser() if config else None, **({"corpus": corpus} if corpus else {}))
 
 

@@ -5,7 +5,6 @@ from collections import abc
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, count, islice
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -17,10 +16,8 @@ from recognizer.data.augment import AugmentConfig, augment
 from recognizer.data.batch import Batch, padded_width, stack
 from recognizer.data.sources import Lines
 from recognizer.preparation import InkImage, PreparationConfig, prepare
+from synthgen import Generator
 from synthgen.errors import UserError
-
-if TYPE_CHECKING:
-    from synthgen import Generator
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +35,7 @@ class Stream(Dataset[list[list[Example]] | UserError]):
     """Stored lines in a new order every epoch, mixed with lines drawn on the fly. Item k is the k-th pool."""
 
     stored: Lines
-    generators: Sequence["Generator"]
+    generators: Sequence[Generator]
     drawn_share: float
     batch_size: int
     preparation: PreparationConfig

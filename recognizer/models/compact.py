@@ -18,12 +18,14 @@ STRIDES = ((2, 2), (2, 2), (2, 1))  # of the three stages; their widths multiply
 class CompactConfig(Settings):
     architecture: Literal["compact"] = "compact"
     channels: tuple[PositiveInt, PositiveInt, PositiveInt] = (16, 48, 96)
-    depths: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt] = Field((0, 1, 0), description="residual layers")
-    features: PositiveInt = Field(160, description="of each frame")
+    depths: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt] = Field(
+        default=(0, 1, 0), description="residual layers"
+    )
+    features: PositiveInt = Field(default=160, description="of each frame")
     mixers: NonNegativeInt = 3
-    reach: PositiveInt = Field(3, description="frames that a mixer sees on each side")
-    expansion: PositiveInt = Field(2, description="width of a mixer's hidden layer, in multiples of `features`")
-    dropout: float = Field(0.0, ge=0, lt=1)
+    reach: PositiveInt = Field(default=3, description="frames that a mixer sees on each side")
+    expansion: PositiveInt = Field(default=2, description="width of a mixer's hidden layer, in multiples of `features`")
+    dropout: float = Field(default=0.0, ge=0, lt=1)
 
 
 class Convolution(nn.Module):

@@ -27,8 +27,8 @@ class CtcRecognizer(Recognizer):
     def loss(self, batch: Batch) -> Loss:
         log_probs = self(batch.images).float().log_softmax(-1).transpose(0, 1)
         labels = torch.tensor(self.alphabet.encode("".join(batch.texts)), dtype=torch.long, device=self.device) + 1
-        lengths = [len(text) for text in batch.texts]
-        total = F.ctc_loss(log_probs, labels, tuple(frame_counts(batch.images)), tuple(lengths), BLANK, "sum")
+        frames, lengths = torch.tensor(frame_counts(batch.images)), torch.tensor([len(text) for text in batch.texts])
+        total = F.ctc_loss(log_probs, labels, frames, lengths, BLANK, reduction="sum")
         return Loss(total, len(labels))
 
     def log_probs(self, images: Images) -> list[LogProbs]:

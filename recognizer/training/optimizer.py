@@ -14,13 +14,15 @@ ADAM_BETAS = (0.9, 0.99)
 
 
 class OptimizerConfig(Settings):
-    learning_rate: float = Field(0.01, gt=0)
-    warmup_steps: int = Field(30, ge=1)
-    decay_share: float = Field(0.7, gt=0, le=1, description="last share of the run, over which the rate falls to 0")
-    weight_decay: float = Field(0.02, ge=0, description="of the hidden matrices")
-    momentum: float = Field(0.9, ge=0, lt=1, description="Muon's")
-    rounds: int = Field(3, ge=1, description="of Muon's Newton-Schulz iteration")
-    max_gradient_norm: float = Field(1.0, gt=0)
+    learning_rate: float = Field(default=0.01, gt=0)
+    warmup_steps: int = Field(default=30, ge=1)
+    decay_share: float = Field(
+        default=0.7, gt=0, le=1, description="last share of the run, over which the rate falls to 0"
+    )
+    weight_decay: float = Field(default=0.02, ge=0, description="of the hidden matrices")
+    momentum: float = Field(default=0.9, ge=0, lt=1, description="Muon's")
+    rounds: int = Field(default=3, ge=1, description="of Muon's Newton-Schulz iteration")
+    max_gradient_norm: float = Field(default=1.0, gt=0)
 
     def rate(self, step: int, progress: float) -> float:
         return self.learning_rate * min(1, (step + 1) / self.warmup_steps) * min(1, (1 - progress) / self.decay_share)

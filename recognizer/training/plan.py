@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,11 +16,9 @@ from recognizer.devices import choose_device
 from recognizer.formats import read_dataset
 from recognizer.records import Dataset
 from recognizer.training import RunOptions
+from synthgen import Generator
+from synthgen.corpus import Corpus, load_corpus
 from synthgen.errors import UserError
-
-if TYPE_CHECKING:
-    from synthgen import Generator
-    from synthgen.corpus import Corpus
 
 # Defaults that follow the number of stored lines.
 LINES_SEEN_PER_ROOT_LINE = 1200  # 16 lines get 300 steps of 16, and 6,400 get 6,000
@@ -39,8 +37,8 @@ class Plan:
     datasets: Sequence[Dataset]
     lines: int | None  # --lines
     stored: Lines
-    generators: Sequence["Generator"]
-    corpus: "Corpus | None"  # --corpus
+    generators: Sequence[Generator]
+    corpus: Corpus | None  # --corpus
     valid: Lines
     valid_fingerprint: str | None  # of --valid
 
@@ -122,11 +120,7 @@ def _plan(
 
     configs = _generator_configs(data, recipe, is_finetuning=parent is not None)
     generators = [sources.open_generator(config, options.corpus) for config in configs]
-    corpus = None
-    if options.corpus:
-        from synthgen.corpus import load_corpus
-
-        corpus = load_corpus(options.corpus)
+    corpus = load_corpus(options.corpus) if options.corpus else None
     return Plan(
         preset, recipe, options, device, parent, datasets, lines, stored, generators, corpus, valid, valid_fingerprint
     )

@@ -4,18 +4,19 @@ import json
 import logging
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
 from recognizer import storage
 from recognizer.alphabet import Alphabet
 from recognizer.data.stream import Stream
-from recognizer.decoding.config import SearchConfig
+from recognizer.decoding.adaptation import MAX_VALIDATION_LINES
+from recognizer.decoding.language import LanguageModel
 from recognizer.models import build_network
 from recognizer.models.base import Recognizer, Search
-from recognizer.models.ctc import CtcRecognizer
 from recognizer.predictor import Reader
+from recognizer.training import language
 from recognizer.training.plan import Plan
 from recognizer.training.trainer import Budget, Trainer
 from recognizer.training.validation import Validation
@@ -23,15 +24,12 @@ from synthgen.errors import UserError
 from synthgen.files import PARTIAL_SUFFIX, write_json
 from synthgen.output import claim_output, mark_finished
 
-if TYPE_CHECKING:
-    from recognizer.decoding.language import LanguageModel
-
 logger = logging.getLogger(__name__)
 
 RECORD = "run.json"
-OUTPUTS = [storage.CONFIG, storage.WEIGHTS, storage.CHECKPOINT, RECORD, "language.safetensors"]
+OUTPUTS = [storage.CONFIG, storage.WEIGHTS, storage.CHECKPOINT, RECORD, LanguageModel.FILE]
 TRAINING_LINES_SCORED = 200  # where there is nothing else to score
-TUNING_LINES = 400
+SYNTHETIC_LABELS = 20_000
 
 
 @dataclass
@@ -40,7 +38,8 @@ class Labels:
 
     characters: set[str] = field(default_factory=set)
     groups: set[str] = field(default_factory=set)
-    transcriptions: list[str] = field(default_factory=list)  # of handwriting: drawn text is the corpus again
+    transcriptions: list[str] = field(default_factory=list)
+    synthetic: list[str] = field(default_factory=list)  # a sample of the labels of stored synthetic lines
 
 
 def run(plan: Plan, out: Path, started: float) -> dict[str, Any]:
@@ -70,6 +69,8 @@ def _survey(plan: Plan) -> Labels:
         if not plan.datasets[part].synthetic:
             labels.groups.add(record.group)
             labels.transcriptions.append(record.text)
+        elif len(labels.synthetic) < SYNTHETIC_LABELS:
+            labels.synthetic.append(record.text)
     return labels
 
 
@@ -102,18 +103,21 @@ def _train(plan: Plan, labels: Labels, network: Recognizer, parent: Reader | Non
             "scored_lines": len(comparison.lines),
             "cer_before": comparison.cer(parent.network, parent.search),
         }
-    language_model = _general_language_model(plan, parent) if recipe.language_model else None
+    language_model = language.general_language_model(plan, parent) if recipe.language_model else None
+    texts, symbols = labels.transcriptions, network.alphabet.symbols
+    # Synthetic labels are mostly the corpus again, and would only crowd out the transcriptions of later runs.
+    if language_model and labels.synthetic and not language.is_familiar(language_model, labels.synthetic, symbols):
+        texts = [*labels.synthetic, *texts]
 
     closing_lines = len(plan.valid) + (len(comparison.lines) if comparison else 0)
-    closing_lines += 3 * min(len(plan.valid), TUNING_LINES) * is_tuned  # tuning searches each line many times
+    closing_lines += 3 * min(len(plan.valid), MAX_VALIDATION_LINES) * is_tuned  # tuning searches each line many times
     budget = Budget(plan.steps, 60 * (options.minutes or 0), started, closing_lines)
     trainer = Trainer(network, recipe, budget, out / storage.CHECKPOINT)
     trainer.fit(_stream(plan, network), validation.cer if validation else None)
 
     search = None
     if language_model:
-        tuning = Validation(plan.valid.sample(TUNING_LINES, 0), recipe.preparation) if is_tuned else None
-        search = _fit_search(network, language_model, labels.transcriptions, tuning)
+        search = language.fit_search(network, language_model, texts, validation if is_tuned else None)
         search.language_model.save(out)
     if comparison:
         summary["cer_after"] = comparison.cer(network, search)
@@ -156,28 +160,6 @@ def _stream(plan: Plan, network: Recognizer) -> Stream:
         min_width=network.min_width,
         seed=plan.options.seed,
     )
-
-
-def _general_language_model(plan: Plan, parent: Reader | None) -> "LanguageModel":
-    """Take the text of --corpus, else the starting model's, else that of the drawn lines, else the built-in one."""
-    from recognizer.decoding.language import LanguageModel
-    from synthgen.corpus import load_corpus
-
-    if parent and parent.search:
-        inherited = parent.search.language_model
-        return inherited.with_corpus(plan.corpus) if plan.corpus else inherited
-    sources = dict.fromkeys(source for generator in plan.generators for source in generator.config.corpus)
-    return LanguageModel.from_corpus(plan.corpus or load_corpus(list(sources)))
-
-
-def _fit_search(
-    network: Recognizer, language_model: "LanguageModel", transcriptions: list[str], tuning: Validation | None
-) -> Search:
-    from recognizer.decoding.adaptation import adapt_decoding
-
-    symbols = network.alphabet.symbols
-    scores = tuning.log_probs(network) if tuning and isinstance(network, CtcRecognizer) else []
-    return Search(symbols, *adapt_decoding(language_model, transcriptions, symbols, scores, SearchConfig()))
 
 
 def _model_config(

@@ -23,6 +23,8 @@ class Validation:
         hypotheses = decode_lines(network.for_reading(), self.lines, search)
         return score(self.texts, [hypothesis.text for hypothesis in hypotheses]).cer
 
-    def log_probs(self, network: CtcRecognizer) -> list[tuple[LogProbs, str]]:
-        scores = in_batches(network.for_reading().log_probs, self.lines, network.device)
-        return list(zip(scores, self.texts, strict=True))
+    def log_probs(self, network: CtcRecognizer, limit: int) -> list[tuple[LogProbs, str]]:
+        """Return the scores and labels of at most `limit` lines, evenly spaced."""
+        stride = -(-len(self.lines) // limit)
+        scores = in_batches(network.for_reading().log_probs, self.lines[::stride], network.device)
+        return list(zip(scores, self.texts[::stride], strict=True))

@@ -74,7 +74,7 @@ def options():
 @pytest.fixture(scope="session")
 def corpus(phrases, tmp_path_factory):
     path = tmp_path_factory.mktemp("corpus") / "corpus.txt"
-    path.write_text("\n".join(phrases(200, seed=9)))
+    path.write_text("\n".join(phrases(200)))
     return str(path)
 
 

@@ -55,7 +55,6 @@ CHANGES = {
     "three times the size": lambda image: cv2.resize(image, None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC),
     "skew": lambda image: warped(image, skew=0.05),
     "slant": lambda image: warped(image, shear=-0.35),
-    "neighbouring lines": with_neighbours,
     "word box": in_word_box,
     "ruled paper": ruled,
 }
@@ -95,6 +94,14 @@ def test_one_sign_is_neither_lost_nor_blown_up(text, most, draw):
     assert 2 <= width <= 24
 
 
+def test_pieces_of_neighbouring_lines_leave_the_scale_as_it_is(draw, phrases):
+    for text in phrases(12):
+        image = draw(f"{text} or a great basket")
+        assert prepare(with_neighbours(image), CONFIG).shape[1] == pytest.approx(
+            prepare(image, CONFIG).shape[1], rel=0.15
+        )
+
+
 @pytest.mark.parametrize("copies", [10, 40])
 def test_a_long_line_keeps_its_scale(copies, draw):
     image = tight(draw("a stroke or a basket"))
@@ -121,4 +128,4 @@ def test_pages_are_told_from_lines(draw):
     line = draw("a stroke or a basket to go")
     assert looks_like_page(np.vstack([line] * 2), CONFIG)
     assert looks_like_page(warped(np.vstack([line] * 9), skew=0.04), CONFIG)
-    assert not any(looks_like_page(change(line), CONFIG) for change in CHANGES.values())
+    assert not any(looks_like_page(change(line), CONFIG) for change in [*CHANGES.values(), with_neighbours])

@@ -129,6 +129,13 @@ def test_finetuning_mixes_in_drawn_lines(model, lines, options, tmp_path, learnt
     assert sum(text not in real for text in learnt) == 40 * run["synthetic_share"] == 16
 
 
+def test_synthetic_labels_enter_the_language_model_only_if_they_are_new_to_it(model, dataset, options, tmp_path):
+    assert LanguageModel.load(model).transcriptions == ()
+    texts = ["Vin du pin", "Nun wird", "Hij wil nu"]
+    finetune([dataset(texts, synthetic=True)], tmp_path, model, None, options(UNMIXED, "language_model=true"))
+    assert LanguageModel.load(tmp_path).transcriptions == tuple(texts)
+
+
 def test_provenance_remembers_real_data(model, lines, dataset, phrases, options, tmp_path):
     finetune([lines], tmp_path / "real", model, None, options(UNMIXED))
     finetune([dataset(phrases(8), synthetic=True)], tmp_path / "later", tmp_path / "real", None, options(UNMIXED))

@@ -1,0 +1,39 @@
+"""The language model and the search that a run leaves beside its network."""
+
+import numpy as np
+
+from recognizer.decoding.adaptation import MAX_VALIDATION_LINES, adapt_decoding
+from recognizer.decoding.config import SearchConfig
+from recognizer.decoding.language import LanguageModel
+from recognizer.models.base import Recognizer, Search
+from recognizer.models.ctc import CtcRecognizer
+from recognizer.predictor import Reader
+from recognizer.training.plan import Plan
+from recognizer.training.validation import Validation
+from synthgen.corpus import load_corpus
+
+PROBED_LINES = 100
+FAMILIAR_ENTROPY = 2.0  # nats a character; a corpus's own lines score far below it, and another language far above
+
+
+def general_language_model(plan: Plan, parent: Reader | None) -> LanguageModel:
+    """Take the text of --corpus, else the starting model's, else that of the drawn lines, else the built-in one."""
+    if parent and parent.search:
+        inherited = parent.search.language_model
+        return inherited.with_corpus(plan.corpus) if plan.corpus else inherited
+    sources = dict.fromkeys(source for generator in plan.generators for source in generator.config.corpus)
+    return LanguageModel.from_corpus(plan.corpus or load_corpus(list(sources)))
+
+
+def fit_search(
+    network: Recognizer, language_model: LanguageModel, transcriptions: list[str], tuning: Validation | None
+) -> Search:
+    symbols = network.alphabet.symbols
+    scores = tuning.log_probs(network, MAX_VALIDATION_LINES) if tuning and isinstance(network, CtcRecognizer) else []
+    return Search(symbols, *adapt_decoding(language_model, transcriptions, symbols, scores, SearchConfig()))
+
+
+def is_familiar(language_model: LanguageModel, texts: list[str], symbols: str) -> bool:
+    """Tell whether the model already predicts most of these lines well."""
+    entropies = [-np.log(language_model.probabilities(f"{text} ", symbols)).mean() for text in texts[:PROBED_LINES]]
+    return bool(np.median(entropies) < FAMILIAR_ENTROPY)
