@@ -25,7 +25,10 @@ def sample_id(seed: int, index: int) -> str:
 
 class Export(Protocol):
     folder: Path
-    outputs: Sequence[str]  # glob patterns for everything that it writes
+
+    @property
+    def outputs(self) -> Sequence[str]:
+        """Glob patterns for everything that it writes."""
 
     def batch_file(self, number: int) -> Path:
         """The file that exists once the batch is whole."""
@@ -37,7 +40,7 @@ class Export(Protocol):
 
 
 class ShardExport:
-    outputs: Sequence[str] = shards.OUTPUTS
+    outputs = shards.OUTPUTS
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -57,7 +60,6 @@ class _ImageFiles:
     """A PNG file a sample. Each batch ends by recording its labels, and the tables are built from those records."""
 
     name: str
-    outputs: Sequence[str]
     image_folder = "images/"
 
     def __init__(self, folder: Path) -> None:

@@ -37,8 +37,8 @@ _PIECE = re.compile(rf"\S{{1,{_LONGEST_WORD}}}")
 class TextConfig(Settings):
     """Lengths are in characters. Each share is the chance that a line gets that treatment."""
 
-    mean_length: int = Field(46, ge=1, le=500)  # of full lines; short ones bring the overall mean to about 43
-    length_spread: float = Field(0.27, ge=0, le=1)  # standard deviation, as a share of the mean
+    mean_length: int = Field(default=46, ge=1, le=500)  # of full lines; short ones bring the overall mean to about 43
+    length_spread: float = Field(default=0.27, ge=0, le=1)  # standard deviation, as a share of the mean
     short_lines: Share = 0.07  # a letter, a word or two
     sentence_starts: Share = 0.15
 
