@@ -11,14 +11,16 @@ generate:
   settings: {}
 
 pretrain:
-  steps: 200000
+  steps: 100000
   settings:
-    training.validations: 20
+    training:
+      validations: 20
 
 finetune:
-  steps: 80000
+  steps: 40000
   settings:
-    training.validations: 20
+    training:
+      validations: 20
 
 evaluate:
   splits: [valid, test]

@@ -13,14 +13,16 @@ generate:
 pretrain:
   steps: 150000
   settings:
-    training.batch_size: 64
-    training.validations: 20
+    training:
+      batch_size: 64
+      validations: 20
 
 finetune:
   steps: 30000
   settings:
-    training.batch_size: 64
-    training.validations: 20
+    training:
+      batch_size: 64
+      validations: 20
 
 evaluate:
   splits: [valid, test]

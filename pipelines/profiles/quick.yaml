@@ -19,21 +19,22 @@ generate:
   settings: {}
 
 pretrain:
-  steps: 1600
+  steps: 800
   settings: {}
 
 finetune:
-  steps: 200
-  iam_steps: 1700
+  steps: 100
+  iam_steps: 850
   settings:
-    training.validations: 2
+    training:
+      validations: 2
 
 evaluate:
   splits: [valid]
 
 fewshot:
   sizes: [16, 64]
-  steps: 60
+  steps: 30
   repeats: 1
   split: valid
   score_lines: 100

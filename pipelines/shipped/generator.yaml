@@ -1,2 +1,2 @@
 # The shipped model's synthetic lines. Its language model is built from the same corpus.
-corpus: [builtin]
+corpus: [builtin, "nltk:gutenberg"]

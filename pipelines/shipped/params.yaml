@@ -1,5 +1,5 @@
 # How the model in recognizer/shipped/ is trained. generator.yaml describes its lines, which are drawn on the fly.
 model: compact
-steps: 200000
+steps: 100000
 seed: 0
 settings: {}

@@ -1,9 +1,13 @@
 """The pretrained model, fine-tuned on every training line."""
 
+import logging
 from pathlib import Path
 
 from pipelines.job import Job
 from pipelines.stage import call
+from recognizer.evaluation.tables import STAND_IN_NOTICE
+
+log = logging.getLogger(__name__)
 
 
 def run(job: Job, folder: Path) -> None:
@@ -19,3 +23,5 @@ def run(job: Job, folder: Path) -> None:
         device=profile.device,
         settings=job.synthetic_mix | finetune.settings,
     )
+    if not job.has_iam:
+        log.info(STAND_IN_NOTICE)

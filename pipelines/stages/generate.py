@@ -1,6 +1,7 @@
 """The generator's settings, synthetic validation lines and, unless they are drawn on the fly, training lines."""
 
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -11,7 +12,7 @@ from synthgen.files import atomic_write
 
 def run(job: Job, folder: Path) -> None:
     profile = job.profile
-    settings = profile.generate.settings | {"seed": profile.seed, "corpus": profile.corpus}
+    settings: dict[str, Any] = profile.generate.settings | {"seed": profile.seed, "corpus": profile.corpus}
     settings["exclude_fonts"] = [*settings.get("exclude_fonts", ()), *profile.held_out_fonts]
     with atomic_write(job.generator) as temporary:
         temporary.write_text(yaml.safe_dump(settings))
