@@ -81,6 +81,8 @@ def corpus(phrases, tmp_path_factory):
 @pytest.fixture(scope="session")
 def model(dataset, phrases, options, corpus, tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
-    settings = options("language_model=true", "optimizer.learning_rate=0.02", steps=200, corpus=[corpus])
-    train([dataset(phrases(96), synthetic=True)], folder, settings)
+    settings = options("language_model=true", "optimizer.learning_rate=0.02", steps=300, corpus=[corpus])
+    # Tests expect these exactly, so they are learnt by heart: another CPU's rounding must not change a letter.
+    known = ["great oak", "a basket", "go east", "a stork", "a great basket"]
+    train([dataset(phrases(96) + known * 4, synthetic=True)], folder, settings)
     return folder

@@ -1,3 +1,4 @@
+import pickle
 from collections import Counter
 from itertools import islice
 
@@ -24,6 +25,7 @@ def records(draw, phrases):
 def batches(records, count, first=0, workers=0, seed=0, generators=(), share=0.0):
     configs = PreparationConfig(), AugmentConfig()
     stream = Stream(Lines.of(records), generators, share, 4, *configs, CtcRecognizer.min_width, seed)
+    stream = pickle.loads(pickle.dumps(stream))  # as on systems that spawn their workers
     return list(islice(stream.batches(first, torch.device("cpu"), workers), count))
 
 
