@@ -76,7 +76,7 @@ def bend_form(
         if whole or 0 <= y <= 1:
             y *= tall
         elif y > 1:
-            y = tall + (y - 1) * writer.ascender * reach
+            y = tall + (y - 1) * (writer.ascender * reach + 0.5 * (1 - size))
         else:
             y *= writer.descender * reach
         afterwards = entry.start + i >= entry.body_end

@@ -75,6 +75,6 @@ def _compose(ink: Floats, back: Floats, noise: Floats, paper: Paper, x_height: f
             for i in range(last - first):
                 cover = min(front[i] * gain, one) * (one + grain * fibres[i]) + behind * verso[i]
                 bright = one - contrast * cover + speckle * sensor[i]
-                grey = min(max(bright * lit[i] * row_light, zero), white)
+                grey = min(max(bright * lit[i] * row_light + np.float32(0.5), zero), white)
                 out[i] = np.uint8(np.int32((white if bright > threshold else zero) if threshold < one else grey))
     return image

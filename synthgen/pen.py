@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from synthgen.atlas import CAPITAL, DOTTED, MARK_ABOVE, PUNCTUATION, SPACE, Atlas
+from synthgen.atlas import CAPITAL, DOTTED, MARK_ABOVE, PUNCTUATION, SMALL, SPACE, Atlas
 from synthgen.chance import fork, kernel, normal, uniform
 from synthgen.forms import DOWN, SKIMMING
 from synthgen.hand import bend_form, choose_form
@@ -39,6 +39,8 @@ def aim_line(codes: Ints, atlas: Atlas, writer: Writer, hand: int, key: int) -> 
         form = atlas.forms[forms[i]]
         body, end = form.body_end - form.start, form.end - form.start
         size = 1 - writer.fatigue * (min(position, 7) / 7 - 0.3)
+        if kind in (SMALL, DOTTED) and position and uniform(copy, 29) < writer.rushing:
+            size *= 0.55 + 0.3 * uniform(copy, 30)
         width = bend_form(letter, forms[i], kind, size, atlas, writer, hand, copy)
         if kind >= MARK_ABOVE:
             x, y = mark_x - width / 2, top + 0.3 if kind == MARK_ABOVE else min(bottom, 0.0)
@@ -59,8 +61,13 @@ def aim_line(codes: Ints, atlas: Atlas, writer: Writer, hand: int, key: int) -> 
             if kind == PUNCTUATION or atlas.kinds[previous] == PUNCTUATION:
                 gap += 0.1 + writer.punctuation_gap * uniform(copy, 23) * (1.0 if _ends_word(codes, i) else 0.3)
             cursor += gap
-        start = complex(letter[0, 0] + cursor, letter[0, 1])
-        heading = complex(letter[2, 0] - letter[0, 0], letter[2, 1] - letter[0, 1])
+        first = 0
+        if form.joins_before and uniform(copy, 31) < writer.shortcuts:
+            level = path[count - 1, 1] - 0.1 if joined else 0.9 * uniform(fork(hand, codes[i]), -5)
+            first = _lead_in(letter, body, level)
+            cursor -= 0.7 * (letter[first, 0] - letter[0, 0])
+        start = complex(letter[first, 0] + cursor, letter[first, 1])
+        heading = complex(letter[first + 2, 0] - letter[first, 0], letter[first + 2, 1] - letter[first, 1])
         has_tails = uniform(copy, 24) < writer.tails
         if previous >= 0 and kind != PUNCTUATION:
             count = _travel(path, count, start, heading, writer.sag, writer.join_pressure * joined, word)
@@ -70,11 +77,13 @@ def aim_line(codes: Ints, atlas: Atlas, writer: Writer, hand: int, key: int) -> 
         else:
             count = _hold(path, count, start.real, start.imag, word)
         dragged = 0.6 * uniform(fork(hand, codes[i]), -4) + 0.4 * uniform(copy, 26) < writer.dragging
-        count = _copy(path, count, letter, 0, body, cursor, 0.0, writer.join_pressure * dragged, word)
+        count = _copy(path, count, letter, first, body, cursor, 0.0, writer.join_pressure * dragged, word)
         if i + 1 < len(codes) and atlas.kinds[codes[i + 1]] >= MARK_ABOVE:
             mark_x, top, bottom = cursor + width / 2, letter[:body, 1].max(), letter[:body, 1].min()
             if kind == DOTTED and atlas.kinds[codes[i + 1]] == MARK_ABOVE:
                 end = body
+        elif kind == DOTTED and uniform(copy, 32) < writer.forgetting:
+            end = body
         later_count = _copy(later, later_count, letter, body, end, cursor, 0.0, 0.0, word)
         cursor += width
         previous, can_join, position = codes[i], form.joins_after > 0, position + 1
@@ -110,6 +119,18 @@ def follow(aim: Floats, writer: Writer) -> Floats:
             y += upward[tap] * aim[j, 1]
         path[i, 0], path[i, 1] = x / x_total, y / y_total
     return path
+
+
+@kernel
+def _lead_in(letter: Floats, body: int, level: float) -> int:
+    """Count the samples of an opening upstroke that lie below `level`. A stem, which rises steeply, is not one."""
+    i = 0
+    while i < min(3, body // 4) and letter[i + 1, 1] < level:
+        across, up = letter[i + 1, 0] - letter[i, 0], letter[i + 1, 1] - letter[i, 1]
+        if not 0 < up < 3.5 * across:
+            break
+        i += 1
+    return i
 
 
 @kernel

@@ -13,8 +13,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from synthgen.corpus import Corpus
+from synthgen.corpus import BUILT_IN, Corpus
 from synthgen.errors import UserError
+from synthgen.everyday import everyday_text
 from synthgen.invention import Inventor
 from synthgen.labels import JOINERS, clean_label
 from synthgen.settings import Settings
@@ -43,6 +44,7 @@ class TextConfig(Settings):
     sentence_starts: Share = 0.15
 
     invented: Share = 1.0  # scales every share below: 0 leaves the corpus's words as they are
+    everyday: Share = 0.4  # of the built-in corpus's lines, which are all from speeches
     capitals: Share = 0.02
     title_case: Share = 0.03
     numbers: Share = 0.04
@@ -124,6 +126,9 @@ class TextSampler:
         size = 4 * (count * (length + _LONGEST_WORD) + _SENTENCE_REACH)  # UTF-8 has up to 4 bytes a character
         text = source.passage(int((position - low) / (high - low) * source.size), size)
         text = text[_start(text, source, random.random() < self.config.sentence_starts) :]
+        if source.name == BUILT_IN[0] and random.random() < self.config.everyday * self.config.invented:
+            invented = everyday_text(count * length + 1, inventor.names or ["Anne"], random)
+            text = f"{invented} {text}" if inventor.allowed.issuperset(invented) else text
         lines = []
         for _ in range(count):
             text = text or source.passage(0, size)

@@ -11,10 +11,10 @@ class Writer(NamedTuple):
     # Proportions
     slant: Annotated[float, Trait(-0.35, 0.1, 0.85, limits=(-1.5, 1.5))]  # sideways per unit of height
     width: Annotated[float, Trait(0.7, 1.05, 1.7, limits=(0.3, 3))]
-    ascender: Annotated[float, Trait(0.5, 0.95, 1.7, limits=(0.2, 3))]  # above the x-height
+    ascender: Annotated[float, Trait(0.5, 1.0, 1.9, limits=(0.2, 3))]  # above the x-height
     descender: Annotated[float, Trait(0.5, 1.0, 1.8, limits=(0.2, 3))]
-    letter_gap: Annotated[float, Trait(0.02, 0.2, 0.5, limits=(-0.2, 2))]
-    word_gap: Annotated[float, Trait(0.7, 1.3, 2.6, limits=(0.3, 6))]  # beyond the letter gap
+    letter_gap: Annotated[float, Trait(0.03, 0.2, 0.5, limits=(-0.2, 2))]
+    word_gap: Annotated[float, Trait(0.7, 1.4, 2.8, limits=(0.3, 6))]  # beyond the letter gap
     punctuation_gap: Annotated[float, Trait(0, 0.1, 0.9, limits=(0, 2))]
     line_spacing: Annotated[float, Trait(3.6, 4.6, 6.5, limits=(2, 12))]
 
@@ -36,6 +36,9 @@ class Writer(NamedTuple):
     inertia: Annotated[float, Trait(0.3, 0.9, 1.9, limits=(0, 3))]  # time over which the hand averages its aim
     lag: Annotated[float, Trait(-0.7, 0, 0.7, limits=(-1.5, 1.5))]  # of sideways behind upward movement
     fatigue: Annotated[float, Trait(0, 0.1, 0.35, share=0.6, limits=(0, 0.6))]  # shrinking toward a word's end
+    shortcuts: Annotated[float, Trait(0.3, 1, 1)]  # letters that lose a lead-in which the join makes needless
+    rushing: Annotated[float, Trait(0, 0.1, 0.4, share=0)]  # small letters that are only half formed
+    forgetting: Annotated[float, Trait(0, 0.2, 0.9, share=0.1)]  # dots left off an i or j
 
     # The line
     elastic: Annotated[float, Trait(0.01, 0.04, 0.08, limits=(0, 0.3))]
@@ -44,7 +47,7 @@ class Writer(NamedTuple):
     skew: Annotated[float, Trait(-0.015, 0, 0.015, limits=(-0.1, 0.1))]
 
     # The pen
-    pen_radius: Annotated[float, Trait(0.03, 0.065, 0.14, limits=(0.01, 0.3))]
+    pen_radius: Annotated[float, Trait(0.03, 0.06, 0.12, limits=(0.01, 0.3))]
     pressure: Annotated[float, Trait(0.02, 0.1, 0.25, limits=(0, 0.3))]  # how much it varies
     swell: Annotated[float, Trait(0, 0.15, 0.6, share=0.6, limits=(0, 0.8))]  # heavy downstrokes, light upstrokes
     nib: Annotated[float, Trait(0.1, 0.3, 0.7, share=0.2, limits=(0, 0.8))]  # contrast of a broad nib
