@@ -1,5 +1,6 @@
 """The one function that turns a line image into a network's input: synthetic or real, in training or reading."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -20,6 +21,8 @@ WIDEST_CELL = 32  # pixels; the band is fitted to sums over cells, which are far
 STRAIGHT_ROUNDS, CURVED_ROUNDS = 4, 2
 DENSE_ROW = 0.3  # of the densest
 RULE_CELL = 8  # pixels; rules are sought in cells of this width
+BORDER_TONE = 0.5  # of the paper's brightness; a frame or a scanner's border is darker
+BORDER_COVER = 0.95  # of the length of a side
 MIDDLE_ROWS = np.linspace(-0.7, 0.7, 5, dtype=np.float32)  # spreads; where strokes are counted
 
 
@@ -91,6 +94,7 @@ def prepare(image: GreyImage, config: PreparationConfig) -> InkImage:
 
 def find_ink(image: GreyImage, config: PreparationConfig) -> InkImage:
     """Return how much darker each pixel is than the paper around it, whatever the paper's tone and lighting."""
+    image = _inside_border(image)
     size = min(max(image.shape[0] // 2, 9), WIDEST_STROKE) | 1
     if _is_light_on_dark(image, size):
         image = 255 - image
@@ -111,6 +115,42 @@ def find_ink(image: GreyImage, config: PreparationConfig) -> InkImage:
 def stroke_edges(ink: InkImage) -> InkImage:
     """Return the left edge of every stroke. Unlike the ink itself, edges ignore pen width and ruled lines."""
     return cv2.subtract(ink[:, 1:], ink[:, :-1])
+
+
+def _inside_border(image: GreyImage) -> GreyImage:
+    """Cut off a dark frame or scan border, which would be taken for the strongest ink."""
+    height, width = image.shape
+    middle = image[height // 3 : height - height // 3 : 2, width // 4 : width - width // 4 : 4]
+    paper = np.searchsorted(np.bincount(middle.ravel()).cumsum(), middle.size / 2)
+    dark = image < math.ceil(BORDER_TONE * paper)
+    x, y, box_width, box_height = cv2.boundingRect(dark.view(np.uint8))
+    box = np.s_[y : y + box_height, x : x + box_width]
+    if all(depths := _border_depths(dark[box])):  # a closed frame, which may have paper around it
+        image = image[box]
+    elif width < 2 * height:
+        return image  # one letter, such as T or L, has strokes as long as its sides
+    else:
+        depths = _border_depths(dark)
+    top, bottom, left, right = depths
+    if not (top or bottom):
+        # A stem can fill the height of a close crop too, but the rest of its letter hangs on it.
+        left, right = left * (not dark[:, left].any()), right * (not dark[:, -1 - right].any())
+    return image[top : image.shape[0] - bottom, left : image.shape[1] - right]
+
+
+def _border_depths(dark: NDArray[np.bool_]) -> tuple[int, int, int, int]:
+    height, width = dark.shape
+    top, bottom = (_border_depth(rows, height // 3) for rows in (dark, dark[::-1]))
+    left, right = (_border_depth(columns, min(height, width // 4)) for columns in (dark.T, dark.T[::-1]))
+    return top, bottom, left, right
+
+
+def _border_depth(dark: NDArray[np.bool_], deepest: int) -> int:
+    """Return the number of leading rows that a border takes. What goes deeper than `deepest` is a shadow."""
+    for depth in range(deepest):
+        if np.count_nonzero(dark[depth]) < BORDER_COVER * dark.shape[1]:
+            return depth + 1 if depth else 0  # one more for its blurred edge
+    return 0
 
 
 def _is_light_on_dark(image: GreyImage, size: int) -> bool:
@@ -142,23 +182,24 @@ def _fit_band(ink: InkImage, config: PreparationConfig) -> Band:
     stroke_width = 2 * cv2.sumElems(ink)[0] / (2 * mass.sum() + cv2.norm(ink[1:], ink[:-1], cv2.NORM_L1))
     least = max(config.min_spread * stroke_width, 1.0)
 
+    moments = np.array([np.ones(len(x)), x, y, x * x, x * y, y * y])
+
     weights, spread, most, bend = mass, least, float(height), np.zeros(len(centres))
     for done in range(STRAIGHT_ROUNDS + CURVED_ROUNDS):
-        weights = weights / weights.sum()
-        mean_x, mean_y = weights @ x, weights @ y
-        along, across = x - mean_x, y - mean_y
+        total, *sums = (moments @ weights).tolist()
+        mean_x, mean_y, mean_xx, mean_xy, mean_yy = (value / total for value in sums)
         # The ridge keeps a short word level: its ascenders and descenders say nothing about skew.
-        ridge = 25 * (weights @ across**2) + 1
-        slope = (weights @ (along * across)) / (weights @ along**2 + ridge)
-        if not done and _sharpness(across, mass) > _sharpness(across - slope * along, mass):
-            slope = 0.0  # pieces of another line, at one end, have tilted the fit
-        across -= slope * along
+        ridge = 25 * (mean_yy - mean_y**2) + 1
+        slope = (mean_xy - mean_x * mean_y) / (mean_xx - mean_x**2 + ridge)
+        across = np.dot((slope * mean_x - mean_y, -slope, 1.0), moments[:3])
+        if not done and _sharpness(y, mass) > _sharpness(across, mass):
+            slope, across = 0.0, y - mean_y  # pieces of another line, at one end, have tilted the fit
         if done >= STRAIGHT_ROUNDS:
             bend = _local_mean(across, weights, cell, len(centres), config.bend * spread / borders[1])
             across -= bend[cell]
         # The factor undoes the narrowing that the window would cause in a Gaussian.
         squares = across**2
-        spread = min(max(float(weights @ squares * (1 + config.window**-2)) ** 0.5, least), most)
+        spread = min(max(float(weights @ squares / total * (1 + config.window**-2)) ** 0.5, least), most)
         if not done:
             # The first round weighs every stroke alike. Starting over from the densest rows sheds other lines.
             middle, half_width = _densest_rows(across, mass)

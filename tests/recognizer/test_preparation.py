@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 import recognizer
 from recognizer.evaluation.metrics import score
 from recognizer.pages import looks_like_page
-from recognizer.preparation import PreparationConfig, prepare
+from recognizer.preparation import PreparationConfig, find_ink, prepare
 
 CONFIG = PreparationConfig()
 
@@ -45,6 +45,10 @@ def ruled(image):
     return image
 
 
+def pale(image):
+    return (127 + image // 2).astype(np.uint8)
+
+
 CHANGES = {
     "light on dark": lambda image: 255 - image,
     "faint ink on dull paper": lambda image: (140 + 0.2 * image).astype(np.uint8),
@@ -57,6 +61,10 @@ CHANGES = {
     "slant": lambda image: warped(image, shear=-0.35),
     "word box": in_word_box,
     "ruled paper": ruled,
+    "frame": lambda image: np.pad(pale(image), 2),
+    "frame on paper": lambda image: np.pad(np.pad(pale(image), 2), 5, constant_values=255),
+    "scan border": lambda image: noisy(np.pad(pale(image), 20, constant_values=20), 4),
+    "border at one end": lambda image: np.pad(pale(image), ((0, 0), (8, 0))),
 }
 
 
@@ -81,6 +89,7 @@ def test_the_same_line_is_read_however_it_was_scanned(change, model, draw, phras
         np.random.default_rng(0).integers(0, 256, (60, 400), np.uint8),
         shadowed(np.full((60, 400), 255)),
         ruled(np.full((60, 400), 255, np.uint8)),
+        np.pad(np.full((60, 400), 255, np.uint8), 2),
     ],
 )
 def test_an_image_without_writing_is_blank(image):
@@ -92,6 +101,12 @@ def test_one_sign_is_neither_lost_nor_blown_up(text, most, draw):
     _, _, width, height = cv2.boundingRect((prepare(draw(text), CONFIG) > 127).astype(np.uint8))
     assert 2 <= height <= most
     assert 2 <= width <= 24
+
+
+@pytest.mark.parametrize("text", ["T", "E", "L", "Elk trek", "boat tub"])
+def test_a_stroke_along_the_edge_of_a_close_crop_is_no_border(text, draw):
+    image = tight(np.where(draw(text) < 128, 0, 255).astype(np.uint8))
+    assert find_ink(image, CONFIG).shape == image.shape
 
 
 def test_pieces_of_neighbouring_lines_leave_the_scale_as_it_is(draw, phrases):
