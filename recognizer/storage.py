@@ -14,6 +14,7 @@ from recognizer.decoding.config import SearchConfig
 from recognizer.models import NetworkConfig, build_network
 from recognizer.models.base import Recognizer
 from recognizer.preparation import PreparationConfig
+from recognizer.records import Dataset
 from synthgen.errors import UserError
 from synthgen.files import atomic_write, digest, write_json
 from synthgen.settings import Settings, load_settings
@@ -26,6 +27,10 @@ SHIPPED = Path(__file__).parent / "shipped"
 class Provenance(Settings):
     real_data: bool  # whether real handwriting shaped this model or any that it started from
     runs: tuple[dict[str, Any], ...]  # oldest first
+
+    def was_trained_on(self, dataset: Dataset) -> bool:
+        fingerprints = [fingerprint for run in self.runs for fingerprint in run.get("data", ())]
+        return bool(fingerprints) and dataset.fingerprint in fingerprints  # that of a large dataset is slow
 
 
 class ModelConfig(Settings):

@@ -1,6 +1,7 @@
 """The `evaluate` and `fewshot` commands. They import the library only when they run."""
 
 import json
+import logging
 import re
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ import recognizer
 from recognizer import options
 from recognizer.evaluation.tables import fewshot_table, score_table
 from recognizer.training import RunOptions
+
+log = logging.getLogger(__name__)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of a table.")
 
@@ -35,7 +38,7 @@ def evaluate(
 
     \b
     Examples:
-      recognizer evaluate letters/ --model runs/letters --report errors.html
+      recognizer evaluate other-letters/ --model runs/letters --report errors.html
       recognizer evaluate data/iam --split valid --greedy --json
     """
     if report and report.suffix.lower() not in (".html", ".htm"):
@@ -46,7 +49,10 @@ def evaluate(
     from recognizer.formats import read_dataset
 
     dataset = read_dataset(data)
-    evaluation = evaluating.evaluate(recognizer.load(model, device), dataset, split, greedy)
+    reader = recognizer.load(model, device)
+    evaluation = evaluating.evaluate(reader, dataset, split, greedy)
+    if evaluation.split in (None, "train") and reader.config.provenance.was_trained_on(dataset):
+        log.warning("The model was trained on lines of %s, so new lines will score worse.", data)
     name, summary = str(model or "shipped"), evaluation.summary()
     click.echo(json.dumps(summary) if as_json else str(score_table([(name, summary)])))
     if report:

@@ -56,6 +56,8 @@ def run_study(
         raise UserError(f"{out} holds the study's own model or data. Give --out another folder.")
 
     source = read_dataset(data)
+    if config.provenance.was_trained_on(source):
+        log.warning("%s was trained on %s, so the pretrained arm has seen more labels than it is given.", model, data)
     dataset = source if source.has_splits or split else _with_held_out_pages(data, source, options.seed)
     split = split or "valid"
     scored = select(dataset, split)

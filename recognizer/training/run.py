@@ -2,7 +2,6 @@
 
 import json
 import logging
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from recognizer.models import build_network
 from recognizer.models.base import Recognizer, Search
 from recognizer.predictor import Reader
 from recognizer.training import language
+from recognizer.training.labels import Labels, survey, warn_of_known_validation
 from recognizer.training.plan import Plan
 from recognizer.training.trainer import Budget, Trainer
 from recognizer.training.validation import Validation
@@ -29,23 +29,12 @@ logger = logging.getLogger(__name__)
 RECORD = "run.json"
 OUTPUTS = [storage.CONFIG, storage.WEIGHTS, storage.CHECKPOINT, RECORD, LanguageModel.FILE]
 TRAINING_LINES_SCORED = 200  # where there is nothing else to score
-SYNTHETIC_LABELS = 20_000
-
-
-@dataclass
-class Labels:
-    """What one pass over the training lines finds."""
-
-    characters: set[str] = field(default_factory=set)
-    groups: set[str] = field(default_factory=set)
-    transcriptions: list[str] = field(default_factory=list)
-    synthetic: list[str] = field(default_factory=list)  # a sample of the labels of stored synthetic lines
 
 
 def run(plan: Plan, out: Path, started: float) -> dict[str, Any]:
     if plan.parent and plan.parent.resolve() == out.resolve():
         raise UserError(f"{out} is the model to start from, and is left as it is. Give --out another folder.")
-    labels = _survey(plan)
+    labels = survey(plan)
     parent = Reader(plan.parent, str(plan.device)) if plan.parent else None
     network = _starting_network(plan, labels)
     if claim_output(out, plan.identity(), plan.options.restart, OUTPUTS):
@@ -56,22 +45,6 @@ def run(plan: Plan, out: Path, started: float) -> dict[str, Any]:
             leftover.unlink(missing_ok=True)
         mark_finished(out)
     return json.loads((out / RECORD).read_bytes())
-
-
-def _survey(plan: Plan) -> Labels:
-    labels = Labels()
-    for generator in plan.generators:
-        labels.characters.update(generator.alphabet)
-    for part, record in plan.stored.with_parts():
-        if "\n" in record.text:
-            raise UserError(f"The label of {record.id} has several lines. Give one image and label for each line.")
-        labels.characters.update(record.text)
-        if not plan.datasets[part].synthetic:
-            labels.groups.add(record.group)
-            labels.transcriptions.append(record.text)
-        elif len(labels.synthetic) < SYNTHETIC_LABELS:
-            labels.synthetic.append(record.text)
-    return labels
 
 
 def _starting_network(plan: Plan, labels: Labels) -> Recognizer:
@@ -92,6 +65,8 @@ def _starting_network(plan: Plan, labels: Labels) -> Recognizer:
 def _train(plan: Plan, labels: Labels, network: Recognizer, parent: Reader | None, out: Path, started: float) -> None:
     recipe, options = plan.recipe, plan.options
     logger.info(_describe(plan))
+    inherited = parent.search.language_model.transcriptions if parent and parent.search else ()
+    warn_of_known_validation(plan, [*inherited, *labels.transcriptions])
     validation = Validation(plan.valid, recipe.preparation) if plan.valid else None
     # Validation labels set the search's weights only in a run that may use every label of real handwriting.
     is_tuned = bool(recipe.language_model and validation and labels.transcriptions and plan.lines is None)

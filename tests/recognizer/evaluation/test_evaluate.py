@@ -117,6 +117,12 @@ def test_evaluate_prints_one_json_object(letters, model, tmp_path):
     assert "page-4" in (tmp_path / "errors.html").read_text("utf-8")
 
 
+def test_scoring_the_training_lines_is_pointed_out(letters, model, tmp_path):
+    write_dataset(tmp_path, [to_row(record(0, "another"))], {})
+    assert "was trained on" in run("evaluate", letters, "--model", model).stderr
+    assert "was trained on" not in run("evaluate", tmp_path, "--model", model).stderr
+
+
 def test_report_never_overwrites_another_kind_of_file(letters, model, tmp_path):
     (tmp_path / "labels.csv").write_text("mine")
     assert run("evaluate", letters, "--model", model, "--report", tmp_path / "labels.csv").exit_code == 2

@@ -114,6 +114,30 @@ def test_only_the_chosen_training_lines_are_used(model, dataset, phrases, option
     assert set(learnt) == set(LanguageModel.load(tmp_path / "all").transcriptions) == set(texts[:16])
 
 
+def test_other_labels_leave_no_trace_in_a_model_of_chosen_lines(model, dataset, phrases, options, tmp_path, learnt):
+    texts, splits = phrases(24, seed=4), ["train"] * 16 + ["valid"] * 4 + ["test"] * 4
+    settings = options(UNMIXED, "language_model=true")
+    finetune([dataset(texts, splits)], tmp_path / "a", model, 4, settings)
+    finetune([dataset([t if t in learnt else "ωmega" for t in texts], splits)], tmp_path / "b", model, 4, settings)
+    for name in (storage.WEIGHTS, LanguageModel.FILE):
+        assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()
+    assert storage.load_config(tmp_path / "a").decoding == storage.load_config(tmp_path / "b").decoding
+
+
+def test_validating_on_learnt_lines_is_pointed_out(model, dataset, phrases, options, tmp_path, caplog):
+    first, second = (dataset([f"{text} or a great basket" for text in phrases(8, seed)]) for seed in (5, 6))
+    finetune([first], tmp_path / "a", model, None, options(UNMIXED, "language_model=true", valid=second))
+    assert "also training labels" not in caplog.text
+    train([first], tmp_path / "b", options(valid=first))
+    finetune([second], tmp_path / "c", tmp_path / "a", None, options(UNMIXED, valid=first))
+    assert caplog.text.count("8 of the 8 validation labels are also training labels") == 2
+
+
+def test_a_rare_right_to_left_word_is_only_pointed_out(dataset, phrases, options, tmp_path, caplog):
+    assert train([dataset([*phrases(15), "so שלום"])], tmp_path, options())["training_lines"] == 16
+    assert "1 of 16 transcriptions hold right-to-left script" in caplog.text
+
+
 def test_finetuning_holds_out_pages_and_training_does_not(model, dataset, phrases, options, tmp_path):
     data = dataset(phrases(100, seed=3))
     tuned = finetune([data], tmp_path / "tuned", model, None, options(UNMIXED))
@@ -153,6 +177,8 @@ def test_bad_requests_are_refused_before_anything_is_written(model, lines, datas
         "has 24 to train on": lambda: train([lines], out, options(), lines=25),
         "no training lines": lambda: train([dataset(["so"], ["test"])], out, options()),
         "several lines": lambda: train([dataset(["so\nto"])], out, options()),
+        "transcriptions hold right-to-left": lambda: train([dataset(["שלום"])], out, options()),
+        "synthetic labels hold right-to-left": lambda: train([dataset(["سلام"], synthetic=True)], out, options()),
         "Give one of them": lambda: RunOptions(steps=1, minutes=1),
         "size of its network": lambda: finetune([lines], out, model, None, options(UNMIXED, "network.features=48")),
         "its preparation": lambda: finetune([lines], out, model, None, options("preparation.pitch=9")),
