@@ -36,7 +36,8 @@ class Evaluation:
     split: str | None
     records: Sequence[Record]
     readings: Sequence[str]
-    greedy: bool
+    greedy: bool  # as asked for
+    language_model: bool  # whether one was used; a model may have none
 
     @cached_property
     def score(self) -> Score:
@@ -70,6 +71,7 @@ class Evaluation:
             "grouped_by": grouped_by(self.records),
             "split": self.split,
             "greedy": self.greedy,
+            "language_model": self.language_model,
             "convention": self.dataset.convention,
             "stand_in": self.dataset.stand_in,
             "tokenised": _rates(self.tokenised_score) if self.tokenised_score else None,
@@ -91,7 +93,7 @@ def evaluate(
             images = [record.image() for record in records[start : start + LINES_AT_ONCE]]
             readings += [reading.text for reading in reader.read(images, greedy, unit="line")]
             bar.update(len(images))
-    return Evaluation(dataset, split, records, readings, greedy)
+    return Evaluation(dataset, split, records, readings, greedy, not greedy and reader.search is not None)
 
 
 def select(dataset: Dataset, split: str | None) -> Sequence[Record]:

@@ -7,7 +7,6 @@ from typing import Any
 Summary = Mapping[str, Any]  # as Evaluation.summary() returns it
 
 STAND_IN_NOTICE = "STAND-IN: these lines are synthetic, so the scores say nothing about real handwriting."
-DECODINGS = {True: "greedy", False: "with language model"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ def score_table(scores: Sequence[tuple[str, Summary]]) -> Table:
     if any(summary["cer_interval"] is None for _, summary in scores):
         notes.append(f"A single {first['grouped_by']} gives no interval.")
     rows = [
-        [name, summary["split"] or "all", f"{summary['lines']:,}", DECODINGS[summary["greedy"]], *_rates(summary)]
+        [name, summary["split"] or "all", f"{summary['lines']:,}", _decoding(summary), *_rates(summary)]
         for name, summary in scores
     ]
     if all(summary["tokenised"] for _, summary in scores):
@@ -73,6 +72,10 @@ def fewshot_table(study: Mapping[str, Any]) -> Table:
 
 def convention_note(summary: Summary) -> str:
     return f"Convention: {summary['convention'].rstrip('.')}."
+
+
+def _decoding(summary: Summary) -> str:
+    return "with language model" if summary["language_model"] else "greedy"
 
 
 def _rates(summary: Summary) -> list[str]:

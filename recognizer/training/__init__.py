@@ -25,6 +25,9 @@ class RunOptions:
     def __post_init__(self) -> None:
         if self.steps is not None and self.minutes is not None:
             raise UserError("--steps and --minutes both set the length of the run. Give one of them.")
+        for name, length in (("steps", self.steps), ("minutes", self.minutes)):
+            if length is not None and not length > 0:
+                raise UserError(f"--{name} is {length}. Give a number above 0.")
 
 
 def train(

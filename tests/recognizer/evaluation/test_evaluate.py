@@ -30,7 +30,8 @@ def record(number, text, **fields):
 
 
 def reader_of(*texts):
-    return SimpleNamespace(read=lambda images, greedy, unit: [SimpleNamespace(text=text) for text in texts])
+    readings = [SimpleNamespace(text=text) for text in texts]
+    return SimpleNamespace(read=lambda images, greedy, unit: readings, search=None)
 
 
 def run(*words):
@@ -121,6 +122,12 @@ def test_scoring_the_training_lines_is_pointed_out(letters, model, tmp_path):
     write_dataset(tmp_path, [to_row(record(0, "another"))], {})
     assert "was trained on" in run("evaluate", letters, "--model", model).stderr
     assert "was trained on" not in run("evaluate", tmp_path, "--model", model).stderr
+
+
+def test_a_model_without_a_language_model_is_not_said_to_use_one(letters, model):
+    table = run("evaluate", letters, "--model", model).stdout
+    assert "greedy" in table
+    assert "language model" not in table
 
 
 def test_report_never_overwrites_another_kind_of_file(letters, model, tmp_path):

@@ -180,6 +180,7 @@ def test_bad_requests_are_refused_before_anything_is_written(model, lines, datas
         "transcriptions hold right-to-left": lambda: train([dataset(["שלום"])], out, options()),
         "synthetic labels hold right-to-left": lambda: train([dataset(["سلام"], synthetic=True)], out, options()),
         "Give one of them": lambda: RunOptions(steps=1, minutes=1),
+        "a number above 0": lambda: RunOptions(minutes=float("nan")),
         "size of its network": lambda: finetune([lines], out, model, None, options(UNMIXED, "network.features=48")),
         "its preparation": lambda: finetune([lines], out, model, None, options("preparation.pitch=9")),
         "model to start from": lambda: finetune([lines], model, model, None, options(UNMIXED, restart=True)),
