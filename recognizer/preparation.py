@@ -30,7 +30,8 @@ class PreparationConfig(Settings):
     """A spread is the standard deviation of the strokes about the middle of the line, about 0.4 x-heights."""
 
     height: int = Field(default=32, ge=16, multiple_of=8, description="pixels")
-    spreads: float = Field(default=7.2, gt=0, description="spreads that the height covers")
+    spreads: float = Field(default=5.2, gt=0, description="that the height would cover at its middle's scale")
+    squeeze: float = Field(default=0.4, ge=0, le=1, description="share more that it covers by shrinking the outer rows")
     pitch: float = Field(
         default=6.5, gt=0, description="pixels of width for each stroke that crosses the middle of the line"
     )
@@ -285,10 +286,12 @@ def _straighten(ink: InkImage, band: Band, config: PreparationConfig) -> InkImag
     stretch = (pitch / config.pitch / row_step) ** (config.pitch_weight * trust)
     column_step = row_step * float(np.clip(stretch, 1 / config.max_stretch, config.max_stretch))
     slant = _slant(ink, band) * trust if config.upright else 0.0
-    overhang = abs(slant) * row_step * config.height / 2
+    rows = np.arange(config.height, dtype=np.float32) - (config.height - 1) / 2
+    # Small letters need the resolution, so ascenders, descenders and accents are squeezed toward the edges.
+    offsets = rows * (1 + config.squeeze * (2 * rows / config.height) ** 4) * np.float32(row_step)
+    overhang = abs(slant) * float(offsets[-1])
     column_step = max(column_step, (ink.shape[1] + 2 * overhang) / LONGEST_SIDE)
     xs = np.arange(-overhang, ink.shape[1] + overhang, column_step, dtype=np.float32)
-    offsets = (np.arange(config.height, dtype=np.float32) - (config.height - 1) / 2) * np.float32(row_step)
     # Blurring by what the step skips keeps thin strokes from falling between the samples.
     blur_x, blur_y = (0.35 * np.sqrt(max(step**2 - 1, 0.01)) for step in (column_step, row_step))
     return _sample(cv2.GaussianBlur(ink, (0, 0), blur_x, sigmaY=blur_y), band, xs, offsets, slant)

@@ -34,9 +34,10 @@ class GeneratorConfig(Settings):
     paragraph_lines: tuple[LineCount, LineCount] = (2, 6)
     page_lines: tuple[LineCount, LineCount] = (12, 28)
     pen: float = Field(0.9, ge=0, le=1)  # share of samples written by the pen; the rest keep a font's own shapes
+    old_letters: float = Field(default=0.1, ge=0, le=1)  # share of samples in a fast, joined hand on thin paper
     text: TextConfig = TextConfig()
-    writer: WriterRanges = WriterRanges()  # type: ignore[valid-type]
-    paper: PaperRanges = PaperRanges()  # type: ignore[valid-type]
+    writer: WriterRanges = WriterRanges()
+    paper: PaperRanges = PaperRanges()
 
     @model_validator(mode="after")
     def _counts_are_ordered(self) -> Self:

@@ -31,7 +31,7 @@ from synthgen.writer import Writer
 
 _SMOOTH_X_HEIGHT = 24  # pixels; above it, the corners between path samples would show
 # Independent branches of a sample's key.
-_METHOD, _HAND, _FONT, _LAYOUT, _PRESSURE, _RULES, _NEIGHBOURS, _SCAN, _FIRST_LINE = range(9)
+_AGE, _WRITER, _PAPER, _METHOD, _HAND, _FONT, _LAYOUT, _PRESSURE, _RULES, _NEIGHBOURS, _SCAN, _FIRST_LINE = range(12)
 
 
 @dataclass(frozen=True)
@@ -66,12 +66,14 @@ class Generator:
         corpus = load_corpus(self.config.corpus)
         drawable = frozenset(" ").union(*(font.characters for font in self._fonts))
         self._text = TextSampler(corpus, self.config.text, drawable, self.config.keep_lines, self.config.seed)
-        self._writers = TraitSampler(Writer, self.config.writer)
-        self._papers = TraitSampler(Paper, self.config.paper)
+        self._writers = {old: TraitSampler(Writer, self.config.writer, old) for old in (False, True)}
+        self._papers = {old: TraitSampler(Paper, self.config.paper, old) for old in (False, True)}
         self._repertoire = None
         if self.config.pen:
+            # The letters of a secretary hand can only be read among their own kind.
+            mixable = [font for font in self._fonts if font.style != "secretary"]
             # Whoever names fonts wants those letters and no others.
-            self._repertoire = Repertoire(self._fonts, self.alphabet, built_in_letters=not self.config.fonts)
+            self._repertoire = Repertoire(mixable, self.alphabet, built_in_letters=not self.config.fonts)
         settings = self.config.model_dump(exclude={"corpus", "fonts", "exclude_fonts"})
         fonts = [font.digest for font in self._fonts]
         self.fingerprint = digest(settings, corpus.digest, fonts, bool(self.config.fonts), _drawing_code())
@@ -95,7 +97,9 @@ class Generator:
 
     def __getitem__(self, index: int) -> Sample:
         lines, rng = self._start(index)
-        writer, paper, key = self._writers(rng), self._papers(rng), rng.bit_generator.random_raw() >> 1
+        key = rng.bit_generator.random_raw() >> 1
+        old = uniform(key, _AGE) < self.config.old_letters
+        writer, paper = self._writers[old](fork(key, _WRITER)), self._papers[old](fork(key, _PAPER))
         text, words = "\n".join(lines), [line.count(" ") + 1 for line in lines]
         fonts = self._fonts_for(lines, key)
         paths = []

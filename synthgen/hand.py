@@ -2,10 +2,11 @@
 
 from synthgen.atlas import CAPITAL, DIGIT, PUNCTUATION, Atlas
 from synthgen.chance import fork, kernel, normal, uniform, wave
-from synthgen.forms import CURSIVE, GARLAND, PRINT
+from synthgen.forms import CURSIVE, DOWN, GARLAND, PRINT
 from synthgen.types import Floats
 from synthgen.writer import Writer
 
+_RANDOM_ATTEMPTS = 6  # at finding a font that has a letter; then each font is tried in turn
 _WANDER_SAMPLES = 5.0  # about one stroke
 
 
@@ -17,9 +18,10 @@ def choose_form(code: int, atlas: Atlas, writer: Writer, hand: int, copy: int) -
     from_fonts = writer.from_fonts * (0.2 if atlas.kinds[code] == PUNCTUATION else 1.0)
     if first == last or uniform(habit, 0) < from_fonts:
         fonts = atlas.traced.shape[1]
-        font = int(uniform(habit if uniform(habit, 1) < writer.borrowing else hand, -1) * fonts)
-        for step in range(fonts):
-            form = atlas.traced[code, (font + step) % fonts]
+        source = fork(habit if uniform(habit, 1) < writer.borrowing else hand, -1)
+        for attempt in range(_RANDOM_ATTEMPTS + fonts):
+            font = int(uniform(source, min(attempt, _RANDOM_ATTEMPTS)) * fonts)
+            form = atlas.traced[code, (font + attempt) % fonts]
             if form >= 0:
                 return form
     chosen, total = first, 0.0
@@ -65,6 +67,7 @@ def bend_form(
         capital = (1 + writer.ascender) / 2 * (1 + 0.08 * normal(hand, -2))
         tall, wide = tall * capital, wide * capital**0.7
     middle, half = (entry.left + entry.right) / 2, (entry.right - entry.left) / 2
+    off_x = off_y = 0.0
     for i in range(entry.end - entry.start):
         x, y = atlas.samples[entry.start + i, 0] - middle, atlas.samples[entry.start + i, 1]
         u, v = min(max(x / max(1.0, 2 * half), -0.7), 0.7), min(max(y - 0.5, -1.2), 1.2)
@@ -73,6 +76,11 @@ def bend_form(
         y += tilt * u + wedge * u * v
         x += writer.wander * (wave(habit + 1, time) + wave(copy + 1, time)) * 0.8
         y += writer.wander * (wave(habit + 2, time) + wave(copy + 2, time)) * 0.8
+        if entry.start + i < entry.body_end and atlas.samples[entry.start + i, 2] != DOWN:
+            # Each sample of air adds its part, so the pen arrives smoothly at the wrong place.
+            off_x += 0.4 * writer.scatter * (normal(habit + 3, i) + normal(copy + 3, i) + 0.3)
+            off_y += 0.25 * writer.scatter * (normal(habit + 4, i) + normal(copy + 4, i))
+        x, y = x + off_x, y + off_y
         if whole or 0 <= y <= 1:
             y *= tall
         elif y > 1:

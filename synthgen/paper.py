@@ -24,8 +24,9 @@ class Paper(NamedTuple):
     grain: Annotated[float, Trait(0, 0.05, 0.2, limits=(0, 0.4))]  # unevenness within strokes
     shading: Annotated[float, Trait(0, 0.02, 0.1, share=0.4, limits=(0, 0.2))]
     ruling: Annotated[float, Trait(0.1, 0.25, 0.6, share=0.08)]  # darkness of ruled lines, relative to the ink
-    show_through: Annotated[float, Trait(0.03, 0.08, 0.25, share=0.12, limits=(0, 0.4))]
-    neighbours: Annotated[float, Trait(0.1, 0.4, 0.9, share=0.15)]  # how far other lines reach into a cut line
+    show_through: Annotated[float, Trait(0.03, 0.08, 0.25, share=0.12, limits=(0, 0.4), old=True)]
+    # How far other lines reach into a cut line.
+    neighbours: Annotated[float, Trait(0.1, 0.4, 0.9, share=0.15, old=True)]
     blur: Annotated[float, Trait(0.01, 0.03, 0.06, limits=(0, 0.15))]
     noise: Annotated[float, Trait(0, 0.008, 0.035, limits=(0, 0.1))]
     threshold: Annotated[float, Trait(0.2, 0.28, 0.36, share=0.05, limits=(0, 0.5))]  # ink at which a scan is binarised

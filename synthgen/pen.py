@@ -58,6 +58,8 @@ def aim_line(codes: Ints, atlas: Atlas, writer: Writer, hand: int, key: int) -> 
             joined = reluctance < writer.joining
         if previous >= 0:
             gap = writer.letter_gap + (0.1 if joined else 0.08) + 1.3 * writer.irregularity * normal(copy, 22)
+            if not joined:
+                gap += min(writer.lift_gap, 0.4 * writer.word_gap) * uniform(copy, 33) ** 2
             if kind == PUNCTUATION or atlas.kinds[previous] == PUNCTUATION:
                 gap += 0.1 + writer.punctuation_gap * uniform(copy, 23) * (1.0 if _ends_word(codes, i) else 0.3)
             cursor += gap
@@ -102,7 +104,7 @@ def aim_line(codes: Ints, atlas: Atlas, writer: Writer, hand: int, key: int) -> 
 
 @kernel
 def follow(aim: Floats, writer: Writer) -> Floats:
-    """Return the path that the hand really takes: inertia rounds it, and a lag between the axes opens or shuts loops."""
+    """Return the path that the hand takes: inertia rounds it, and a lag between the axes opens or shuts loops."""
     taps = 2 * _HELD + 1
     sideways, upward = np.empty(taps, np.float32), np.empty(taps, np.float32)
     for tap in range(taps):

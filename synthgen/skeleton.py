@@ -41,7 +41,8 @@ def _link(pixels: Chain) -> dict[complex, Chain]:
 
 def _chains(links: dict[complex, Chain]) -> list[Chain]:
     """Cut the skeleton at its ends and junctions. A closed loop is cut at its top."""
-    chains, walked = [], set()
+    chains = []
+    walked: set[tuple[complex, complex]] = set()
     for start in sorted(links, key=lambda pixel: len(links[pixel]) == 2):
         if not links[start]:
             chains.append([start, start + 0.5])

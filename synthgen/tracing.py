@@ -88,7 +88,8 @@ def _slant(letters: list[Stroke]) -> float:
 
 def _in_writing_order(character: str, strokes: list[Stroke], advance: float) -> Form:
     """Guess the order: strokes run rightward and downward, from left to right, and dots and bars come afterwards."""
-    body, afterwards = [], []
+    body: list[Stroke] = []
+    afterwards: list[Stroke] = []
     longest = max(strokes, key=len)
     for stroke in strokes:
         width, height = np.ptp(stroke, axis=0)

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Generic, TypeVar, get_type_hints
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field, create_model
 
+from synthgen.chance import kernel, uniform
 from synthgen.settings import Settings
 
 T = TypeVar("T", bound=tuple[float, ...])
+
+_OLD_SHARE_POWER = 0.3  # makes a rare trait common, and leaves one that is switched off at 0
 
 
 class Range(Settings):
@@ -30,6 +34,7 @@ class Trait:
     high: float
     share: float = 1.0
     limits: tuple[float, float] = (0.0, 1.0)
+    old: bool = False  # whether old letters have it to a high degree
 
     def default(self) -> Range:
         return Range(low=self.low, peak=self.peak, high=self.high, share=self.share)
@@ -58,23 +63,39 @@ class Trait:
 def ranges_for(traits: type[tuple[float, ...]], name: str) -> Any:
     """Build the settings class `name`, with one range for each trait, in the traits' module."""
     fields: dict[str, Any] = {}
-    for field, hint in get_type_hints(traits, include_extras=True).items():
-        trait = hint.__metadata__[0]
+    for field, trait in _declared(traits).items():
         fields[field] = (Annotated[Range, BeforeValidator(trait.parse)], trait.default())
     return create_model(name, __base__=Settings, __module__=traits.__module__, **fields)
+
+
+def _declared(traits: type[tuple[float, ...]]) -> dict[str, Trait]:
+    return {field: hint.__metadata__[0] for field, hint in get_type_hints(traits, include_extras=True).items()}
 
 
 class TraitSampler(Generic[T]):
     """Draws all the traits of a named tuple at once."""
 
-    def __init__(self, traits: type[T], ranges: Settings) -> None:
+    def __init__(self, traits: type[T], ranges: Settings, old: bool) -> None:
+        """With `old`, the marks of old letters all come together, each from the upper part of its range."""
         self._traits = traits
         table = np.array([(each.low, each.peak, each.high, each.share) for _, each in ranges])
-        self._low, self._peak, self._high, self._share = table.T.copy()
+        for row, trait in zip(table, _declared(traits).values(), strict=True):
+            if old and trait.old:
+                _, peak, high, share = row
+                row[:] = peak, (peak + high) / 2, high, share**_OLD_SHARE_POWER
+        self._table = table
 
-    def __call__(self, rng: np.random.Generator) -> T:
-        first, second, present = rng.random((3, len(self._low)))
-        # Stein and Keblis's method: unlike `rng.triangular`, it allows a range of one value.
-        rise = (self._high - self._peak) * np.minimum(first, second)
-        values = self._low + rise + (self._peak - self._low) * np.maximum(first, second)
-        return self._traits(*(values * (present < self._share)).tolist())
+    def __call__(self, key: int) -> T:
+        return self._traits(*_draw(self._table, key).tolist())
+
+
+@kernel
+def _draw(table: NDArray[np.float64], key: int) -> NDArray[np.float64]:
+    values = np.zeros(len(table))
+    for i in range(len(table)):
+        low, peak, high, share = table[i, 0], table[i, 1], table[i, 2], table[i, 3]
+        if uniform(key, 3 * i) < share:
+            # Stein and Keblis's method, which allows a range of one value.
+            first, second = uniform(key, 3 * i + 1), uniform(key, 3 * i + 2)
+            values[i] = low + (high - peak) * min(first, second) + (peak - low) * max(first, second)
+    return values

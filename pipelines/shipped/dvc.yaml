@@ -9,11 +9,14 @@ stages:
       - ../ship.py
       - ../../synthgen
       - ../../fonts
+      - ../../recognizer/alphabet.py
+      - ../../recognizer/config.py
       - ../../recognizer/data
       - ../../recognizer/decoding
       - ../../recognizer/models
       - ../../recognizer/preparation.py
       - ../../recognizer/presets
+      - ../../recognizer/storage.py
       - ../../recognizer/training
     outs:
       # Git tracks it, because it travels in the wheel. The old model stays until the new one is trained.

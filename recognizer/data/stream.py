@@ -81,16 +81,20 @@ class Stream(Dataset[list[list[Example]] | UserError]):
         examples += [self._stored(position) for position in range(start - drawn_start, end - drawn_end)]
 
         least = np.array([self.min_width(text) for _, text in examples])
-        stretches = np.exp(rng.normal(0, self.augmentation.stretch, size))
+        # A line that the network has not met yet teaches more as it is. Only repeats need disguising.
+        is_repeat = np.zeros(size, bool)
+        is_repeat[drawn_end - drawn_start :] = np.arange(start - drawn_start, end - drawn_end) >= len(self.stored)
+        stretches = np.exp(rng.normal(0, self.augmentation.stretch, size) * is_repeat)
         widths = np.maximum(stretches * [line.shape[1] for line, _ in examples], least).astype(int)
         batches = []
         for members in rng.permutation(np.argsort(widths, kind="stable").reshape(-1, self.batch_size)):
             limit = padded_width(max(SQUEEZE * widths[members].max(), least[members].max()))
-            batches.append([self._augmented(examples[i], min(int(widths[i]), limit), rng) for i in members])
+            batches.append([self._fit(examples[i], min(int(widths[i]), limit), is_repeat[i], rng) for i in members])
         return batches
 
-    def _augmented(self, example: Example, width: int, rng: np.random.Generator) -> Example:
-        return augment(example[0], width, self.augmentation, rng), example[1]
+    def _fit(self, example: Example, width: int, is_repeat: bool, rng: np.random.Generator) -> Example:
+        line, text = example
+        return augment(line, width, self.augmentation, rng) if is_repeat else cv2.resize(line, (width, len(line))), text
 
     def _drawn(self, position: int) -> Example:
         index, generator = divmod(position, len(self.generators))

@@ -132,7 +132,7 @@ def test_the_bundled_folder_is_what_the_manifest_says():
     assert {path.name for path in BUNDLED_FOLDER.iterdir() if path.is_dir()} - {"__pycache__"} == set(manifest)
     for family, entry in manifest.items():
         assert {path.name for path in (BUNDLED_FOLDER / family).iterdir()} == {"LICENSE.txt", *entry["files"]}
-        assert entry["style"] in ("print", "cursive", "formal")
+        assert entry["style"] in ("print", "cursive", "formal", "secretary")
         if not entry.get("cut_to_latin"):
             for name, origin in entry["files"].items():
                 assert hashlib.sha256((BUNDLED_FOLDER / family / name).read_bytes()).hexdigest() == origin["sha256"]

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import cv2
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ def plain_marks(shape, marks):
     rows, columns = np.indices(shape)
     pixels = columns + 0.5 + 1j * (rows + 0.5)
     canvas = np.zeros(shape)
-    for (x0, y0, r0, d0), (x1, y1, r1, d1) in zip(marks[:-1], marks[1:], strict=True):
+    for (x0, y0, r0, d0), (x1, y1, r1, d1) in pairwise(marks):
         if d0 and d1:
             start, step = complex(x0, y0), complex(x1 - x0, y1 - y0)
             t = ((pixels - start) / step).real.clip(0, 1)
