@@ -24,7 +24,7 @@ pretrain:
 
 finetune:
   steps: 100
-  iam_steps: 850
+  iam_steps: 1400
   settings:
     training:
       validations: 2
