@@ -77,6 +77,7 @@ def _load_source(source: str | Path) -> TextStore:
         files = find_files([name], TEXT_SUFFIXES)
         if not files:
             raise UserError(f"The corpus {name} has no {', '.join(TEXT_SUFFIXES)} file. Name the text files directly.")
+        name = f"./{name}" if name in BUILT_IN else name  # a user's file must not pass for the built-in corpus
         store = cached_store(name, _state(files), lambda: _file_lines(name, files))
     if not store.size:
         raise UserError(f"The corpus {name} is empty. Give --corpus a file with text in it.")

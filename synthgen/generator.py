@@ -16,6 +16,7 @@ from synthgen.chance import fork, uniform
 from synthgen.config import GeneratorConfig
 from synthgen.corpus import load_corpus
 from synthgen.distort import distort
+from synthgen.errors import UserError
 from synthgen.files import digest
 from synthgen.fonts import Font, load_fonts
 from synthgen.ink import draw_marks, fill_outlines, outline_path, pen_marks, subdivide
@@ -30,6 +31,7 @@ from synthgen.types import Floats, GreyImage
 from synthgen.writer import Writer
 
 _SMOOTH_X_HEIGHT = 24  # pixels; above it, the corners between path samples would show
+_MOST_PIXELS = 250_000_000  # drawing takes up to 13 bytes each
 # Independent branches of a sample's key.
 _AGE, _WRITER, _PAPER, _METHOD, _HAND, _FONT, _LAYOUT, _PRESSURE, _RULES, _NEIGHBOURS, _SCAN, _FIRST_LINE = range(12)
 
@@ -101,6 +103,8 @@ class Generator:
         old = uniform(key, _AGE) < self.config.old_letters
         writer, paper = self._writers[old](fork(key, _WRITER)), self._papers[old](fork(key, _PAPER))
         text, words = "\n".join(lines), [line.count(" ") + 1 for line in lines]
+        if "ı" in text:  # there, an i without its dot is another letter
+            writer = writer._replace(forgetting=0.0)
         fonts = self._fonts_for(lines, key)
         paths = []
         for row, line in enumerate(lines):
@@ -145,6 +149,11 @@ class Generator:
         return follow(aim_line(self._repertoire.encode(line), self._repertoire.atlas, writer, hand, key), writer)
 
     def _ink(self, layout: Layout, words: list[int], outlined: bool, writer: Writer, paper: Paper, key: int) -> Floats:
+        if layout.height * layout.width > _MOST_PIXELS:
+            raise UserError(
+                f"A {self.config.unit} would be {layout.width:,} by {layout.height:,} pixels, too many to draw. "
+                "Lower --height, or use fewer or shorter lines."
+            )
         canvas = np.zeros((layout.height, layout.width), np.float32)
         if outlined:
             fill_outlines(canvas, np.concatenate(layout.paths))

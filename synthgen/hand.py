@@ -16,8 +16,8 @@ def choose_form(code: int, atlas: Atlas, writer: Writer, hand: int, copy: int) -
     first, last = atlas.built_in[code, 0], atlas.built_in[code, 1]
     # Fonts draw dots and commas as filled shapes, which trace badly.
     from_fonts = writer.from_fonts * (0.2 if atlas.kinds[code] == PUNCTUATION else 1.0)
-    if first == last or uniform(habit, 0) < from_fonts:
-        fonts = atlas.traced.shape[1]
+    fonts = atlas.traced.shape[1]
+    if fonts and (first == last or uniform(habit, 0) < from_fonts):
         source = fork(habit if uniform(habit, 1) < writer.borrowing else hand, -1)
         for attempt in range(_RANDOM_ATTEMPTS + fonts):
             font = int(uniform(source, min(attempt, _RANDOM_ATTEMPTS)) * fonts)

@@ -90,7 +90,11 @@ def aim_line(codes: Ints, atlas: Atlas, writer: Writer, hand: int, key: int) -> 
         cursor += width
         previous, can_join, position = codes[i], form.joins_after > 0, position + 1
 
-        if _ends_word(codes, i) or atlas.kinds[codes[i + 1]] == PUNCTUATION:
+        last = i  # of the letter and its marks
+        while last + 1 < len(codes) and atlas.kinds[codes[last + 1]] >= MARK_ABOVE:
+            last += 1
+        # The pen rests after a word, or inertia would drag its ink toward wherever it goes next.
+        if _ends_word(codes, last) or atlas.kinds[codes[last + 1]] == PUNCTUATION:
             x, y = path[count - 1, 0], path[count - 1, 1]
             if has_tails and can_join and x > cursor - 0.25 and -0.2 < y < 0.6:
                 cursor += 0.15 + 0.4 * uniform(copy, 27)

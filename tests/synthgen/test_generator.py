@@ -78,6 +78,24 @@ def test_an_accent_is_written_apart_from_its_letter(writing):
     assert (np.median(pieces[::2]), np.median(pieces[1::2])) == (1, 3)
 
 
+def test_a_final_accented_letter_drags_no_stroke_back_over_the_line(writing):
+    generator = writing("i" + " mum" * 8 + " é", pen=1, writer={"inertia": 2, "slant": 0})
+    for index in range(10):
+        *_, before, last = (word["box"] for word in generator[index].metadata["lines"][0]["words"])
+        assert last[0] > (before[0] + before[2]) / 2
+
+
+def test_no_dot_is_forgotten_beside_a_dotless_i(writing):
+    careful, careless = (writing("ılık iki", "iki", pen=1, writer={"forgetting": share}) for share in (0, 1))
+    assert np.array_equal(careful[0].image, careless[0].image)
+    assert not np.array_equal(careful[1].image, careless[1].image)
+
+
+def test_a_picture_too_large_for_memory_is_refused():
+    with pytest.raises(UserError, match="Lower --height"):
+        synthgen.Generator(unit="page", height=512, page_lines=[100, 100], text={"mean_length": 200})[0]
+
+
 def test_joining_connects_the_letters_of_a_word(writing):
     def pieces(joining):
         generator = writing("unum", pen=1, writer={"joining": joining, "from_fonts": 0, "letter_gap": 0.8})
