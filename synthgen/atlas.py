@@ -22,7 +22,7 @@ _OWN_GLYPH = "ďľĽťģ"  # their accents are not written where the decompositi
 # Latin, Greek, Cyrillic and punctuation: scripts whose letters stand side by side and keep their shape.
 _PEN_BLOCKS = ((0x21, 0x2AF), (0x370, 0x482), (0x48A, 0x52F), (0x1E00, 0x1FFF), (0x2010, 0x20CF))
 # Cached forms are void once the code that made them changes.
-_RECIPE = [Path(__file__).with_name(f"{name}.py") for name in ("forms", "letters", "skeleton", "tracing", "shaping")]
+_RECIPE = ("forms", "glyphs", "ink", "letters", "shaping", "skeleton", "tracing")
 
 
 class Atlas(NamedTuple):
@@ -37,7 +37,7 @@ class Repertoire:
     """An atlas for some fonts and characters, and the spelling of text in its codes."""
 
     def __init__(self, fonts: Sequence[Font], characters: Iterable[str], built_in_letters: bool) -> None:
-        recipe = digest(*(path.read_bytes() for path in _RECIPE))
+        recipe = digest(*(Path(__file__).with_name(f"{name}.py").read_bytes() for name in _RECIPE))
         source = letters_source()
         own, own_samples = _cached(digest(recipe, source), lambda: _built_in(source))
         is_mark = np.array([unicodedata.combining(chr(code)) > 0 for code in own["character"]])

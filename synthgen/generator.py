@@ -129,7 +129,9 @@ class Generator:
         if config.unit == "word":
             return [self._text.word(index, rng)], rng
         fewest, most = config.page_lines if config.unit == "page" else config.paragraph_lines
-        return self._text.lines(index, int(rng.integers(fewest, most + 1)), rng), rng
+        # Kept lines are found by index alone, so blocks of varying size would skip some and repeat others.
+        count = (fewest + most) // 2 if config.keep_lines else int(rng.integers(fewest, most + 1))
+        return self._text.lines(index, count, rng), rng
 
     def _fonts_for(self, lines: Sequence[str], key: int) -> list[Font]:
         """Return the fonts that draw the text, the one that covers most of it first, or none if the pen writes it."""

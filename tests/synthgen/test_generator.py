@@ -154,6 +154,22 @@ def test_neighbouring_lines_reach_the_edges_but_not_the_small_letters(writing):
     assert added[28:36].sum() < 0.02 * added.sum()
 
 
+def test_paragraphs_of_kept_lines_use_each_line_once_and_in_order(writing):
+    labels = [f"line {number}" for number in range(40)]
+    generator = writing(*labels, unit="paragraph")
+    assert "\n".join(map(generator.text, range(10))).split("\n") == labels
+
+
+def test_old_letters_lean_more_but_keep_to_the_ranges(writing):
+    generators = (
+        writing("a", old_letters=share, writer={"slant": [0, 0.4], "tails": {"share": 0}}) for share in (0, 1)
+    )
+    modern, old = ([generator[index].writer for index in range(100)] for generator in generators)
+    assert min(writer.slant for writer in modern) < 0.2 <= min(writer.slant for writer in old)
+    assert max(writer.slant for writer in old) <= 0.4
+    assert not any(writer.tails for writer in old)
+
+
 def test_a_script_that_needs_shaping_keeps_the_fonts_shapes(writing, make_font):
     font = make_font({"א": 200, "ב": 700, "a": 500})
     sample = writing("א ב", fonts=font, pen=1)[0]
