@@ -82,3 +82,12 @@ def test_whole_pages_are_held_out(records):
     assert (len(kept), len(held)) == (30, 10)
     assert not {record.page for record in kept} & {record.page for record in held}
     assert not hold_out(Lines.of(records[:5]), 0.2, seed=0)[1]
+
+
+def test_a_line_is_augmented_from_its_second_epoch_on(records):
+    def first_lines(seed):
+        return [batch.images.pixels.numpy().tobytes() for batch in batches(records[:1] * 4, 2, seed=seed)]
+
+    (new, repeat), (other_new, other_repeat) = first_lines(0), first_lines(1)
+    assert new == other_new
+    assert len({new, repeat, other_repeat}) == 3
