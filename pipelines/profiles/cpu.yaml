@@ -1,4 +1,4 @@
-# The headline figures: up to 8 hours on two cores. Needs IAM, and `python -m nltk.downloader gutenberg`.
+# The long recipe: up to 8 hours on two cores. Needs IAM, and `python -m nltk.downloader gutenberg`.
 seed: 0
 device: cpu
 corpus: [builtin, "nltk:gutenberg"]
@@ -11,13 +11,15 @@ generate:
   settings: {}
 
 pretrain:
-  steps: 100000
+  steps: 60000
   settings:
+    network: {channels: [24, 48, 96], depths: [0, 1, 1], features: 192, mixers: 4}
+    optimizer: {learning_rate: 0.005, weight_decay: 0.03}
     training:
       validations: 20
 
 finetune:
-  steps: 40000
+  steps: 25000
   settings:
     training:
       validations: 20

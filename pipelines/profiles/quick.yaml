@@ -33,8 +33,8 @@ evaluate:
   splits: [valid]
 
 fewshot:
-  sizes: [16, 64]
-  steps: 30
+  sizes: [16, 64, 256]
+  steps: 50
   repeats: 1
   split: valid
   score_lines: 100
