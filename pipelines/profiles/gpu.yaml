@@ -13,6 +13,8 @@ generate:
 pretrain:
   steps: 150000
   settings:
+    network: {channels: [24, 48, 96], depths: [0, 1, 1], features: 192, mixers: 4}
+    optimizer: {learning_rate: 0.005, weight_decay: 0.03}
     training:
       batch_size: 64
       validations: 20
