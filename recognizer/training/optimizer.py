@@ -1,8 +1,13 @@
-"""Muon for the hidden weight matrices and Adam for the rest, and the schedule of their one learning rate."""
+"""The rules that turn gradients into steps, the schedule of their one learning rate, and weight averaging."""
+
+from copy import deepcopy
+from typing import Annotated, Literal
 
 import torch
 from pydantic import Field
 from torch import Tensor
+from torch.optim.adam import adam
+from torch.optim.rmsprop import rmsprop
 
 from recognizer.models.base import Recognizer
 from synthgen.settings import Settings
@@ -10,22 +15,32 @@ from synthgen.settings import Settings
 # An odd quintic that lifts small singular values steeply and leaves large ones near 1 (Keller Jordan's coefficients).
 QUINTIC = (3.4445, -4.7750, 2.0315)
 ADAM_UPDATE_SIZE = 0.2  # the usual RMS of an Adam update; matching it lets both rules share one learning rate
-ADAM_BETAS = (0.9, 0.99)
+EPSILON = 1e-8
+LONGEST_AVERAGE = 0.1  # share of the steps so far, so that the random start is soon forgotten
+
+Decay = Annotated[float, Field(ge=0, lt=1)]
 
 
 class OptimizerConfig(Settings):
+    rule: Literal["muon", "adam", "rmsprop"] = Field(default="muon", description="Muon leaves some weights to Adam")
     learning_rate: float = Field(default=0.01, gt=0)
     warmup_steps: int = Field(default=30, ge=1)
     decay_share: float = Field(
-        default=0.7, gt=0, le=1, description="last share of the run, over which the rate falls to 0"
+        default=0.7, ge=0, le=1, description="last share of the run, over which the rate falls to 0"
     )
+    halving_epochs: float | None = Field(default=None, gt=0, description="the rate halves after every so many")
     weight_decay: float = Field(default=0.02, ge=0, description="of the hidden matrices")
-    momentum: float = Field(default=0.9, ge=0, lt=1, description="Muon's")
+    momentum: Decay = Field(default=0.9, description="Muon's")
+    betas: tuple[Decay, Decay] = Field(default=(0.9, 0.99), description="Adam's; RMSProp uses the second")
     rounds: int = Field(default=3, ge=1, description="of Muon's Newton-Schulz iteration")
-    max_gradient_norm: float = Field(default=1.0, gt=0)
+    max_gradient_norm: float | None = Field(default=1.0, gt=0)
+    average_steps: int | None = Field(default=None, ge=1, description="time constant of the weights' moving average")
 
-    def rate(self, step: int, progress: float) -> float:
-        return self.learning_rate * min(1, (step + 1) / self.warmup_steps) * min(1, (1 - progress) / self.decay_share)
+    def rate(self, step: int, progress: float, epochs: float) -> float:
+        warmup = min(1, (step + 1) / self.warmup_steps)
+        decay = min(1, (1 - progress) / self.decay_share) if self.decay_share else 1
+        halvings = epochs // self.halving_epochs if self.halving_epochs else 0
+        return self.learning_rate * warmup * decay * 0.5**halvings
 
 
 class Optimizer:
@@ -33,46 +48,71 @@ class Optimizer:
 
     def __init__(self, network: Recognizer, config: OptimizerConfig) -> None:
         self.config = config
-        self.matrices = network.hidden_matrices()
-        self.others = [weight for weight in network.parameters() if all(weight is not m for m in self.matrices)]
-        self.momenta = [torch.zeros_like(_as_rows(matrix)) for matrix in self.matrices]
-        self.means = [torch.zeros_like(weight) for weight in self.others]
-        self.squares = [torch.zeros_like(weight) for weight in self.others]
+        self.weights: list[Tensor] = list(network.parameters())
+        self.matrices: list[Tensor] = list(network.hidden_matrices())
+        self.momenta = {matrix: torch.zeros_like(_as_rows(matrix)) for matrix in self.matrices if config.rule == "muon"}
+        others = [weight for weight in self.weights if weight not in self.momenta]
+        self.means = {weight: torch.zeros_like(weight) for weight in others if config.rule != "rmsprop"}
+        self.squares = {weight: torch.zeros_like(weight) for weight in others}
+        self.counts = {weight: weight.new_zeros(()) for weight in others}
 
     def state(self) -> dict[str, Tensor]:
         """Return the live tensors: copying into them restores a checkpoint."""
-        kinds = {"momentum": self.momenta, "mean": self.means, "square": self.squares}
-        return {f"{kind}.{i}": tensor for kind, tensors in kinds.items() for i, tensor in enumerate(tensors)}
+        kinds = {"momentum": self.momenta, "mean": self.means, "square": self.squares, "count": self.counts}
+        return {f"{kind}.{i}": tensor for kind, tensors in kinds.items() for i, tensor in enumerate(tensors.values())}
 
     @torch.no_grad()
-    def step(self, step: int, rate: float) -> None:
-        """Apply the gradients, as step number `step` counted from 0, and clear them."""
-        weights = [*self.matrices, *self.others]
-        torch.nn.utils.clip_grad_norm_(weights, self.config.max_gradient_norm, foreach=True)
-        self._muon(rate)
-        self._adam(step + 1, rate)
-        for weight in weights:
-            weight.grad = None
-
-    def _muon(self, rate: float) -> None:
+    def step(self, rate: float) -> Tensor:
+        """Apply the gradients, clear them, and return their norm. A weight that has none stays as it is."""
         config = self.config
-        for matrix, momentum in zip(self.matrices, self.momenta, strict=True):
-            # The offset keeps a dead unit's momentum out of the subnormal numbers, on which CPUs are very slow.
-            gradient = _as_rows(_gradient(matrix)).add_(1e-12)
-            momentum.lerp_(gradient, 1 - config.momentum)
-            update = orthogonalise(gradient.lerp_(momentum, config.momentum), config.rounds)
-            size = rate * ADAM_UPDATE_SIZE * max(update.shape) ** 0.5
-            _as_rows(matrix).mul_(1 - rate * config.weight_decay).sub_(update, alpha=size)
+        gradients = {weight: weight.grad for weight in self.weights if weight.grad is not None}
+        norm = torch.nn.utils.get_total_norm(list(gradients.values()), foreach=True)
+        if config.max_gradient_norm:
+            torch.nn.utils.clip_grads_with_norm_(list(gradients), config.max_gradient_norm, norm, foreach=True)
+        if config.weight_decay and (decaying := [matrix for matrix in self.matrices if matrix in gradients]):
+            torch._foreach_mul_(decaying, 1 - rate * config.weight_decay)
+        self._muon({weight: gradient for weight, gradient in gradients.items() if weight in self.momenta}, rate)
+        self._adaptive({weight: gradient for weight, gradient in gradients.items() if weight in self.squares}, rate)
+        for weight in gradients:
+            weight.grad = None
+        return norm
 
-    def _adam(self, count: int, rate: float) -> None:
-        first, second = ADAM_BETAS
-        gradients = [_gradient(weight) for weight in self.others]
-        torch._foreach_lerp_(self.means, gradients, 1 - first)
-        torch._foreach_lerp_(self.squares, torch._foreach_mul(gradients, gradients), 1 - second)
-        scales = torch._foreach_sqrt(self.squares)
-        torch._foreach_add_(scales, 1e-8)
-        size = rate * (1 - second**count) ** 0.5 / (1 - first**count)
-        torch._foreach_addcdiv_(list[Tensor](self.others), self.means, scales, -size)
+    def _muon(self, gradients: dict[Tensor, Tensor], rate: float) -> None:
+        config = self.config
+        for matrix, gradient in gradients.items():
+            # The offset keeps a dead unit's momentum out of the subnormal numbers, on which CPUs are very slow.
+            rows = _as_rows(gradient).add_(1e-12)
+            momentum = self.momenta[matrix].lerp_(rows, 1 - config.momentum)
+            update = orthogonalise(rows.lerp_(momentum, config.momentum), config.rounds)
+            target = matrix.movedim(1, -1)
+            target.sub_(update.view_as(target), alpha=rate * ADAM_UPDATE_SIZE * max(update.shape) ** 0.5)
+
+    def _adaptive(self, gradients: dict[Tensor, Tensor], rate: float) -> None:
+        first, second = self.config.betas
+        squares, counts = ([state[weight] for weight in gradients] for state in (self.squares, self.counts))
+        given = list(gradients), list(gradients.values())
+        if self.config.rule == "rmsprop":
+            rmsprop(
+                *given, squares, [], [], counts, foreach=True,
+                lr=rate, alpha=second, eps=EPSILON, weight_decay=0, momentum=0, centered=False,
+            )  # fmt: skip
+        else:
+            adam(
+                *given, [self.means[weight] for weight in gradients], squares, [], counts, fused=True,
+                lr=rate, beta1=first, beta2=second, eps=EPSILON, weight_decay=0, amsgrad=False, maximize=False,
+            )  # fmt: skip
+
+
+class Average:
+    """A copy of a network that holds the exponential moving average of its weights and batch statistics."""
+
+    def __init__(self, network: Recognizer, steps: int) -> None:
+        self.network, self._followed, self._steps = deepcopy(network), network, steps
+
+    @torch.no_grad()
+    def update(self, step: int) -> None:
+        span = min(self._steps, 1 + LONGEST_AVERAGE * step)
+        torch._foreach_lerp_(_floats(self.network), _floats(self._followed), 1 / span)
 
 
 def orthogonalise(matrix: Tensor, rounds: int) -> Tensor:
@@ -91,11 +131,10 @@ def orthogonalise(matrix: Tensor, rounds: int) -> Tensor:
     return x.T if tall else x
 
 
-def _gradient(weight: Tensor) -> Tensor:
-    assert weight.grad is not None, "every weight takes part in the loss"
-    return weight.grad
+def _floats(network: Recognizer) -> list[Tensor]:
+    return [tensor for tensor in network.state_dict().values() if tensor.is_floating_point()]
 
 
 def _as_rows(weight: Tensor) -> Tensor:
-    """View a matrix, or a channels-last convolution, as (outputs, inputs)."""
-    return weight.movedim(1, -1).view(len(weight), -1)
+    """Return a matrix or a convolution as (outputs, inputs), which for a channels-last one needs no copy."""
+    return weight.movedim(1, -1).reshape(len(weight), -1)

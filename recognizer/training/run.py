@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from pathlib import Path
 from typing import Any
 
@@ -86,7 +87,8 @@ def _train(plan: Plan, labels: Labels, network: Recognizer, parent: Reader | Non
 
     closing_lines = len(plan.valid) + (len(comparison.lines) if comparison else 0)
     closing_lines += 3 * min(len(plan.valid), MAX_VALIDATION_LINES) * is_tuned  # tuning searches each line many times
-    budget = Budget(plan.steps, 60 * (options.minutes or 0), started, closing_lines)
+    epoch_steps = len(plan.stored) / (1 - plan.drawn_share) / recipe.training.batch_size if plan.stored else math.inf
+    budget = Budget(plan.steps, 60 * (options.minutes or 0), started, closing_lines, epoch_steps)
     trainer = Trainer(network, recipe, budget, out / storage.CHECKPOINT)
     trainer.fit(_stream(plan, network), validation.cer if validation else None)
 

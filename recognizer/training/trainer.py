@@ -18,7 +18,7 @@ from recognizer.data.stream import Stream
 from recognizer.devices import has_bfloat16
 from recognizer.models.base import Recognizer
 from recognizer.storage import save_tensors
-from recognizer.training.optimizer import Optimizer
+from recognizer.training.optimizer import Average, Optimizer
 from synthgen.console import progress
 from synthgen.errors import UserError
 
@@ -38,6 +38,7 @@ class Budget:
     seconds: float
     started: float  # on the monotonic clock
     closing_lines: int  # to be read after the last step, which a timed run must leave room for
+    epoch_steps: float = math.inf  # lines drawn on the fly have no epochs
 
 
 @dataclass
@@ -53,6 +54,8 @@ class Trainer:
     def __init__(self, network: Recognizer, recipe: Recipe, budget: Budget, checkpoint: Path) -> None:
         self.network, self.config, self.budget, self.checkpoint = network, recipe.training, budget, checkpoint
         self.optimizer = Optimizer(network, recipe.optimizer)
+        steps = recipe.optimizer.average_steps
+        self.average = Average(network, steps) if steps else None
         self.state = self._resume() if checkpoint.exists() else State()
         self._origin = budget.started - self.state.seconds
         self._bfloat16 = has_bfloat16(network.device)
@@ -86,6 +89,8 @@ class Trainer:
                     self._save()
                     saved = self.seconds
         batches.close()
+        if self.average:
+            self.network.load_state_dict(self.average.network.state_dict())
 
     def _step(self, batch: Batch, seed: int) -> float:
         step, device = self.state.step, self.network.device
@@ -101,7 +106,9 @@ class Trainer:
             raise UserError(
                 f"Training diverged at step {step}. Pass --restart with a lower --set optimizer.learning_rate=RATE."
             )
-        self.optimizer.step(step, self.optimizer.config.rate(step, self.state.progress))
+        self.optimizer.step(self.optimizer.config.rate(step, self.state.progress, step / self.budget.epoch_steps))
+        if self.average:
+            self.average.update(step)
         return value
 
     def _advance(self, seconds_per_step: float) -> None:
@@ -121,7 +128,7 @@ class Trainer:
         state = self.state
         entry = {"step": state.step, "loss": round(sum(state.losses) / len(state.losses), 5)}
         if validate:
-            entry["valid_cer"] = validate(self.network)
+            entry["valid_cer"] = validate(self.average.network if self.average else self.network)
         state.history.append(entry)
         state.losses.clear()
         return entry
@@ -133,7 +140,8 @@ class Trainer:
         return 0 if self.network.device.type == "cpu" else min(torch.get_num_threads(), MAX_GPU_WORKERS)
 
     def _tensors(self) -> dict[str, Tensor]:
-        return {**self.network.state_dict(prefix="network."), **self.optimizer.state()}
+        average = self.average.network.state_dict(prefix="average.") if self.average else {}
+        return {**self.network.state_dict(prefix="network."), **self.optimizer.state(), **average}
 
     def _save(self) -> None:
         save_tensors(self.checkpoint, self._tensors(), {"state": json.dumps(asdict(self.state))})
