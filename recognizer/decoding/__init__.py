@@ -4,8 +4,17 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class Word:
+    """What stands between two spaces. `confidence` is in [0, 1]; lower means more likely wrong."""
+
+    text: str
+    confidence: float
+
+
+@dataclass(frozen=True)
 class Hypothesis:
     """One reading of a line. `confidence` is in [0, 1]; lower means more of its characters are likely wrong."""
 
     text: str
     confidence: float
+    words: tuple[Word, ...] = ()
