@@ -60,6 +60,7 @@ stages:
       - recognizer/predictor.py
       - recognizer/preparation.py
       - recognizer/presets
+      - recognizer/ranks.py
       - recognizer/records.py
       - recognizer/storage.py
       - recognizer/training

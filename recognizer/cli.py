@@ -150,6 +150,10 @@ def finetune(data: tuple[str, ...], out: Path, lines: int | None, model: Path | 
 
 
 def _report(run: dict[str, Any], out: Path) -> None:
+    from recognizer import ranks
+
+    if not ranks.is_leader():
+        return
     click.echo(f"{out}: {run['steps']:,} steps, {run['lines_seen']:,} lines seen, {run['seconds']:.0f} seconds")
     if "cer_after" in run:
         caveat = " (new lines will score worse)" if run["scored_on"] == "training" else ""

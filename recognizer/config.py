@@ -17,7 +17,9 @@ PRESETS = Path(__file__).parent / "presets"
 
 
 class TrainingConfig(Settings):
-    batch_size: int = Field(default=16, ge=1)
+    batch_size: int = Field(default=16, ge=1, description="of each process under torchrun")
+    micro_batch: int | None = Field(default=None, ge=1, description="most lines in one pass; fewer need less memory")
+    compile: bool = Field(default=False, description="use torch.compile")
     validations: int = Field(default=4, ge=1, description="evenly spaced; the last is at the end")
     max_valid_lines: int = Field(default=5000, ge=1, description="a larger validation set is sampled")
     holdout: float = Field(

@@ -1,23 +1,45 @@
 """Choosing the device, and its fastest safe arithmetic."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
+from recognizer import ranks
 from synthgen.errors import UserError
 
 
 def choose_device(name: str) -> torch.device:
-    """Turn "auto", "cpu", "cuda" or "cuda:N" into a device that exists."""
+    """Turn "auto", "cpu", "cuda" or "cuda:N" into a device that exists. Under torchrun, each rank has its own."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     kind, _, number = name.partition(":")
     if name != "cpu" and (kind != "cuda" or not (name == kind or number.isdecimal())):
         raise UserError(f"There is no device called {name!r}. Choose auto, cpu, cuda or cuda:N.")
+    if kind == "cuda" and ranks.local_count() > 1:
+        if number:
+            raise UserError(f"Every process would use {name}. Pass --device cuda, and set CUDA_VISIBLE_DEVICES.")
+        if 0 < torch.cuda.device_count() < ranks.local_count():
+            raise UserError(
+                f"torchrun started {ranks.local_count()} processes here, and PyTorch sees "
+                f"{torch.cuda.device_count()} CUDA devices. Lower --nproc-per-node."
+            )
+    if name == "cuda" and ranks.count() > 1:
+        name = f"cuda:{ranks.local_rank()}"
     if kind == "cuda" and int(number or 0) >= torch.cuda.device_count():
         raise UserError(
             f"The device {name} is not available: PyTorch sees {torch.cuda.device_count()} CUDA devices. "
             "Check the driver and that PyTorch was built for CUDA, or pass --device cpu."
         )
     return torch.device(name)
+
+
+@contextmanager
+def memory_advice(device: torch.device, advice: str) -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise UserError(f"The device {device} ran out of memory. {advice}") from None
 
 
 def has_bfloat16(device: torch.device) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,11 +18,17 @@ class Images:
     pixels: Tensor  # (batch, 1, height, width), 0 is paper and 1 is ink
     widths: tuple[int, ...]  # before padding
 
+    def rows(self, chosen: slice) -> "Images":
+        return Images(self.pixels[chosen], self.widths[chosen])
+
 
 @dataclass(frozen=True)
 class Batch:
     images: Images
     texts: Sequence[str]
+
+    def rows(self, chosen: slice) -> "Batch":
+        return Batch(self.images.rows(chosen), self.texts[chosen])
 
 
 def padded_width(width: float) -> int:
@@ -32,7 +37,9 @@ def padded_width(width: float) -> int:
 
 def stack(lines: Sequence[InkImage], device: torch.device) -> Images:
     widths = tuple(line.shape[1] for line in lines)
-    pixels = np.zeros((len(lines), 1, lines[0].shape[0], padded_width(max(widths))), np.uint8)
-    for row, line in zip(pixels, lines, strict=True):
+    shape = len(lines), 1, lines[0].shape[0], padded_width(max(widths))
+    # From pinned memory, the copy to a GPU need not wait for the work that is queued there.
+    pixels = torch.zeros(shape, dtype=torch.uint8, pin_memory=device.type == "cuda")
+    for row, line in zip(pixels.numpy(), lines, strict=True):
         row[0, :, : line.shape[1]] = line
-    return Images(torch.from_numpy(pixels).to(device, non_blocking=True) / 255, widths)
+    return Images(pixels.to(device, non_blocking=True) / 255, widths)

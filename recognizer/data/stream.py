@@ -12,6 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch.utils.data import DataLoader, Dataset
 
+from recognizer import ranks
 from recognizer.data.augment import AugmentConfig, augment
 from recognizer.data.batch import Batch, padded_width, stack
 from recognizer.data.sources import Lines
@@ -57,12 +58,13 @@ class Stream(Dataset[list[list[Example]] | UserError]):
         loader = DataLoader(
             self,
             batch_size=None,
-            sampler=count(first_pool),
+            sampler=count(first_pool + ranks.rank(), ranks.count()),  # each pool is prepared by one rank
             num_workers=workers,
             collate_fn=_unchanged,
             worker_init_fn=_start_worker,
         )
-        for examples in islice(chain.from_iterable(map(_raise_if_error, loader)), done, None):
+        pools = map(_raise_if_error, ranks.in_turns(loader))
+        for examples in islice(chain.from_iterable(pools), done, None):
             lines, texts = zip(*examples, strict=True)
             yield Batch(stack(lines, device), texts)
 

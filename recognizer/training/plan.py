@@ -25,6 +25,7 @@ LINES_SEEN_PER_ROOT_LINE = 1200  # 16 lines get 300 steps of 16, and 6,400 get 6
 LINES_SEEN_IF_ALL_DRAWN = 80_000
 DRAWN_SHARE_BY_LINES = {64: 0.4, 6400: 0.1}  # between these, linear in the logarithm of the lines
 FEWEST_LINES_FOR_HOLDOUT = 100  # below this every line is needed, and a tenth would measure nothing
+MACHINE_SETTINGS = {"workers", "checkpoint_seconds", "micro_batch", "compile"}  # may change when a run resumes
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ class Plan:
 
     def identity(self) -> dict[str, Any]:
         """All that must be the same for a run to be resumed."""
-        ignored = {"training": {"workers", "checkpoint_seconds"}, "synthetic": {"generator"}}
+        ignored = {"training": MACHINE_SETTINGS, "synthetic": {"generator"}}
         settings = self.recipe.model_dump(mode="json", exclude=ignored)
         length = {"steps": self.steps, "minutes": self.options.minutes}
         return {"preset": self.preset, **length, **self.inputs(), "valid": self.valid_fingerprint, **settings}

@@ -3,16 +3,18 @@
 import json
 import logging
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from recognizer import storage
+from recognizer import ranks, storage
 from recognizer.alphabet import Alphabet
 from recognizer.data.stream import Stream
 from recognizer.decoding.adaptation import MAX_VALIDATION_LINES
 from recognizer.decoding.language import LanguageModel
+from recognizer.devices import memory_advice
 from recognizer.models import build_network
 from recognizer.models.base import Recognizer, Search
 from recognizer.predictor import Reader
@@ -22,7 +24,7 @@ from recognizer.training.plan import Plan
 from recognizer.training.trainer import Budget, Trainer
 from recognizer.training.validation import Validation
 from synthgen.errors import UserError
-from synthgen.files import PARTIAL_SUFFIX, write_json
+from synthgen.files import PARTIAL_SUFFIX, digest, write_json
 from synthgen.output import claim_output, mark_finished
 
 logger = logging.getLogger(__name__)
@@ -35,17 +37,36 @@ TRAINING_LINES_SCORED = 200  # where there is nothing else to score
 def run(plan: Plan, out: Path, started: float) -> dict[str, Any]:
     if plan.parent and plan.parent.resolve() == out.resolve():
         raise UserError(f"{out} is the model to start from, and is left as it is. Give --out another folder.")
+    plan = _for_all_ranks(plan)
+    with memory_advice(plan.device, "Stop what else uses it, or lower the size of the network with --set network.*."):
+        _run(plan, out, started)
+    return ranks.by_leader(lambda: json.loads((out / RECORD).read_bytes()))
+
+
+def _for_all_ranks(plan: Plan) -> Plan:
+    """Join the other ranks, and return the plan of one process with all their batches in one."""
+    if ranks.count() == 1:
+        return plan
+    ranks.join(plan.device)
+    if len(set(ranks.gather(digest(plan.identity())))) > 1:
+        raise UserError("The processes have different settings, data or code. Give every machine the same.")
+    training = plan.recipe.training.model_copy(update={"batch_size": plan.recipe.training.batch_size * ranks.count()})
+    return replace(plan, recipe=plan.recipe.model_copy(update={"training": training}))
+
+
+def _run(plan: Plan, out: Path, started: float) -> None:
     labels = survey(plan)
-    parent = Reader(plan.parent, str(plan.device)) if plan.parent else None
+    parent = Reader(plan.parent, str(plan.device)) if plan.parent and ranks.is_leader() else None
     network = _starting_network(plan, labels)
-    if claim_output(out, plan.identity(), plan.options.restart, OUTPUTS):
+    if ranks.by_leader(lambda: claim_output(out, plan.identity(), plan.options.restart, OUTPUTS)):
         logger.info("%s already holds this run, finished.", out)
+    elif not ranks.is_leader():
+        _trainer(plan, network, out, started, closing_lines=0).fit(_stream(plan, network), None)
     else:
         _train(plan, labels, network, parent, out, started)
         for leftover in [out / storage.CHECKPOINT, *out.glob(f".*{PARTIAL_SUFFIX}")]:
             leftover.unlink(missing_ok=True)
         mark_finished(out)
-    return json.loads((out / RECORD).read_bytes())
 
 
 def _starting_network(plan: Plan, labels: Labels) -> Recognizer:
@@ -64,7 +85,7 @@ def _starting_network(plan: Plan, labels: Labels) -> Recognizer:
 
 
 def _train(plan: Plan, labels: Labels, network: Recognizer, parent: Reader | None, out: Path, started: float) -> None:
-    recipe, options = plan.recipe, plan.options
+    recipe = plan.recipe
     logger.info(_describe(plan))
     inherited = parent.search.language_model.transcriptions if parent and parent.search else ()
     warn_of_known_validation(plan, [*inherited, *labels.transcriptions])
@@ -87,9 +108,7 @@ def _train(plan: Plan, labels: Labels, network: Recognizer, parent: Reader | Non
 
     closing_lines = len(plan.valid) + (len(comparison.lines) if comparison else 0)
     closing_lines += 3 * min(len(plan.valid), MAX_VALIDATION_LINES) * is_tuned  # tuning searches each line many times
-    epoch_steps = len(plan.stored) / (1 - plan.drawn_share) / recipe.training.batch_size if plan.stored else math.inf
-    budget = Budget(plan.steps, 60 * (options.minutes or 0), started, closing_lines, epoch_steps)
-    trainer = Trainer(network, recipe, budget, out / storage.CHECKPOINT)
+    trainer = _trainer(plan, network, out, started, closing_lines)
     trainer.fit(_stream(plan, network), validation.cer if validation else None)
 
     search = None
@@ -113,8 +132,16 @@ def _train(plan: Plan, labels: Labels, network: Recognizer, parent: Reader | Non
         "valid_cer": state.history[-1].get("valid_cer"),
         "parameters": sum(weight.numel() for weight in network.parameters()),
         "device": str(plan.device),
+        "processes": ranks.count(),
     }
     write_json(out / RECORD, totals | details | summary | {"settings": plan.identity(), "history": state.history})
+
+
+def _trainer(plan: Plan, network: Recognizer, out: Path, started: float, closing_lines: int) -> Trainer:
+    epoch_lines = len(plan.stored) / (1 - plan.drawn_share) if plan.stored else math.inf
+    epoch_steps = epoch_lines / plan.recipe.training.batch_size
+    budget = Budget(plan.steps, 60 * (plan.options.minutes or 0), started, closing_lines, epoch_steps)
+    return Trainer(network, plan.recipe, budget, out / storage.CHECKPOINT)
 
 
 def _describe(plan: Plan) -> str:

@@ -3,8 +3,10 @@
 import json
 import logging
 import math
+import os
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -12,12 +14,14 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
+from recognizer import ranks
 from recognizer.config import Recipe
 from recognizer.data.batch import Batch
 from recognizer.data.stream import Stream
-from recognizer.devices import has_bfloat16
+from recognizer.devices import memory_advice
 from recognizer.models.base import Recognizer
 from recognizer.storage import save_tensors
+from recognizer.training.gradients import Gradients
 from recognizer.training.optimizer import Average, Optimizer
 from synthgen.console import progress
 from synthgen.errors import UserError
@@ -56,27 +60,40 @@ class Trainer:
         self.optimizer = Optimizer(network, recipe.optimizer)
         steps = recipe.optimizer.average_steps
         self.average = Average(network, steps) if steps else None
-        self.state = self._resume() if checkpoint.exists() else State()
+        self.state = self._resume()
+        self.gradients = Gradients(network, recipe.training)
         self._origin = budget.started - self.state.seconds
-        self._bfloat16 = has_bfloat16(network.device)
 
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._origin
 
     def fit(self, stream: Stream, validate: Callable[[Recognizer], float] | None) -> None:
-        """Train to the end of the budget. `validate` returns a CER."""
+        """Train to the end of the budget. `validate` returns a CER, and only the leading rank needs it."""
         state = self.state
         batches = stream.batches(state.step, self.network.device, self._workers())
         first_step = state.step
         began = saved = state.seconds = self.seconds
         self.network.train()
         layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
-        with progress(desc="Training", total=1.0, initial=state.progress, bar_format=layout) as bar:
-            while state.progress < 1:
+        hidden = None if ranks.is_leader() else True
+        advice = (
+            f"Repeat the command with --set training.micro_batch=N, below its present {self.gradients.pass_lines}, "
+            "and it resumes from its last checkpoint. Or lower training.batch_size, with --restart."
+        )
+        with (
+            progress(desc="Training", total=1.0, initial=state.progress, bar_format=layout, disable=hidden) as bar,
+            memory_advice(self.network.device, advice),
+            closing(batches),
+        ):
+            batch = next(batches) if state.progress < 1 else None
+            while batch:
                 before = state.progress
-                state.losses.append(self._step(next(batches), stream.seed))
+                outcome = self._step(batch, stream.seed)
                 self._advance((self.seconds - began) / (state.step + 1 - first_step))
+                # Fetched before the loss is looked at, so that a GPU is still busy with the step meanwhile.
+                batch = next(batches) if state.progress < 1 else None
+                state.losses.append(self._checked_loss(outcome))
                 bar.update(state.progress - bar.n)
                 is_validated = _crossed(before, state.progress, self.config.validations)
                 if is_validated or _crossed(before, state.progress, HISTORY_POINTS):
@@ -85,31 +102,31 @@ class Trainer:
                     if is_validated:
                         cer = f", validation CER {entry['valid_cer']:.2f}% (greedy)" if validate else ""
                         logger.info("Step %d: loss %.3f%s", state.step, entry["loss"], cer)
-                if self.seconds - saved >= self.config.checkpoint_seconds:
+                if ranks.is_leader() and self.seconds - saved >= self.config.checkpoint_seconds:
                     self._save()
                     saved = self.seconds
-        batches.close()
         if self.average:
             self.network.load_state_dict(self.average.network.state_dict())
 
-    def _step(self, batch: Batch, seed: int) -> float:
-        step, device = self.state.step, self.network.device
-        torch.manual_seed(hash((seed, step)))  # so that dropout needs no state in the checkpoint
-        try:
-            with torch.autocast(device.type, torch.bfloat16, enabled=self._bfloat16):
-                total, symbols = self.network.loss(batch)
-            loss = total / max(symbols, len(batch.texts))
-            loss.backward()
-        except torch.OutOfMemoryError:
-            raise UserError(f"{device} ran out of memory. Lower it with --set training.batch_size=N.") from None
-        if not math.isfinite(value := loss.item()):
-            raise UserError(
-                f"Training diverged at step {step}. Pass --restart with a lower --set optimizer.learning_rate=RATE."
-            )
-        self.optimizer.step(self.optimizer.config.rate(step, self.state.progress, step / self.budget.epoch_steps))
+    def _step(self, batch: Batch, seed: int) -> Tensor:
+        """Return the loss and the gradient's norm, without waiting for them."""
+        step = self.state.step
+        torch.manual_seed(hash((seed, step, ranks.rank())))  # so that dropout needs no state in the checkpoint
+        loss = self.gradients.compute(batch)
+        rate = self.optimizer.config.rate(step, self.state.progress, step / self.budget.epoch_steps)
+        norm = self.optimizer.step(rate)
         if self.average:
             self.average.update(step)
-        return value
+        return torch.stack([loss, norm])
+
+    def _checked_loss(self, outcome: Tensor) -> float:
+        loss, norm = outcome.tolist()
+        if not math.isfinite(loss + norm):
+            raise UserError(
+                f"Training diverged at step {self.state.step}. "
+                "Pass --restart with a lower --set optimizer.learning_rate=RATE."
+            )
+        return loss
 
     def _advance(self, seconds_per_step: float) -> None:
         state, budget, now = self.state, self.budget, self.seconds
@@ -118,10 +135,11 @@ class Trainer:
             state.progress = state.step / budget.steps
         else:
             # The closing work is timed by the steps so far, and the first few are too slow to judge by.
-            reading = budget.closing_lines / self.config.batch_size * READING_COST * seconds_per_step
+            reading = budget.closing_lines / (self.config.batch_size / ranks.count()) * READING_COST * seconds_per_step
             end = budget.seconds - CLOSING_SECONDS - min(reading, budget.seconds / 4)
             spent = now - state.seconds
-            state.progress = 1.0 if now >= end else state.progress + (1 - state.progress) * spent / (spent + end - now)
+            own = 1.0 if now >= end else state.progress + (1 - state.progress) * spent / (spent + end - now)
+            state.progress = ranks.by_leader(lambda: own)  # by their own clocks, ranks would stop at different steps
         state.seconds = now
 
     def _record(self, validate: Callable[[Recognizer], float] | None) -> dict[str, float]:
@@ -137,7 +155,9 @@ class Trainer:
         if self.config.workers is not None:
             return self.config.workers
         # On a CPU the network has every core, and workers would only take turns with it.
-        return 0 if self.network.device.type == "cpu" else min(torch.get_num_threads(), MAX_GPU_WORKERS)
+        if self.network.device.type == "cpu":
+            return 0
+        return min(max(1, (os.cpu_count() or 1) // ranks.local_count() - 1), MAX_GPU_WORKERS)
 
     def _tensors(self) -> dict[str, Tensor]:
         average = self.average.network.state_dict(prefix="average.") if self.average else {}
@@ -147,15 +167,21 @@ class Trainer:
         save_tensors(self.checkpoint, self._tensors(), {"state": json.dumps(asdict(self.state))})
 
     def _resume(self) -> State:
-        try:
-            with safe_open(self.checkpoint, "pt") as file:
-                for name, tensor in self._tensors().items():
-                    tensor.copy_(file.get_tensor(name))
-                state = State(**json.loads(file.metadata()["state"]))
-        except SafetensorError:
-            raise UserError(f"{self.checkpoint} is damaged. Pass --restart to train from the beginning.") from None
+        if not ranks.by_leader(self.checkpoint.exists):
+            return State()
+        saved, state = ranks.by_leader(self._load)  # other machines need not see the leader's disk
+        for name, tensor in self._tensors().items():
+            tensor.copy_(saved[name])
         logger.info("Resuming at step %d.", state.step)
         return state
+
+    def _load(self) -> tuple[dict[str, Tensor], State]:
+        try:
+            with safe_open(self.checkpoint, "pt") as file:
+                tensors = {name: file.get_tensor(name) for name in self._tensors()}
+                return tensors, State(**json.loads(file.metadata()["state"]))
+        except SafetensorError:
+            raise UserError(f"{self.checkpoint} is damaged. Pass --restart to train from the beginning.") from None
 
 
 def _crossed(before: float, after: float, marks: int) -> bool:

@@ -10,7 +10,7 @@ from recognizer import storage
 from recognizer.decoding.language import LanguageModel
 from recognizer.evaluation.evaluate import evaluate
 from recognizer.formats import read_dataset
-from recognizer.training import RunOptions, finetune, train, trainer
+from recognizer.training import RunOptions, finetune, gradients, train, trainer
 from recognizer.training.trainer import Trainer
 from synthgen.errors import UserError
 
@@ -44,7 +44,8 @@ def test_one_seed_gives_the_same_bytes_and_another_does_not(lines, options, tmp_
 
 
 def test_a_resumed_run_equals_an_uninterrupted_one(lines, options, tmp_path, monkeypatch):
-    settings = options("training.checkpoint_seconds=0", "network.dropout=0.2", steps=9, valid=lines)
+    changes = "training.checkpoint_seconds=0", "network.dropout=0.2", "optimizer.average_steps=5"
+    settings = options(*changes, steps=9, valid=lines)
     whole = train([lines], tmp_path / "whole", settings)
     step, steps_taken = Trainer._step, []
 
@@ -193,7 +194,7 @@ def test_bad_requests_are_refused_before_anything_is_written(model, lines, datas
 
 def test_training_runs_in_bfloat16(lines, options, tmp_path, monkeypatch):
     single = train([lines], tmp_path / "own", options(steps=2))
-    monkeypatch.setattr(trainer, "has_bfloat16", lambda device: True)
+    monkeypatch.setattr(gradients, "has_bfloat16", lambda device: True)
     half = train([lines], tmp_path / "half", options(steps=2))
     assert half["history"][-1]["loss"] == pytest.approx(single["history"][-1]["loss"], rel=0.05)
 

@@ -1,0 +1,105 @@
+"""The gradients of one batch, which may be shared between ranks and taken in several passes."""
+
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from recognizer import ranks
+from recognizer.config import TrainingConfig
+from recognizer.data.batch import Batch
+from recognizer.devices import has_bfloat16
+from recognizer.models.base import Loss, Recognizer
+
+
+class Gradients:
+    def __init__(self, network: Recognizer, config: TrainingConfig) -> None:
+        self.network, self._bfloat16 = network, has_bfloat16(network.device)
+        share = config.batch_size // ranks.count()
+        self.pass_lines = min(config.micro_batch or share, share)
+        first, end = ranks.rank() * share, (ranks.rank() + 1) * share
+        self._passes = [slice(row, min(row + self.pass_lines, end)) for row in range(first, end, self.pass_lines)]
+        self._objective: nn.Module = _Objective(network)
+        if ranks.count() > 1:
+            _share_batch_norms(network)
+            self._objective = DistributedDataParallel(self._objective, find_unused_parameters=True)
+        if config.compile:
+            _compile_blocks(network)
+
+    def compute(self, batch: Batch) -> Tensor:
+        """Give the weights the gradient of the whole batch's loss for each symbol, and return that loss."""
+        device, objective = self.network.device, self._objective
+        sums = torch.zeros(2, device=device)  # of the loss and of the symbols
+        for rows in self._passes:
+            is_held_back = isinstance(objective, DistributedDataParallel) and rows != self._passes[-1]
+            with objective.no_sync() if is_held_back else nullcontext():  # type: ignore[operator]
+                with torch.autocast(device.type, torch.bfloat16, enabled=self._bfloat16):
+                    total, symbols = objective(batch.rows(rows))
+                total.backward()
+            sums[0] += total.detach()
+            sums[1] += symbols
+        total, symbols = ranks.summed(sums)
+        symbols = symbols.clamp(min=len(batch.texts))
+        gradients = [weight.grad for weight in self.network.parameters() if weight.grad is not None]
+        torch._foreach_mul_(gradients, ranks.count() / symbols)  # DDP leaves the mean over the ranks, not the sum
+        return total / symbols
+
+
+class _Objective(nn.Module):
+    """DDP sees only what goes through `forward`."""
+
+    def __init__(self, network: Recognizer) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, batch: Batch) -> Loss:
+        return self.network.loss(batch)
+
+
+def _compile_blocks(module: nn.Module) -> None:
+    """Compile a network's parts, which take tensors. Its loss takes strings, and would compile anew for each batch."""
+    for child in module.children():
+        if isinstance(child, nn.ModuleList):
+            _compile_blocks(child)
+        else:
+            child.compile(dynamic=True)
+
+
+def _share_batch_norms(network: Recognizer) -> None:
+    nn.SyncBatchNorm.convert_sync_batchnorm(network)
+    if network.device.type == "cpu":
+        for module in network.modules():
+            if isinstance(module, nn.SyncBatchNorm):
+                module.__class__ = _CpuSyncBatchNorm
+
+
+class _CpuSyncBatchNorm(nn.SyncBatchNorm):
+    """torch's own refuses to train on a CPU."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        if not self.training:
+            return super().forward(maps)
+        assert self.running_mean is not None and self.running_var is not None and self.momentum is not None
+        values = maps.movedim(1, -1).float()
+        rows = values.flatten(0, -2)
+        count = ranks.summed(torch.tensor(float(len(rows))))
+        mean = _Summed.apply(rows.sum(0)) / count
+        variance = _Summed.apply((rows - mean).square().sum(0)) / count
+        with torch.no_grad():
+            self.running_mean.lerp_(mean, self.momentum)
+            self.running_var.lerp_(variance * count / (count - 1), self.momentum)
+            self.get_buffer("num_batches_tracked").add_(1)
+        values = (values - mean) * (variance + self.eps).rsqrt()
+        return (values * self.weight + self.bias if self.affine else values).movedim(-1, 1).to(maps.dtype)
+
+
+class _Summed(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, own: Tensor) -> Tensor:
+        return ranks.summed(own)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return ranks.summed(gradient)
