@@ -5,10 +5,12 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, ImageSequence, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from synthgen.errors import UserError
 from synthgen.types import GreyImage
@@ -19,13 +21,41 @@ ImageLike = ImageFile | Image.Image | np.ndarray
 IMAGE_SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".gif", ".bmp", ".webp", ".jp2", ".j2k", ".pbm", ".pgm", ".ppm"}
 )
+SCAN_SUFFIXES = IMAGE_SUFFIXES | {".pdf"}
 MAX_PIXELS = 170_000_000  # an A2 sheet at 600 dpi has 139 million
 
 # Named, because some of Pillow's other decoders start outside programs.
 _DECODERS = ("PNG", "JPEG", "TIFF", "GIF", "BMP", "WEBP", "JPEG2000", "PPM")
 _DEEP_MODES = ("I", "I;16", "I;16L", "I;16B", "I;16N", "F")
+_DAMAGE = (OSError, SyntaxError, ValueError, TypeError, EOFError, KeyError)  # Pillow's decoders raise all of these
 _FAINTEST_INK = 192  # grey level
 _TIFF_THUMBNAIL = 1  # bit of the NewSubfileType tag
+_PDF_START, _TIFF_STARTS = b"%PDF-", (b"II", b"MM")
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """One page of a file, or a picture in memory. It is decoded on request, so a long file takes no memory."""
+
+    source: ImageLike = field(repr=False)
+    number: int = 1
+    count: int = 1  # of the pages in its file
+    frame: int = 0  # its place in the file, where thumbnails count too
+    is_pdf: bool = False
+
+    def __str__(self) -> str:
+        return _name(self.source) if self.count == 1 else f"Page {self.number} of {_name(self.source)}"
+
+    def load(self) -> GreyImage:
+        if isinstance(self.source, np.ndarray | Image.Image) or not (self.frame or self.is_pdf):
+            return load_grey(self.source)
+        if self.is_pdf:
+            from recognizer.formats import pdf
+
+            return pdf.render(self.source, self.frame, str(self), MAX_PIXELS)
+        with open_image(self.source) as image, _explained(str(self)):
+            image.seek(self.frame)
+            return _from_pillow(image)
 
 
 def load_grey(source: ImageLike) -> GreyImage:
@@ -39,16 +69,39 @@ def load_grey(source: ImageLike) -> GreyImage:
         return _from_pillow(image)
 
 
-def load_pages(source: ImageLike) -> Iterator[GreyImage]:
-    """Yield every page of a multi-page TIFF file, or the one picture that any other source holds."""
-    if isinstance(source, np.ndarray | Image.Image):
-        yield load_grey(source)
-        return
-    with open_image(source) as image:
+def scans_of(source: ImageLike) -> list[Scan]:
+    """List the pages of a TIFF or PDF file, or the one picture that any other source holds."""
+    if not isinstance(source, str | os.PathLike | bytes):
+        return [Scan(source)]
+    with _explained(_name(source)), io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
+        start = file.read(len(_PDF_START))
+    if is_pdf := start == _PDF_START:
+        from recognizer.formats import pdf
+
+        frames = list(range(pdf.count_pages(source, _name(source))))
+    else:
         # The further frames of other formats are animation, or a phone's previews and depth maps.
-        for number, frame in enumerate(ImageSequence.Iterator(image) if image.format == "TIFF" else [image]):
-            if number == 0 or not frame.getexif().get(ExifTags.Base.NewSubfileType, 0) & _TIFF_THUMBNAIL:
-                yield _from_pillow(frame)
+        frames = _tiff_frames(source) if start.startswith(_TIFF_STARTS) else [0]
+    return [Scan(source, number, len(frames), frame, is_pdf) for number, frame in enumerate(frames, 1)]
+
+
+def _tiff_frames(source: ImageFile) -> list[int]:
+    frames = [0]
+    with open_image(source) as image, warnings.catch_warnings(action="ignore"):
+        for frame in count(1):
+            try:
+                image.seek(frame)
+            except EOFError:
+                break
+            except _DAMAGE:  # the pages before it can still be read, and loading this one says what is wrong
+                return [*frames, frame]
+            if not image.getexif().get(ExifTags.Base.NewSubfileType, 0) & _TIFF_THUMBNAIL:
+                frames.append(frame)
+    return frames
+
+
+def _name(source: ImageLike) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else "The image"
 
 
 def check_image(source: ImageFile) -> None:
@@ -66,7 +119,7 @@ def open_image(source: ImageFile) -> Iterator[Image.Image]:
     """Open a file without decoding it. A fault, now or while decoding, becomes an error that names the file."""
     if not isinstance(source, str | os.PathLike | bytes):
         raise UserError(f"A {type(source).__name__} is not an image. Pass a path, a PIL image or a NumPy array.")
-    with _explained("The image" if isinstance(source, bytes) else os.fspath(source)):
+    with _explained(_name(source)):
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
             image = Image.open(io.BytesIO(source) if isinstance(source, bytes) else Path(source), formats=_DECODERS)
         with image:
@@ -86,7 +139,7 @@ def _explained(name: str) -> Iterator[None]:
         raise UserError(f"{name} is not an image that can be read. Save it as PNG, JPEG or TIFF.") from error
     except Image.DecompressionBombError as error:
         raise UserError(f"{name} has more than {MAX_PIXELS:,} pixels. Scale it down or cut it up.") from error
-    except (OSError, SyntaxError, ValueError, TypeError, EOFError) as error:  # Pillow's decoders raise all of these
+    except _DAMAGE as error:
         raise UserError(f"{name} is damaged or incomplete ({error}). Copy or export it again.") from error
 
 
@@ -149,3 +202,7 @@ def _to_8_bits(array: np.ndarray) -> GreyImage:
         black, white = 0, 2 ** max(8, int(highest).bit_length()) - 1
     scaled = (array.astype(np.float32) - black) * (255 / (white - black))
     return np.ascontiguousarray(scaled.round().clip(0, 255), dtype=np.uint8)
+
+
+def load_pages(source: ImageLike) -> Iterator[GreyImage]:
+    return (scan.load() for scan in scans_of(source))
