@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.parallel import DistributedDataParallel
 
 from recognizer import ranks
@@ -75,8 +76,11 @@ def _share_batch_norms(network: Recognizer) -> None:
                 module.__class__ = _CpuSyncBatchNorm
 
 
-class _CpuSyncBatchNorm(nn.SyncBatchNorm):
-    """torch's own refuses to train on a CPU."""
+class _CpuSyncBatchNorm(_BatchNorm):
+    """torch's SyncBatchNorm refuses to train on a CPU."""
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        """It stands for batch norms of every dimension."""
 
     def forward(self, maps: Tensor) -> Tensor:
         if not self.training:

@@ -1,15 +1,15 @@
 """The rules that turn gradients into steps, the schedule of their one learning rate, and weight averaging."""
 
+from collections.abc import Iterator
 from copy import deepcopy
-from typing import Annotated, Literal
+from typing import Annotated, Generic, Literal, Protocol, TypeVar
 
 import torch
 from pydantic import Field
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim.adam import adam
 from torch.optim.rmsprop import rmsprop
 
-from recognizer.models.base import Recognizer
 from synthgen.settings import Settings
 
 # An odd quintic that lifts small singular values steeply and leaves large ones near 1 (Keller Jordan's coefficients).
@@ -19,6 +19,13 @@ EPSILON = 1e-8
 LONGEST_AVERAGE = 0.1  # share of the steps so far, so that the random start is soon forgotten
 
 Decay = Annotated[float, Field(ge=0, lt=1)]
+Network = TypeVar("Network", bound=nn.Module)
+
+
+class Trainable(Protocol):
+    def parameters(self) -> Iterator[nn.Parameter]: ...
+
+    def hidden_matrices(self) -> list[nn.Parameter]: ...
 
 
 class OptimizerConfig(Settings):
@@ -46,7 +53,7 @@ class OptimizerConfig(Settings):
 class Optimizer:
     """Its whole state is a flat mapping of tensors, so a checkpoint needs no pickle."""
 
-    def __init__(self, network: Recognizer, config: OptimizerConfig) -> None:
+    def __init__(self, network: Trainable, config: OptimizerConfig) -> None:
         self.config = config
         self.weights: list[Tensor] = list(network.parameters())
         self.matrices: list[Tensor] = list(network.hidden_matrices())
@@ -103,10 +110,10 @@ class Optimizer:
             )  # fmt: skip
 
 
-class Average:
+class Average(Generic[Network]):
     """A copy of a network that holds the exponential moving average of its weights and batch statistics."""
 
-    def __init__(self, network: Recognizer, steps: int) -> None:
+    def __init__(self, network: Network, steps: int) -> None:
         self.network, self._followed, self._steps = deepcopy(network), network, steps
 
     @torch.no_grad()
@@ -131,7 +138,7 @@ def orthogonalise(matrix: Tensor, rounds: int) -> Tensor:
     return x.T if tall else x
 
 
-def _floats(network: Recognizer) -> list[Tensor]:
+def _floats(network: nn.Module) -> list[Tensor]:
     return [tensor for tensor in network.state_dict().values() if tensor.is_floating_point()]
 
 

@@ -4,6 +4,7 @@ import json
 import logging
 import math
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,8 @@ def run(plan: Plan, out: Path, started: float) -> dict[str, Any]:
     if plan.parent and plan.parent.resolve() == out.resolve():
         raise UserError(f"{out} is the model to start from, and is left as it is. Give --out another folder.")
     plan = _for_all_ranks(plan)
-    with memory_advice(plan.device, "Stop what else uses it, or lower the size of the network with --set network.*."):
+    advice = "Lower --set training.micro_batch=N, stop what else uses the device, or train a smaller network."
+    with memory_advice(plan.device, advice):
         _run(plan, out, started)
     return ranks.by_leader(lambda: json.loads((out / RECORD).read_bytes()))
 
@@ -89,12 +91,13 @@ def _train(plan: Plan, labels: Labels, network: Recognizer, parent: Reader | Non
     logger.info(_describe(plan))
     inherited = parent.search.language_model.transcriptions if parent and parent.search else ()
     warn_of_known_validation(plan, [*inherited, *labels.transcriptions])
-    validation = Validation(plan.valid, recipe.preparation) if plan.valid else None
+    prepared = partial(Validation, preparation=recipe.preparation, at_once=recipe.training.micro_batch)
+    validation = prepared(plan.valid) if plan.valid else None
     # Validation labels set the search's weights only in a run that may use every label of real handwriting.
     is_tuned = bool(recipe.language_model and validation and labels.transcriptions and plan.lines is None)
     comparison, summary = None, {}
     if parent and (plan.valid or plan.stored):
-        comparison = validation or Validation(plan.stored.sample(TRAINING_LINES_SCORED, 0), recipe.preparation)
+        comparison = validation or prepared(plan.stored.sample(TRAINING_LINES_SCORED, 0))
         summary = {
             "scored_on": "validation" if validation else "training",
             "scored_lines": len(comparison.lines),
