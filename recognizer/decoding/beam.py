@@ -3,11 +3,18 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
-from recognizer.decoding import Hypothesis, kernels
+from recognizer.decoding import Hypothesis, Word, kernels
 from recognizer.decoding.config import SearchConfig
 from recognizer.decoding.ctc import LogProbs, spell
 from recognizer.decoding.language import USUAL_ENTROPY, LanguageModel
+
+# The log-odds that a word is right, from a logistic regression on IAM's validation lines.
+WORD_BIAS = 1.3
+WORD_DOUBT_WEIGHT = 0.55  # of the logarithm of the network's doubt, in nats
+WORD_LEAST_DOUBT = 0.02
+WORD_LANGUAGE_WEIGHT = 0.43  # of the language model's part in the search's score, above that of usual text
 
 
 class BeamSearch:
@@ -43,11 +50,27 @@ class BeamSearch:
         while node:
             columns.append(tree[node, 1])
             node = tree[node, 0]
-        text = spell(np.array(columns[::-1], np.int64), self._symbols)
-        return Hypothesis(text, self._confidence(score, float(beams[0, 0]["language"]), len(columns)))
+        columns.reverse()
+        text = spell(np.array(columns, np.int64), self._symbols)
+        confidence = self._confidence(score, float(beams[0, 0]["language"]), len(columns))
+        return Hypothesis(text, confidence, self._words(text, np.array([self._rules.space, *columns]), frames))
 
     def _confidence(self, score: float, language: float, length: int) -> float:
         """Return P(text | image) per character, with the doubt counting for more where the text is unusual."""
         doubt = max(self._config.weight * language + self._config.bonus * length - score, 0) / (length + 1)
         strangeness = (1 - language / USUAL_ENTROPY) / (length + 1)
         return math.exp(-doubt * strangeness)
+
+    def _words(self, text: str, columns: NDArray[np.int64], frames: kernels.Frames) -> tuple[Word, ...]:
+        """Judge each word, with the space that ends it, given the words before it."""
+        if not text:
+            return ()
+        reached, general, personal = np.empty((3, len(columns)))
+        kernels.reach(frames, columns, self._rules.space, reached)
+        kernels.follow(self._general, 0, columns, general)
+        kernels.follow(self._personal, 0, columns, personal)
+        spaces = np.flatnonzero(columns == self._rules.space)
+        doubt = np.maximum(-np.diff(reached[spaces]), 0) + WORD_LEAST_DOUBT
+        language = np.diff((np.log(general + personal + self._rules.floor) + USUAL_ENTROPY).cumsum()[spaces])
+        odds = WORD_BIAS - WORD_DOUBT_WEIGHT * np.log(doubt) + WORD_LANGUAGE_WEIGHT * self._config.weight * language
+        return tuple(map(Word, text.split(" "), (0.5 + 0.5 * np.tanh(odds / 2)).tolist()))

@@ -12,6 +12,7 @@ from recognizer.decoding.ngram import PROBABILITIES, PROBABILITY_BITS
 PROBABILITY_MASK = 2**PROBABILITY_BITS - 1
 KEY_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 ENDING_SHIFT = np.uint64(10)  # a character leaves a 64-bit hash after six more, as it leaves a 7-gram's context
+NEGLIGIBLE = 1e-100  # share of the mass; dropping such states keeps the cost of a long line linear
 
 
 class Tables(NamedTuple):
@@ -195,3 +196,35 @@ def search(
                 nodes += 1
             size += 1
     return score
+
+
+@numba.njit(cache=True, nogil=True)
+def reach(frames: Frames, columns: NDArray[np.int64], space: int, log_masses: NDArray[np.float64]) -> None:
+    """Fill in, at each space of a text, the log-probability that the line starts with the text up to that space.
+
+    `columns` starts and ends with a space. As in the search, a second space adds nothing to the text.
+    """
+    inked, blank = np.zeros(len(columns)), np.zeros(len(columns))
+    blank[0], low, high, scale = 1.0, 0, 0, 0.0
+    log_masses[:], log_masses[0] = -np.inf, 0.0
+    for time in range(len(frames)):
+        frame, total = frames[time], 0.0
+        high = min(high + 1, len(columns) - 1)
+        for index in range(high, low - 1, -1):
+            column, entering = columns[index], 0.0
+            if index > low:
+                entering = blank[index - 1] + (inked[index - 1] if columns[index - 1] != column else 0.0)
+            if column == space and entering * frame[column] > 0:
+                log_masses[index] = np.logaddexp(log_masses[index], np.log(entering * frame[column]) + scale)
+            both = inked[index] + blank[index]
+            inked[index] = (entering + (both if column == space else inked[index])) * frame[column]
+            blank[index] = both * frame[BLANK]
+            total += inked[index] + blank[index]
+        for index in range(low, high + 1):
+            inked[index] /= total
+            blank[index] /= total
+        scale += np.log(total)
+        while inked[low] + blank[low] < NEGLIGIBLE:
+            low += 1
+        while inked[high] + blank[high] == 0:
+            high -= 1

@@ -1,5 +1,6 @@
 import itertools
 import math
+import re
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -10,7 +11,7 @@ import safetensors.numpy
 from rapidfuzz.distance import Levenshtein
 from scipy.special import log_softmax
 
-from recognizer.decoding import kneser_ney, language
+from recognizer.decoding import kernels, kneser_ney, language
 from recognizer.decoding.adaptation import adapt_decoding
 from recognizer.decoding.beam import BeamSearch
 from recognizer.decoding.config import SearchConfig
@@ -87,6 +88,27 @@ def test_blank_frames_give_no_text(decode):
 def test_an_untrained_network_has_low_confidence(decode):
     log_probs = log_softmax(np.random.default_rng(0).normal(size=(60, len(SYMBOLS) + 1)).astype(np.float32), axis=1)
     assert 0 <= decode(log_probs).confidence < 0.5
+
+
+def test_the_doubtful_word_of_a_line_is_the_least_confident(decode):
+    log_probs = network_output(" the  quick house was ")
+    log_probs[2 * len(" the  quick ho")] = np.log(np.isin(np.arange(len(SYMBOLS) + 1), [2, 15, 22]) / 3 + 1e-6)
+    words = decode(log_probs).words
+    assert [word.text for word in words] == decode(log_probs).text.split()
+    first, second, doubtful, last = (1 - word.confidence for word in words)
+    assert doubtful > 2 * max(first, second, last)
+
+
+def test_the_probability_of_reaching_a_space_equals_the_sum_over_all_paths():
+    frames = np.random.default_rng(0).dirichlet(np.ones(3), 7)
+    expected = Counter()
+    for path in itertools.product(range(3), repeat=len(frames)):
+        text = re.sub(" +", " ", " " + "".join(["", " ", "a"][column] for column, _ in itertools.groupby(path)))
+        for start in (" aa ", " aa a "):
+            expected[start] += text.startswith(start) * frames[range(len(frames)), path].prod()
+    reached = np.empty(6)
+    kernels.reach(frames, np.array([1, 2, 2, 1, 2, 1]), 1, reached)
+    assert np.exp(reached[[3, 5]]) == pytest.approx(list(expected.values()))
 
 
 def test_the_least_confident_lines_hold_the_errors(decode):
