@@ -11,5 +11,8 @@ class SearchConfig(Settings):
     beam: int = Field(default=16, ge=1, le=1024, description="Readings kept after each frame.")
     weight: float = Field(default=0.6, ge=0, le=5)
     bonus: float = Field(default=1.7, ge=-20, le=20, description="Offsets the language model's liking for short text.")
+    ctc_weight: float = Field(
+        default=0.0, ge=0, le=1, description="CTC's share of an attention model's P(text | image)."
+    )
     frame_margin: float = Field(default=6.5, gt=0, description="Skip symbols this many nats below a frame's best.")
     beam_margin: float = Field(default=8.0, gt=0, description="Drop readings this many nats below the best.")

@@ -15,6 +15,7 @@ from recognizer.decoding import Hypothesis
 from recognizer.decoding.config import SearchConfig
 
 if TYPE_CHECKING:
+    from recognizer.decoding.autoregressive import Steps
     from recognizer.decoding.beam import BeamSearch
     from recognizer.decoding.language import LanguageModel
 
@@ -40,11 +41,17 @@ class Search:
 
         return BeamSearch(self.symbols, self.language_model, self.config)
 
+    def language_steps(self, lines: int) -> "Steps":
+        from recognizer.decoding.autoregressive_scores import NgramSteps
+
+        return NgramSteps(self.language_model, self.symbols, lines)
+
 
 class Recognizer(nn.Module, ABC):
     """A network from prepared lines to text. Weights with a row for each symbol keep the alphabet's order, last."""
 
     alphabet: Alphabet
+    default_search = SearchConfig()  # before a run adapts it to its transcriptions
 
     @abstractmethod
     def loss(self, batch: Batch) -> Loss: ...

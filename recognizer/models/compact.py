@@ -1,6 +1,6 @@
 """A small CTC network: 2-D convolutions find strokes, then 1-D blocks mix them along the line."""
 
-from typing import Literal, Self
+from typing import Literal, Self, TypeVar
 
 import torch
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -12,11 +12,12 @@ from recognizer.data.batch import Images
 from recognizer.models.ctc import FRAME_WIDTH, CtcRecognizer, frame_counts
 from synthgen.settings import Settings
 
+Network = TypeVar("Network", bound=nn.Module)
+
 STRIDES = ((2, 2), (2, 2), (2, 1))  # of the three stages; their widths multiply to the width of a frame
 
 
-class CompactConfig(Settings):
-    architecture: Literal["compact"] = "compact"
+class CompactEncoderConfig(Settings):
     channels: tuple[PositiveInt, PositiveInt, PositiveInt] = (16, 48, 96)
     depths: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt] = Field(
         default=(0, 1, 0), description="residual layers"
@@ -26,6 +27,10 @@ class CompactConfig(Settings):
     reach: PositiveInt = Field(default=3, description="frames that a mixer sees on each side")
     expansion: PositiveInt = Field(default=2, description="width of a mixer's hidden layer, in multiples of `features`")
     dropout: float = Field(default=0.0, ge=0, lt=1)
+
+
+class CompactConfig(CompactEncoderConfig):
+    architecture: Literal["compact"] = "compact"
 
 
 class Convolution(nn.Module):
@@ -39,7 +44,7 @@ class Convolution(nn.Module):
     def forward(self, maps: Tensor, inside: Tensor | None = None) -> Tensor:
         if inside is not None:
             # Beyond a line's end the convolution must see zeros, as it would if the line were alone.
-            maps = maps * inside.repeat_interleave(maps.shape[3] // inside.shape[3], dim=3)
+            maps = maps * inside.to(maps.dtype).repeat_interleave(maps.shape[3] // inside.shape[3], dim=3)
         return self.norm(self.convolution(maps))
 
     def fold(self) -> None:
@@ -66,7 +71,7 @@ class Residual(Convolution):
 class Mixer(nn.Module):
     """Each feature looks along the line, then an MLP combines the features of each frame."""
 
-    def __init__(self, config: CompactConfig) -> None:
+    def __init__(self, config: CompactEncoderConfig) -> None:
         super().__init__()
         size, reach = config.features, config.reach
         self.along = Convolution(nn.Conv2d(size, size, (1, 2 * reach + 1), padding=(0, reach), groups=size, bias=False))
@@ -79,10 +84,14 @@ class Mixer(nn.Module):
         return frames + self.dropout(self.project(self.expand(context).relu()))
 
 
-class Compact(CtcRecognizer):
-    def __init__(self, config: CompactConfig, height: int, alphabet: Alphabet) -> None:
+class CompactEncoder(nn.Module):
+    """The compact model without its output layer. The small attention models start with it too."""
+
+    frame_width = FRAME_WIDTH
+
+    def __init__(self, config: CompactEncoderConfig, height: int) -> None:
         super().__init__()
-        self.alphabet = alphabet
+        self.features = config.features
         self.encoder = nn.ModuleList()
         inputs = 1
         for channels, depth, stride in zip(config.channels, config.depths, STRIDES, strict=True):
@@ -92,12 +101,11 @@ class Compact(CtcRecognizer):
         self.collapse_norm = nn.BatchNorm2d(config.features)
         self.mixers = nn.ModuleList(Mixer(config) for _ in range(config.mixers))
         self.output_norm = nn.LayerNorm(config.features)
-        self.output = nn.Linear(config.features, 1 + len(alphabet.symbols))
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, images: Images) -> Tensor:
         # Training batches hold lines of nearly one width, so their padding passes for a margin and needs no mask.
-        inside = None if self.training else _inside(images)
+        inside = None if self.training else inside_lines(images)
         maps = images.pixels
         for layer in self.encoder:
             maps = layer(maps, inside)
@@ -105,25 +113,38 @@ class Compact(CtcRecognizer):
         frames = _as_frames(self.collapse_norm(_as_maps(frames)))
         for mixer in self.mixers:
             frames = mixer(frames, inside)
-        return self.output(self.output_norm(frames))
+        return self.output_norm(frames)
+
+
+class Compact(CompactEncoder, CtcRecognizer):
+    def __init__(self, config: CompactConfig, height: int, alphabet: Alphabet) -> None:
+        super().__init__(config, height)
+        self.alphabet = alphabet
+        self.output = nn.Linear(config.features, 1 + len(alphabet.symbols))
+
+    def forward(self, images: Images) -> Tensor:
+        return self.output(super().forward(images))
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         matrices = [weight for weight in self.parameters() if weight.ndim > 1 and weight.shape[1] > 1]
         return [weight for weight in matrices if weight is not self.output.weight]
 
     def for_reading(self) -> Self:
-        network = super().for_reading()
-        for module in list(network.modules()):
-            if isinstance(module, Convolution):
-                module.fold()
-        return network
+        return fold_norms(super().for_reading())
 
 
-def _inside(images: Images) -> Tensor:
-    """Return (batch, 1, 1, frames): 1 within each line and 0 in its padding."""
+def fold_norms(network: Network) -> Network:
+    for module in list(network.modules()):
+        if isinstance(module, Convolution):
+            module.fold()
+    return network
+
+
+def inside_lines(images: Images, frame_width: int = FRAME_WIDTH) -> Tensor:
+    """Return (batch, 1, 1, frames): True within each line and False in its padding."""
     pixels = images.pixels
-    ends = torch.tensor(frame_counts(images), device=pixels.device)
-    return (torch.arange(pixels.shape[3] // FRAME_WIDTH, device=pixels.device) < ends.view(-1, 1, 1, 1)).float()
+    ends = torch.tensor(frame_counts(images, frame_width)).to(pixels.device, non_blocking=True)
+    return torch.arange(pixels.shape[3] // frame_width, device=pixels.device) < ends.view(-1, 1, 1, 1)
 
 
 def _as_maps(frames: Tensor) -> Tensor:

@@ -1,12 +1,14 @@
 """Loss and decoding for networks that score every symbol at every few columns."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from recognizer.alphabet import Alphabet
 from recognizer.data.batch import Batch, Images
 from recognizer.decoding import Hypothesis
 from recognizer.decoding.ctc import BLANK, LogProbs, greedy
@@ -15,8 +17,20 @@ from recognizer.models.base import Loss, Recognizer, Search
 FRAME_WIDTH = 4  # pixels
 
 
-def frame_counts(images: Images) -> list[int]:
-    return [-(-width // FRAME_WIDTH) for width in images.widths]
+def frame_counts(images: Images, frame_width: int = FRAME_WIDTH) -> list[int]:
+    return [-(-width // frame_width) for width in images.widths]
+
+
+def narrowest_line(text: str, frame_width: int = FRAME_WIDTH) -> int:
+    # A doubled letter needs a blank between its halves; two more frames are for the margins.
+    return frame_width * (len(text) + sum(a == b for a, b in pairwise(text)) + 2)
+
+
+def ctc_loss(log_probs: Tensor, frames: Sequence[int], texts: Sequence[str], alphabet: Alphabet) -> Tensor:
+    """Return the summed loss of (batch, frames, 1 + symbols)."""
+    labels = torch.tensor(alphabet.encode("".join(texts)), dtype=torch.long, device=log_probs.device) + 1
+    lengths = torch.tensor([len(text) for text in texts])
+    return F.ctc_loss(log_probs.transpose(0, 1), labels, torch.tensor(frames), lengths, BLANK, reduction="sum")
 
 
 class CtcRecognizer(Recognizer):
@@ -25,11 +39,9 @@ class CtcRecognizer(Recognizer):
         """Return logits of shape (batch, frames, 1 + symbols). Column 0 is the blank."""
 
     def loss(self, batch: Batch) -> Loss:
-        log_probs = self(batch.images).float().log_softmax(-1).transpose(0, 1)
-        labels = torch.tensor(self.alphabet.encode("".join(batch.texts)), dtype=torch.long, device=self.device) + 1
-        frames, lengths = torch.tensor(frame_counts(batch.images)), torch.tensor([len(text) for text in batch.texts])
-        total = F.ctc_loss(log_probs, labels, frames, lengths, BLANK, reduction="sum")
-        return Loss(total, len(labels))
+        log_probs = self(batch.images).float().log_softmax(-1)
+        total = ctc_loss(log_probs, frame_counts(batch.images), batch.texts, self.alphabet)
+        return Loss(total, sum(map(len, batch.texts)))
 
     def log_probs(self, images: Images) -> list[LogProbs]:
         padded = self(images).log_softmax(-1).numpy(force=True)
@@ -38,7 +50,4 @@ class CtcRecognizer(Recognizer):
     def decode(self, images: Images, search: Search | None) -> list[Hypothesis]:
         return [search.ctc(line) if search else greedy(line, self.alphabet.symbols) for line in self.log_probs(images)]
 
-    @staticmethod
-    def min_width(text: str) -> int:
-        # A doubled letter needs a blank between its halves; two more frames are for the margins.
-        return FRAME_WIDTH * (len(text) + sum(a == b for a, b in pairwise(text)) + 2)
+    min_width = staticmethod(narrowest_line)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from recognizer.decoding.adaptation import MAX_VALIDATION_LINES, adapt_decoding
-from recognizer.decoding.config import SearchConfig
 from recognizer.decoding.language import LanguageModel
 from recognizer.models.base import Recognizer, Search
 from recognizer.models.ctc import CtcRecognizer
@@ -30,7 +29,7 @@ def fit_search(
 ) -> Search:
     symbols = network.alphabet.symbols
     scores = tuning.log_probs(network, MAX_VALIDATION_LINES) if tuning and isinstance(network, CtcRecognizer) else []
-    return Search(symbols, *adapt_decoding(language_model, transcriptions, symbols, scores, SearchConfig()))
+    return Search(symbols, *adapt_decoding(language_model, transcriptions, symbols, scores, network.default_search))
 
 
 def is_familiar(language_model: LanguageModel, texts: list[str], symbols: str) -> bool:

@@ -1,0 +1,172 @@
+"""What the transformer and its recurrent rival share: the CNN, the losses, and the optional help from CTC."""
+
+import math
+from abc import abstractmethod
+from functools import partial
+from typing import Self
+
+import torch
+import torch.nn.functional as F
+from pydantic import Field, PositiveInt, model_validator
+from torch import Tensor, nn
+
+from recognizer.alphabet import Alphabet
+from recognizer.data.batch import Batch, Images
+from recognizer.decoding.autoregressive import END, Blend, Steps
+from recognizer.decoding.config import SearchConfig
+from recognizer.decoding.ctc import BLANK
+from recognizer.models.attention import IGNORED, AttentionRecognizer
+from recognizer.models.base import Loss
+from recognizer.models.compact import CompactEncoder, CompactEncoderConfig, fold_norms, inside_lines
+from recognizer.models.ctc import ctc_loss, frame_counts, narrowest_line
+from recognizer.models.resnet import ResNet
+from synthgen.errors import UserError
+from synthgen.settings import Settings
+
+JOINT_SEARCH = SearchConfig(beam=8, ctc_weight=0.6, weight=0.4, bonus=1.0)
+MISCOUNT = 0.2  # deviation of each character's count in training, so that the decoder learns to survive CTC's slips
+STRONGEST_GUIDANCE = 20.0  # nats; more would only make subnormal numbers, on which CPUs are very slow
+
+
+class EncoderDecoderConfig(Settings):
+    cnn: CompactEncoderConfig | None = Field(default=None, description="the compact model's; by default ResNet-50")
+    features: PositiveInt = Field(default=1024, multiple_of=2, description="of each frame and each character")
+    dropout: float = Field(default=0.1, ge=0, lt=1)
+    label_smoothing: float = Field(default=0.4, ge=0, lt=1)
+    typos: float = Field(default=0.0, ge=0, lt=1, description="share of the decoder's inputs replaced in training")
+    ctc_share: float = Field(default=0.0, ge=0, lt=1, description="of the loss; 0 builds no CTC output")
+    guidance: float = Field(
+        default=0.0, ge=0, description="characters; attention is drawn this close to where CTC counts each one. 0: off"
+    )
+
+    @model_validator(mode="after")
+    def _guidance_needs_ctc(self) -> Self:
+        if self.guidance and not self.ctc_share:
+            raise ValueError("guidance follows the CTC output, so set guidance=0 or a ctc_share above 0")
+        return self
+
+
+class EncoderDecoder(AttentionRecognizer):
+    """A CNN gives frames, an encoder turns them into a memory, and a decoder reads the text from that."""
+
+    min_width = staticmethod(narrowest_line)
+
+    def __init__(self, config: EncoderDecoderConfig, height: int, alphabet: Alphabet, decoder_outputs: int) -> None:
+        super().__init__()
+        self.config, self.alphabet = config, alphabet
+        tokens = 1 + len(alphabet.symbols)
+        self.cnn = CompactEncoder(config.cnn, height) if config.cnn else ResNet(height)
+        # Not a method, which would take the whole network along to the processes that load lines.
+        self.min_width = partial(narrowest_line, frame_width=self.cnn.frame_width)  # type: ignore[method-assign]
+        self.ctc = nn.Linear(self.cnn.features, tokens) if config.ctc_share else None
+        self.project = nn.Linear(self.cnn.features, config.features)
+        self.embedding = nn.Embedding(tokens, config.features)
+        self.dropout = nn.Dropout(config.dropout)
+        self.output = nn.Linear(decoder_outputs, tokens)
+        if self.ctc:
+            self.default_search = JOINT_SEARCH
+
+    @abstractmethod
+    def encode(self, frames: Tensor, inside: Tensor) -> list[Tensor]:
+        """Return all that the decoder needs of (batch, frames, features). `inside` is False in the padding."""
+
+    @abstractmethod
+    def advance(
+        self, tokens: Tensor, position: int, memory: list[Tensor], prior: Tensor, state: list[Tensor]
+    ) -> tuple[Tensor, list[Tensor]]:
+        """Take one token for each of (lines, readings), and return their outputs and new state. It starts empty."""
+
+    @abstractmethod
+    def follow(self, tokens: Tensor, memory: list[Tensor], prior: Tensor, looks: list[Tensor] | None = None) -> Tensor:
+        """Return the outputs for whole texts, (lines, length). `looks` gets each layer's (lines, length, frames)."""
+
+    def forward(
+        self, images: Images, tokens: Tensor, looks: list[Tensor] | None = None
+    ) -> tuple[Tensor, Tensor | None]:
+        """Return the logits of the token after each of `tokens`, and CTC's log-probabilities."""
+        (inside, counts, *memory), ctc = self.see(images)
+        prior = self.prior(inside, counts, torch.arange(tokens.shape[1], device=tokens.device))
+        return self.output(self.follow(tokens, memory, prior, looks)), ctc
+
+    def see(self, images: Images) -> tuple[list[Tensor], Tensor | None]:
+        """Return the frames' mask, their counts of characters and the memory; and CTC's log-probabilities."""
+        frames = self.cnn(images)
+        inside = inside_lines(images, self.cnn.frame_width).flatten(1)
+        ctc = self.ctc(frames).float().log_softmax(-1) if self.ctc else None
+        counts = torch.zeros_like(inside) if ctc is None else self._count(ctc.detach())
+        return [inside, counts, *self.encode(self.project(frames), inside)], ctc
+
+    def prior(self, inside: Tensor, counts: Tensor, positions: Tensor) -> Tensor:
+        """Return what is added to the attention's logits: (lines, positions or 1, frames)."""
+        cost = torch.where(inside, 0.0, math.inf)[:, None]
+        if self.config.guidance:
+            distance = (counts[:, None] - (positions[:, None] + 0.5)) / self.config.guidance
+            cost = cost + (distance.square() / 2).clamp(max=STRONGEST_GUIDANCE)
+        return -cost
+
+    def _count(self, ctc: Tensor) -> Tensor:
+        """Return the expected number of characters that CTC writes before the middle of each frame."""
+        inked = ctc[..., BLANK + 1 :].exp()
+        written = inked.sum(2) - F.pad((inked[:, 1:] * inked[:, :-1]).sum(2), (1, 0))
+        if self.training:
+            written = written * (1 + MISCOUNT * torch.randn_like(written))
+        return written.cumsum(1) - written / 2
+
+    def loss(self, batch: Batch) -> Loss:
+        config = self.config
+        tokens, targets = self.tokens(batch.texts)
+        if self.training and config.typos:
+            others = tokens.gather(1, torch.randint_like(tokens, tokens.shape[1]))
+            is_typo = (torch.rand(tokens.shape, device=self.device) < config.typos) & (tokens != END) & (others != END)
+            tokens = torch.where(is_typo, others, tokens)
+        logits, ctc = self(batch.images, tokens)
+        total = F.cross_entropy(
+            logits.float().flatten(0, 1),
+            targets.flatten(),
+            ignore_index=IGNORED,
+            reduction="sum",
+            label_smoothing=config.label_smoothing,
+        )
+        if ctc is not None:
+            total = total.lerp(ctc_loss(ctc, self.limits(batch.images), batch.texts, self.alphabet), config.ctc_share)
+        return Loss(total, sum(len(text) + 1 for text in batch.texts))
+
+    def start(self, images: Images, search: SearchConfig | None = None) -> Steps:
+        memory, ctc = self.see(images)
+        decoder = DecoderSteps(self, memory)
+        if not (search and search.ctc_weight):
+            return decoder
+        if ctc is None:
+            raise UserError("This model was trained without CTC, so it has none to decode with. Set ctc_weight to 0.")
+        from recognizer.decoding.autoregressive_scores import CtcSteps  # compiled code; greedy reading does without
+
+        return Blend((1 - search.ctc_weight, decoder), (search.ctc_weight, CtcSteps(ctc, self.limits(images))))
+
+    def limits(self, images: Images) -> list[int]:
+        return frame_counts(images, self.cnn.frame_width)
+
+    def attention(self, images: Images, text: str) -> Tensor:
+        looks: list[Tensor] = []
+        self(images, self.tokens([text])[0], looks)
+        return torch.stack(looks).mean(0)[0, : len(text), None]
+
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        outer = {layer.weight for layer in (self.embedding, self.output, self.ctc) if layer}
+        matrices = [weight for weight in self.parameters() if weight.ndim > 1 and min(weight.shape[:2]) > 1]
+        return [weight for weight in matrices if weight not in outer]
+
+    def for_reading(self) -> Self:
+        return fold_norms(super().for_reading())
+
+
+class DecoderSteps(Steps):
+    def __init__(self, network: EncoderDecoder, memory: list[Tensor]) -> None:
+        self.network, self.memory, self.state, self.position = network, memory, [], 0
+
+    def step(self, tokens: Tensor) -> Tensor:
+        network, (inside, counts, *memory) = self.network, self.memory
+        prior = network.prior(inside, counts, tokens.new_full((1,), self.position))
+        outputs, self.state = network.advance(tokens, self.position, memory, prior, self.state)
+        self.position += 1
+        # Smoothing caps the probability of a sure character. Left in, that would count against every long reading.
+        return network.output(outputs).log_softmax(-1) - math.log1p(-network.config.label_smoothing)

@@ -1,0 +1,161 @@
+"""The transformer of Kang et al., "Pay Attention to What You Read" (2020). The defaults are the paper's size."""
+
+from typing import Literal, Self
+
+import torch
+import torch.nn.functional as F
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from torch import Tensor, nn
+
+from recognizer.alphabet import Alphabet
+from recognizer.models.encoder_decoder import EncoderDecoder, EncoderDecoderConfig
+
+LONGEST_WAVE = 10_000  # positions for each radian of the temporal encoding's slowest sinusoid
+LARGEST_SHIFT = 500  # positions
+
+
+class TransformerConfig(EncoderDecoderConfig):
+    architecture: Literal["transformer"] = "transformer"
+    heads: PositiveInt = 8
+    hidden: PositiveInt = Field(default=1024, description="units of each block's feed-forward layer")
+    encoder_blocks: NonNegativeInt = 4
+    decoder_blocks: PositiveInt = 4
+    visual_temporal_encoding: bool = True
+    text_temporal_encoding: bool = True
+    visual_self_attention: bool = True
+    language_self_attention: bool = True
+
+    @model_validator(mode="after")
+    def _heads_share_the_features(self) -> Self:
+        if self.features % self.heads:
+            raise ValueError(f"features ({self.features}) must be a multiple of heads ({self.heads})")
+        return self
+
+
+class Attention(nn.Module):
+    """Multi-head attention. Keys and values are made apart, so that decoding can keep them."""
+
+    def __init__(self, config: TransformerConfig) -> None:
+        super().__init__()
+        self.heads = config.heads
+        self.norm = nn.LayerNorm(config.features)
+        self.query = nn.Linear(config.features, config.features)
+        self.key_value = nn.Linear(config.features, 2 * config.features, bias=False)
+        self.output = nn.Linear(config.features, config.features)
+        self.dropout = nn.Dropout(config.dropout)
+
+    def keys_values(self, sources: Tensor) -> Tensor:
+        """Return (batch, 2, heads, length, features of a head)."""
+        return self.key_value(sources).unflatten(2, (2, self.heads, -1)).permute(0, 2, 3, 1, 4)
+
+    def forward(self, inputs: Tensor, keys_values: Tensor, prior: Tensor, looks: list[Tensor] | None = None) -> Tensor:
+        """Attend to another sequence."""
+        queries, (keys, values) = self._queries(self.norm(inputs)), keys_values.unbind(1)
+        if looks is not None:  # the fused kernel never forms the weights
+            looks.append((queries @ keys.mT / keys.shape[3] ** 0.5 + prior[:, None]).softmax(3).mean(1))
+        return inputs + self._merge(F.scaled_dot_product_attention(queries, keys, values, prior[:, None]))
+
+    def within(self, inputs: Tensor, inside: Tensor | None = None, past: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Attend to the inputs that are `inside`, or else to those so far, and also return their keys and values."""
+        normed = self.norm(inputs)
+        keys_values = self.keys_values(normed) if past is None else torch.cat([past, self.keys_values(normed)], 3)
+        keys, values = keys_values.unbind(1)
+        mask = None if inside is None else inside[:, None, None]
+        is_causal = inside is None and past is None  # after a past comes one input, which may see it all
+        heads = F.scaled_dot_product_attention(self._queries(normed), keys, values, mask, is_causal=is_causal)
+        return inputs + self._merge(heads), keys_values
+
+    def _queries(self, normed: Tensor) -> Tensor:
+        return self.query(normed).unflatten(2, (self.heads, -1)).transpose(1, 2)
+
+    def _merge(self, heads: Tensor) -> Tensor:
+        return self.dropout(self.output(heads.transpose(1, 2).flatten(2)))
+
+
+class FeedForward(nn.Module):
+    def __init__(self, config: TransformerConfig) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(config.features)
+        self.expand = nn.Linear(config.features, config.hidden)
+        self.project = nn.Linear(config.hidden, config.features)
+        self.dropout = nn.Dropout(config.dropout)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return inputs + self.dropout(self.project(self.expand(self.norm(inputs)).relu()))
+
+
+class EncoderBlock(nn.Module):
+    def __init__(self, config: TransformerConfig) -> None:
+        super().__init__()
+        self.visual = Attention(config) if config.visual_self_attention else None
+        self.feed_forward = FeedForward(config)
+
+    def forward(self, frames: Tensor, inside: Tensor) -> Tensor:
+        return self.feed_forward(self.visual.within(frames, inside)[0] if self.visual else frames)
+
+
+class DecoderBlock(nn.Module):
+    def __init__(self, config: TransformerConfig) -> None:
+        super().__init__()
+        self.language = Attention(config) if config.language_self_attention else None
+        self.mutual = Attention(config)
+        self.feed_forward = FeedForward(config)
+
+
+class Transformer(EncoderDecoder):
+    config: TransformerConfig
+
+    def __init__(self, config: TransformerConfig, height: int, alphabet: Alphabet) -> None:
+        super().__init__(config, height, alphabet, config.features)
+        self.encoder = nn.ModuleList(EncoderBlock(config) for _ in range(config.encoder_blocks))
+        self.encoder_norm = nn.LayerNorm(config.features)
+        self.decoder = nn.ModuleList(DecoderBlock(config) for _ in range(config.decoder_blocks))
+        self.decoder_norm = nn.LayerNorm(config.features)
+
+    def encode(self, frames: Tensor, inside: Tensor) -> list[Tensor]:
+        frames = self.dropout(self._placed(frames) if self.config.visual_temporal_encoding else frames)
+        for block in self.encoder:
+            frames = block(frames, inside)
+        frames = self.encoder_norm(frames)
+        return [block.mutual.keys_values(frames) for block in self._blocks]
+
+    def follow(self, tokens: Tensor, memory: list[Tensor], prior: Tensor, looks: list[Tensor] | None = None) -> Tensor:
+        characters = self._embed(tokens, 0)
+        for block, keys_values in zip(self._blocks, memory, strict=True):
+            if block.language:
+                characters, _ = block.language.within(characters)
+            characters = block.feed_forward(block.mutual(characters, keys_values, prior, looks))
+        return self.decoder_norm(characters)
+
+    def advance(
+        self, tokens: Tensor, position: int, memory: list[Tensor], prior: Tensor, state: list[Tensor]
+    ) -> tuple[Tensor, list[Tensor]]:
+        characters, caches = self._embed(tokens.reshape(-1, 1), position), []
+        for number, (block, keys_values) in enumerate(zip(self._blocks, memory, strict=True)):
+            if block.language:
+                alone = characters.view(tokens.numel(), 1, -1)
+                characters, cache = block.language.within(alone, past=state[number] if state else None)
+                caches.append(cache)
+            # A line's readings ask as one sequence of queries, so a beam needs no copies of the memory.
+            characters = block.feed_forward(block.mutual(characters.view(*tokens.shape, -1), keys_values, prior))
+        return self.decoder_norm(characters), caches
+
+    @property
+    def _blocks(self) -> list[DecoderBlock]:
+        return list(self.decoder)  # type: ignore[arg-type]
+
+    def _embed(self, tokens: Tensor, first: int) -> Tensor:
+        characters = self.embedding(tokens)
+        return self.dropout(self._placed(characters, first) if self.config.text_temporal_encoding else characters)
+
+    def _placed(self, sequences: Tensor, first: int = 0) -> Tensor:
+        """Add the temporal encoding. It is computed, not stored, so no line is too long for it."""
+        lines, length, features = sequences.shape
+        positions = torch.arange(first, first + length, device=sequences.device)[None]
+        if self.training and self.config.guidance:
+            # Guided attention needs no absolute positions, and what never learns them can read far longer lines.
+            positions = positions + torch.randint(-LARGEST_SHIFT, LARGEST_SHIFT, (lines, 1), device=sequences.device)
+        angles = positions[..., None] * LONGEST_WAVE ** (
+            torch.arange(0, features, 2, device=sequences.device) / -features
+        )
+        return sequences + torch.stack([angles.sin(), angles.cos()], 3).flatten(2)

@@ -1,0 +1,26 @@
+# The transformer of Kang et al. (2020), at its size and with its settings. It needs a GPU.
+# docs/transformer.md lists what the paper leaves open, and what we chose.
+train:
+  network:
+    architecture: transformer
+  preparation: {height: 64, spreads: 8.0, squeeze: 0, pitch_weight: 0, upright: false}
+  augmentation: {stretch: 0, zoom: 0, shear: 0, shift: 0, gamma: 0}
+  optimizer:
+    rule: adam
+    learning_rate: 2.0e-4
+    betas: [0.9, 0.999]
+    warmup_steps: 1
+    decay_share: 0
+    halving_epochs: 20
+    weight_decay: 0
+    max_gradient_norm: null
+  training:
+    batch_size: 16
+    checkpoint_seconds: 300  # a checkpoint is over 1 GB
+  language_model: false
+# Laid over `train` when fine-tuning.
+finetune:
+  synthetic:
+    share: 0
+  training:
+    holdout: 0.1
