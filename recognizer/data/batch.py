@@ -13,22 +13,24 @@ WIDTH_STEP = 32  # every distinct width costs the convolution library a compilat
 
 @dataclass(frozen=True)
 class Images:
-    """Prepared lines, padded on the right with paper."""
+    """Prepared lines, padded on the right, and paragraphs also below, with paper."""
 
     pixels: Tensor  # (batch, 1, height, width), 0 is paper and 1 is ink
     widths: tuple[int, ...]  # before padding
+    heights: tuple[int, ...]
 
     def rows(self, chosen: slice) -> "Images":
-        return Images(self.pixels[chosen], self.widths[chosen])
+        return Images(self.pixels[chosen], self.widths[chosen], self.heights[chosen])
 
 
 @dataclass(frozen=True)
 class Batch:
     images: Images
     texts: Sequence[str]
+    middles: Sequence[Sequence[float]] = ()  # of paragraphs: the row of pixels along which each line runs, if known
 
     def rows(self, chosen: slice) -> "Batch":
-        return Batch(self.images.rows(chosen), self.texts[chosen])
+        return Batch(self.images.rows(chosen), self.texts[chosen], self.middles[chosen])
 
 
 def padded_width(width: float) -> int:
@@ -36,10 +38,10 @@ def padded_width(width: float) -> int:
 
 
 def stack(lines: Sequence[InkImage], device: torch.device) -> Images:
-    widths = tuple(line.shape[1] for line in lines)
-    shape = len(lines), 1, lines[0].shape[0], padded_width(max(widths))
+    heights, widths = zip(*(line.shape for line in lines), strict=True)
+    shape = len(lines), 1, max(heights), padded_width(max(widths))
     # From pinned memory, the copy to a GPU need not wait for the work that is queued there.
     pixels = torch.zeros(shape, dtype=torch.uint8, pin_memory=device.type == "cuda")
     for row, line in zip(pixels.numpy(), lines, strict=True):
-        row[0, :, : line.shape[1]] = line
-    return Images(pixels.to(device, non_blocking=True) / 255, widths)
+        row[0, : len(line), : line.shape[1]] = line
+    return Images(pixels.to(device, non_blocking=True) / 255, widths, heights)

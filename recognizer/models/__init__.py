@@ -7,11 +7,20 @@ from pydantic import BeforeValidator, Field
 from recognizer.alphabet import Alphabet
 from recognizer.models.base import Recognizer
 from recognizer.models.compact import Compact, CompactConfig
+from recognizer.models.mdlstm import MDLSTM
+from recognizer.models.mdlstm_ctc import MdlstmCtc, MdlstmCtcConfig
 from recognizer.models.seq2seq import Seq2Seq, Seq2SeqConfig
 from recognizer.models.transformer import Transformer, TransformerConfig
 
-AnyConfig = CompactConfig | TransformerConfig | Seq2SeqConfig
-ARCHITECTURES: dict[str, Any] = {"compact": Compact, "transformer": Transformer, "seq2seq": Seq2Seq}
+__all__ = ["MDLSTM", "NetworkConfig", "Recognizer", "build_network"]
+
+AnyConfig = CompactConfig | TransformerConfig | Seq2SeqConfig | MdlstmCtcConfig
+ARCHITECTURES: dict[str, Any] = {
+    "compact": Compact,
+    "transformer": Transformer,
+    "seq2seq": Seq2Seq,
+    "mdlstm-ctc": MdlstmCtc,
+}
 
 
 def _as_own_config(values: Any) -> Any:

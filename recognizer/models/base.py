@@ -13,6 +13,8 @@ from recognizer.alphabet import Alphabet
 from recognizer.data.batch import Batch, Images
 from recognizer.decoding import Hypothesis
 from recognizer.decoding.config import SearchConfig
+from recognizer.preparation import InkImage, PreparationConfig, prepare
+from synthgen.types import GreyImage
 
 if TYPE_CHECKING:
     from recognizer.decoding.autoregressive import Steps
@@ -51,6 +53,7 @@ class Recognizer(nn.Module, ABC):
     """A network from prepared lines to text. Weights with a row for each symbol keep the alphabet's order, last."""
 
     alphabet: Alphabet
+    reads_paragraphs = False  # if so, it is given whole images, and writes a newline between their lines
     default_search = SearchConfig()  # before a run adapts it to its transcriptions
 
     @abstractmethod
@@ -72,6 +75,9 @@ class Recognizer(nn.Module, ABC):
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
+
+    def prepare(self, image: GreyImage, config: PreparationConfig) -> InkImage:
+        return prepare(image, config)
 
     def for_reading(self) -> Self:
         """Return a copy in evaluation mode, in whatever form reads fastest."""

@@ -34,18 +34,20 @@ def ctc_loss(log_probs: Tensor, frames: Sequence[int], texts: Sequence[str], alp
 
 
 class CtcRecognizer(Recognizer):
+    frame_width = FRAME_WIDTH
+
     @abstractmethod
     def forward(self, images: Images) -> Tensor:
         """Return logits of shape (batch, frames, 1 + symbols). Column 0 is the blank."""
 
     def loss(self, batch: Batch) -> Loss:
         log_probs = self(batch.images).float().log_softmax(-1)
-        total = ctc_loss(log_probs, frame_counts(batch.images), batch.texts, self.alphabet)
+        total = ctc_loss(log_probs, frame_counts(batch.images, self.frame_width), batch.texts, self.alphabet)
         return Loss(total, sum(map(len, batch.texts)))
 
     def log_probs(self, images: Images) -> list[LogProbs]:
         padded = self(images).log_softmax(-1).numpy(force=True)
-        return [line[:frames] for line, frames in zip(padded, frame_counts(images), strict=True)]
+        return [line[:frames] for line, frames in zip(padded, frame_counts(images, self.frame_width), strict=True)]
 
     def decode(self, images: Images, search: Search | None) -> list[Hypothesis]:
         return [search.ctc(line) if search else greedy(line, self.alphabet.symbols) for line in self.log_probs(images)]

@@ -1,0 +1,16 @@
+# The MDLSTM line reader of Bluche et al. (2016). docs/mdlstm.md lists where it differs from the paper.
+train:
+  network:
+    architecture: mdlstm-ctc
+  preparation:
+    pitch: 9.5  # frames are 8 pixels wide, and CTC wants about two for each character
+    max_stretch: 3.0
+    margin: 12
+  training:
+    batch_size: 8
+# Laid over `train` when fine-tuning.
+finetune:
+  optimizer:
+    learning_rate: 0.003
+  training:
+    holdout: 0.1
