@@ -130,6 +130,7 @@ def _train(plan: Plan, labels: Labels, network: Recognizer, parent: Reader | Non
     storage.save_model(out, network, _model_config(plan, network, search, parent, totals))
     details = {
         "seconds": round(trainer.seconds, 2),
+        "step_seconds": round(state.step_seconds, 2),
         "groups": len(labels.groups),
         "valid_lines": len(plan.valid),
         "valid_cer": state.history[-1].get("valid_cer"),

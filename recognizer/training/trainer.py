@@ -50,6 +50,7 @@ class State:
     step: int = 0
     progress: float = 0.0  # from 0 to 1
     seconds: float = 0.0  # over all the commands that worked on this run
+    step_seconds: float = 0.0  # of those, the ones spent on steps: not on starting, validating or saving
     history: list[dict[str, float]] = field(default_factory=list)
     losses: list[float] = field(default_factory=list)  # since the last entry of the history
 
@@ -88,12 +89,13 @@ class Trainer:
         ):
             batch = next(batches) if state.progress < 1 else None
             while batch:
-                before = state.progress
+                before, step_began = state.progress, self.seconds
                 outcome = self._step(batch, stream.seed)
                 self._advance((self.seconds - began) / (state.step + 1 - first_step))
                 # Fetched before the loss is looked at, so that a GPU is still busy with the step meanwhile.
                 batch = next(batches) if state.progress < 1 else None
                 state.losses.append(self._checked_loss(outcome))
+                state.step_seconds += self.seconds - step_began
                 bar.update(state.progress - bar.n)
                 is_validated = _crossed(before, state.progress, self.config.validations)
                 if is_validated or _crossed(before, state.progress, HISTORY_POINTS):
