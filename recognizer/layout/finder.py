@@ -1,0 +1,155 @@
+"""The line finder: bring the writing to the size that the network knows, trace its lines, order and outline them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from recognizer.devices import choose_device
+from recognizer.layout import network
+from recognizer.layout.lines import Line, Points, Survey
+from recognizer.layout.network import CELL, LEVEL, SIDE_MULTIPLE, SIDEWAYS, SIZE, X_HEIGHT, darkness
+from recognizer.layout.order import in_blocks
+from recognizer.layout.seams import ROWS_PER_X_HEIGHT, outline
+from recognizer.layout.tracks import SURE, Track, page_slope, trace
+from synthgen.types import Floats, GreyImage
+
+FIRST_LOOKS = (160_000, 900_000, 20_000)  # pixels in all: for a usual page, a dense or nearly empty one, and a word
+MOST_PIXELS = 8_000_000  # for the network; bounds the memory
+MOST_ENLARGEMENT = 2.5
+MOST_LOOKS = 3  # after the first that shows writing
+SIZE_TOLERANCE = 1.25  # the ratio to X_HEIGHT within which another look is not worth its time
+LEAST_WRITING = 3.0  # square x-heights of sure line, to judge the size by
+POLARITY_WINDOW, POLARITY_CLIP = 15, 40  # pixels, grey levels
+TALLEST_LINE = 20  # x-heights; a taller picture is a page even if it has one line
+LARGEST_BLANK_LINE = 400  # pixels on the shorter side; a smaller picture with no line in it may hold one letter
+ROW_DISTANCE, EDGE, SHORTEST_ROW = 2.2, 1.0, 3.0  # x-heights: between rows, from the picture's edge, and of length
+
+
+@dataclass(frozen=True)
+class _View:
+    """What the network makes of the page at one scale."""
+
+    scale: float
+    maps: Floats  # (3, rows, columns): two probabilities, and the x-height in pixels
+
+    @property
+    def sideways(self) -> bool:
+        level, sideways = (np.count_nonzero(self.maps[kind] > SURE) for kind in (LEVEL, SIDEWAYS))
+        return bool(sideways > level)
+
+    @property
+    def size(self) -> float | None:
+        """The usual x-height in pixels, if there is writing."""
+        sizes = self.maps[SIZE][self.maps[:SIZE].max(axis=0) > SURE]
+        # Weighed by length and not by area, or a heading would outvote the text.
+        if (CELL**2 / sizes**2).sum() < LEAST_WRITING:
+            return None
+        return float(np.quantile(sizes, 0.5, weights=1 / sizes, method="inverted_cdf"))
+
+
+class _Page:
+    """A scan as dark writing on light paper, at any scale and turn."""
+
+    def __init__(self, image: GreyImage) -> None:
+        self._halves = [image]
+        self.turns = 0  # quarters, anticlockwise
+        self._is_negative = False
+        small = self.at(self.scale_for(FIRST_LOOKS[0]))
+        # Strokes are the rare pixels far from their surroundings. Unlike a mean, the median ignores a border's edge.
+        detail = np.clip(
+            small - cv2.medianBlur(small, POLARITY_WINDOW).astype(np.float32), -POLARITY_CLIP, POLARITY_CLIP
+        )
+        self._is_negative = bool((detail * detail * detail).sum() > 0)
+
+    def scale_for(self, pixels: int) -> float:
+        return min((pixels / self._halves[0].size) ** 0.5, MOST_ENLARGEMENT)
+
+    def at(self, scale: float) -> GreyImage:
+        halvings = max(int(-np.log2(scale)), 0)  # many times quicker than shrinking by any other ratio
+        while len(self._halves) <= halvings:
+            self._halves.append(_scaled(self._halves[-1], 0.5))
+        image = _scaled(self._halves[halvings], scale * 2**halvings)
+        return np.ascontiguousarray(np.rot90(255 - image if self._is_negative else image, self.turns))
+
+    def original(self, points: Points, scale: float) -> Points:
+        """Return where points of `self.at(scale)` lie in the scan."""
+        height, width = self._halves[0].shape
+        x, y = points.T / scale
+        turned = [(x, y), (width - y, x), (width - x, height - y), (y, height - x)][self.turns]
+        return np.column_stack(turned).clip(0, (width - 1, height - 1))
+
+
+class LineFinder:
+    def __init__(self, device: str | torch.device = "cpu", folder: Path = network.SHIPPED) -> None:
+        self.device = choose_device(str(device))
+        self.network = network.load_network(folder).for_reading().to(self.device)
+
+    def find(self, image: GreyImage) -> list[Line]:
+        return self.survey(image).lines
+
+    def survey(self, image: GreyImage, upside_down: bool = False) -> Survey:
+        """Find the lines. A sideways page is taken to have its top on the right, or the left if `upside_down`."""
+        page = _Page(image)
+        page.turns = 2 * upside_down
+        view = self._settle(page)
+        tracks = trace(view.maps[LEVEL], view.maps[SIZE], CELL) if view else []
+        if view is None or not tracks:
+            return Survey([], sideways=False, is_page=min(image.shape) > LARGEST_BLANK_LINE)
+        blocks = in_blocks(tracks)
+        zoom = ROWS_PER_X_HEIGHT / X_HEIGHT
+        ink = darkness(page.at(zoom * view.scale), ROWS_PER_X_HEIGHT)
+        shapes = iter(outline([track for block in blocks for track in block], ink, zoom))
+        lines = [
+            Line(*(page.original(points, view.scale) for points in next(shapes)), block=number)  # type: ignore[misc]
+            for number, block in enumerate(blocks)
+            for _ in block
+        ]
+        sideways = bool(page.turns % 2)
+        return Survey(lines, sideways, _is_page(tracks, len(ink) / zoom, sideways))
+
+    def _settle(self, page: _Page) -> _View | None:
+        """Look at the page until its writing is level and of the right size."""
+        views = (self._look(page, page.scale_for(pixels)) for pixels in FIRST_LOOKS)
+        view = next((view for view in views if view.size), None)
+        for _ in range(MOST_LOOKS):
+            if view is None or (size := view.size) is None:
+                return None
+            scale = min(view.scale * X_HEIGHT / size, page.scale_for(MOST_PIXELS))
+            if view.sideways:
+                page.turns ^= 1
+            elif 1 / SIZE_TOLERANCE < scale / view.scale < SIZE_TOLERANCE:
+                break
+            view = self._look(page, scale)
+        return view
+
+    @torch.inference_mode()
+    def _look(self, page: _Page, scale: float) -> _View:
+        ink = darkness(page.at(scale))
+        padded = np.pad(ink, [(0, -side % SIDE_MULTIPLE) for side in ink.shape])
+        maps = self.network(network.as_batch(padded[None]).to(self.device))[0].contiguous()
+        maps = torch.cat([maps[:SIZE].sigmoid(), X_HEIGHT * maps[SIZE:].exp()])
+        rows, columns = (-(-side // CELL) for side in ink.shape)
+        return _View(scale, maps[:, :rows, :columns].contiguous().cpu().numpy())
+
+
+def _scaled(image: GreyImage, scale: float) -> GreyImage:
+    if min(image.shape) * scale < 1:
+        return image[:1, :1]
+    return cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+
+
+def _is_page(tracks: Sequence[Track], height: float, sideways: bool) -> bool:
+    """What lies at the very edge of a cut line is a piece of its neighbour, and does not count."""
+    main, slope = max(tracks, key=lambda track: track.length), page_slope(tracks)
+    if sideways:
+        return len(tracks) > 1 or main.length > 3 * SHORTEST_ROW * main.size
+    return height > TALLEST_LINE * main.size or any(
+        abs(track.level(slope) - main.level(slope)) > ROW_DISTANCE * main.size
+        and EDGE * main.size < track.ys.mean() < height - EDGE * main.size
+        and track.length > SHORTEST_ROW * main.size
+        for track in tracks
+    )

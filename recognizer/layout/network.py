@@ -1,0 +1,125 @@
+"""The network that marks the middle of every line and tells the size of its writing, and its files."""
+
+import json
+from pathlib import Path
+from typing import Any, Self
+
+import cv2
+import numpy as np
+import safetensors.torch
+import torch
+from pydantic import PositiveInt
+from safetensors import SafetensorError
+from torch import Tensor, nn
+from torch.nn import functional
+
+from recognizer.models.compact import Convolution, Residual, Shrink
+from recognizer.storage import save_tensors
+from synthgen.errors import UserError
+from synthgen.files import write_json
+from synthgen.settings import Settings, load_settings
+from synthgen.types import Floats, GreyImage
+
+FORMAT_VERSION = 1
+CONFIG, WEIGHTS = "finder.json", "finder.safetensors"
+SHIPPED = Path(__file__).parent / "shipped"
+
+X_HEIGHT = 6.0  # pixels; the size of writing that the network knows best
+CELL = 2  # pixels on each side of one output value
+SIDE_MULTIPLE = 32  # of the input's height and width
+LEVEL, SIDEWAYS, SIZE = range(
+    3
+)  # the maps: logits for the middles of level and upright lines; log(x-height / X_HEIGHT)
+STRIDES = ((2, 2), (2, 2), (2, 2), (1, 2))  # after the stem's; the last widens the view along the lines only
+WIDEST_STROKE = 2.5  # x-heights; anything wider is a shadow or a border
+FAINTEST_INK = 0.1  # share of the paper's brightness; fainter marks are not brought up to full strength
+
+
+class NetworkConfig(Settings):
+    stem: PositiveInt = 16
+    channels: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (32, 48, 64, 64)
+
+
+class FinderConfig(Settings):
+    format_version: int = FORMAT_VERSION
+    network: NetworkConfig
+    provenance: dict[str, Any]
+
+
+class LineNetwork(nn.Module):
+    """A U-Net that does nearly all its work at a quarter of the resolution or less."""
+
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        widths = config.channels
+        self.stem = Shrink(1, config.stem, (2, 2))
+        self.down = nn.ModuleList(
+            nn.Sequential(Shrink(inputs, outputs, stride), Residual(outputs))
+            for inputs, outputs, stride in zip((config.stem, *widths), widths, STRIDES, strict=False)
+        )
+        self.narrow = nn.ModuleList(nn.Conv2d(widths[i + 1], widths[i], 1, bias=False) for i in (2, 1, 0))
+        self.up = nn.ModuleList(Residual(widths[i]) for i in (2, 1, 0))
+        self.output = nn.Conv2d(widths[0], 3 * 2 * 2, 1)
+        with torch.no_grad():
+            self.output.weight.mul_(0.1)
+            assert self.output.bias is not None
+            self.output.bias.copy_(torch.tensor([-2.0, -4.0, 0.0]).repeat_interleave(4))  # most cells are no line
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, ink: Tensor) -> Tensor:
+        """(batch, 1, height, width) -> (batch, 3 maps, height / CELL, width / CELL)"""
+        maps, skips = self.stem(ink), []
+        for stage in self.down:
+            maps = stage(maps)
+            skips.append(maps)
+        for narrow, merge, skip in zip(self.narrow, self.up, skips[-2::-1], strict=True):
+            maps = merge(skip + functional.interpolate(narrow(maps), skip.shape[2:]))
+        return functional.pixel_shuffle(self.output(maps), 2)
+
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        matrices = [weight for weight in self.parameters() if weight.ndim > 1 and weight.shape[1] > 1]
+        return [weight for weight in matrices if weight is not self.output.weight]
+
+    def for_reading(self) -> Self:
+        for module in list(self.eval().modules()):
+            if isinstance(module, Convolution):
+                module.fold()
+        return self
+
+
+def darkness(image: GreyImage, x_height: float = X_HEIGHT) -> Floats:
+    """Return the network's input: 0 for paper in any light and for wide borders, and about 1 for the page's ink."""
+    size = int(WIDEST_STROKE * x_height) | 1
+    paper = cv2.morphologyEx(image, cv2.MORPH_CLOSE, np.ones((size, size), np.uint8))
+    # Dividing by the tone of a black mount would turn its noise into ink.
+    dark = cv2.divide(cv2.subtract(paper, image), np.maximum(paper, paper.max() // 2 + 1), dtype=cv2.CV_32F)
+    sample = dark[::2, ::2].ravel()
+    weights = sample * sample * sample
+    return dark / np.float32(max(weights @ sample / (weights.sum() + 1e-6), FAINTEST_INK))
+
+
+def as_batch(inks: Floats) -> Tensor:
+    """(batch, height, width) -> (batch, 1, height, width), with the strides that select the channels-last kernels."""
+    return torch.from_numpy(inks)[..., None].permute(0, 3, 1, 2)
+
+
+def save_network(folder: Path, network: LineNetwork, config: FinderConfig) -> None:
+    save_tensors(folder / WEIGHTS, network.state_dict())
+    write_json(folder / CONFIG, config.model_dump(mode="json"))
+
+
+def load_network(folder: Path) -> LineNetwork:
+    try:
+        values = json.loads((folder / CONFIG).read_bytes())
+        if (version := values["format_version"]) != FORMAT_VERSION:
+            raise UserError(
+                f"{folder} has line finder format {version}, and this release reads format {FORMAT_VERSION}. "
+                "Use the release that wrote it, or train it again."
+            )
+        network = LineNetwork(load_settings(FinderConfig, values).network)
+        network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
+    except (FileNotFoundError, ValueError, KeyError, TypeError, SafetensorError, RuntimeError) as error:
+        raise UserError(
+            f"{folder} holds no line finder: {CONFIG} or {WEIGHTS} is missing or damaged. Copy or install it again."
+        ) from error
+    return network

@@ -1,0 +1,122 @@
+"""Each line's polygon: the paths above and below it that cross the least ink. Lengths are in x-heights."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from recognizer.layout.lines import Points
+from recognizer.layout.tracks import Doubles, Track
+from synthgen.types import Floats
+
+ROWS_PER_X_HEIGHT = 8
+COLUMNS_PER_STEP = 2  # of a seam
+NEAREST, FARTHEST = 0.9, 5.0  # from the middle of the line
+USUAL_REACH = (2.8, 2.4)  # above and below, where no other line is near
+SHARE_OF_GAP = (0.55, 0.45)  # between two lines' middles; dots and accents lie further out than commas
+CLEARANCE = 0.5  # from the middle of the next line
+PULL = 0.03  # cost of a step for each x-height that it strays from its place, against 1 for a pixel of ink
+CLIMB = 0.01  # cost of a row
+PAPER = 0.12  # darkness that costs nothing
+MARGIN = 1.5  # at each end
+SMOOTHING = 2.0  # of the middle, along the line
+BASELINE = 0.5  # below the middle
+TOLERANCE = 0.1  # of the polygon and the baseline
+FORBIDDEN = 1e3
+DEPTHS = np.arange(NEAREST, FARTHEST, 1 / ROWS_PER_X_HEIGHT)
+
+
+@dataclass(frozen=True)
+class _Strip:
+    """A line's own coordinates, in which it is straight and its letters upright."""
+
+    track: Track
+    xs: Doubles
+    ys: Doubles
+    slant: float
+
+    def place(self, offsets: Doubles, step: int = 1) -> tuple[Doubles, Doubles]:
+        pixels = offsets * self.track.size
+        return self.xs[::step] - self.slant * pixels, self.ys[::step] + pixels
+
+
+def outline(tracks: Sequence[Track], ink: Floats, zoom: float) -> list[tuple[Points, Points]]:
+    """Return each track's polygon and baseline. `ink` is the page's darkness at `zoom` times the tracks' scale."""
+    slant = _slant(ink)
+    strips = [_strip(track, slant) for track in tracks]
+    ink = np.clip(ink - np.float32(PAPER), 0, 1)
+    seams = iter(_cheapest([_costs(strip, side, tracks, ink, zoom) for strip in strips for side in (-1, 1)]))
+    shapes = []
+    for strip in strips:
+        above, below = (np.column_stack(strip.place(side * DEPTHS[next(seams)], COLUMNS_PER_STEP)) for side in (-1, 1))
+        track = strip.track
+        xs = np.linspace(track.left, track.right, len(track.xs))
+        baseline = np.column_stack([xs, np.interp(xs, strip.xs, strip.ys) + BASELINE * track.size])
+        polygon = np.vstack([_simplified(above, track.size), _simplified(below, track.size)[::-1]])
+        shapes.append((polygon, _simplified(baseline, track.size)))
+    return shapes
+
+
+def _slant(ink: Floats) -> float:
+    """Return the lean of the page's strokes in columns per row. Seams that lean alike can pass between them."""
+    across, down = (cv2.Sobel(ink, -1, dx, 1 - dx).ravel() for dx in (1, 0))
+    return float(np.clip(across @ down / (across @ across + 1e-6), -1, 1))
+
+
+def _strip(track: Track, slant: float) -> _Strip:
+    margin, step = MARGIN * track.size, track.size / ROWS_PER_X_HEIGHT
+    count = COLUMNS_PER_STEP * round((track.length + 2 * margin) / step / COLUMNS_PER_STEP)
+    xs = np.linspace(track.left - margin, track.right + margin, count)
+    ys = cv2.GaussianBlur(track.at(xs)[None], (0, 1), SMOOTHING * ROWS_PER_X_HEIGHT, borderType=cv2.BORDER_REPLICATE)
+    return _Strip(track, xs, ys[0], slant)
+
+
+def _costs(strip: _Strip, side: int, tracks: Sequence[Track], ink: Floats, zoom: float) -> Floats:
+    """Return (steps, 2, depths): the cost of going along at each depth, and of climbing through it."""
+    xs, ys = ((zoom * values - 0.5).astype(np.float32) for values in strip.place(side * DEPTHS[:, None]))
+    dark = cv2.remap(ink, xs, ys, cv2.INTER_LINEAR).T
+    dark = np.maximum.reduce([dark[first::COLUMNS_PER_STEP] for first in range(COLUMNS_PER_STEP)])
+    room = _room(strip, side, tracks)[:, None]
+    place = np.minimum(SHARE_OF_GAP[side > 0] * room, USUAL_REACH[side > 0])
+    is_barred = np.maximum(room - CLEARANCE, NEAREST) < DEPTHS
+    along = dark + PULL * np.abs(DEPTHS - place) + FORBIDDEN * is_barred
+    return np.stack([along, dark + CLIMB], axis=1, dtype=np.float32)
+
+
+def _room(strip: _Strip, side: int, tracks: Sequence[Track]) -> Doubles:
+    """Return, for each step, the distance to the middle of the next line on this side."""
+    track, xs, ys = strip.track, strip.xs[::COLUMNS_PER_STEP], strip.ys[::COLUMNS_PER_STEP]
+    room = np.full(len(xs), np.inf)
+    reach = 2 * FARTHEST * track.size
+    top, bottom = ys.min() - reach, ys.max() + reach
+    for other in tracks:
+        if other is not track and other.rows[0] < bottom and other.rows[1] > top:
+            distance = side * (other.at(xs) - ys) / track.size
+            is_there = (xs > other.left - other.size) & (xs < other.right + other.size) & (distance > NEAREST)
+            np.minimum(room, distance, out=room, where=is_there)
+    return room
+
+
+def _cheapest(costs: Sequence[Floats]) -> list[np.ndarray]:
+    """Return the depth at each step of every seam. All go forward together, as NumPy is slow on small arrays."""
+    steps = max(map(len, costs))
+    along, climbs = np.zeros((2, steps, len(costs), len(DEPTHS)), np.float32)
+    for index, cost in enumerate(costs):
+        along[: len(cost), index], climbs[: len(cost), index] = cost[:, 0], cost[:, 1].cumsum(axis=1)
+    totals = along  # filled in place: the least cost of reaching each depth at each step
+    for step in range(1, steps):
+        before, climb = totals[step - 1], climbs[step - 1]
+        outward = np.minimum.accumulate(before - climb, axis=1) + climb
+        inward = np.minimum.accumulate((before + climb)[:, ::-1], axis=1)[:, ::-1] - climb
+        totals[step] += np.minimum(outward, inward)
+    lengths, every = np.array([len(cost) for cost in costs]), np.arange(len(costs))
+    depths = np.zeros((steps + 1, len(costs)), int)
+    for step in reversed(range(steps)):
+        climb = np.abs(climbs[step] - climbs[step, every, depths[step + 1], None]) * (step + 1 < lengths)[:, None]
+        depths[step] = (totals[step] + climb).argmin(axis=1)
+    return [depths[:length, index] for index, length in enumerate(lengths)]
+
+
+def _simplified(points: Points, size: float) -> Points:
+    return cv2.approxPolyDP(points.astype(np.float32), TOLERANCE * size, closed=False)[:, 0].astype(float)
