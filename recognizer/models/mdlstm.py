@@ -61,49 +61,57 @@ class MDLSTM(nn.Module):
         """
         weights = torch.stack(list(self.weights))
         bias = self.bias[:, None].expand(-1, len(maps), -1) if context is None else self.bias[:, None] + context
-        is_fused = maps.device.type == "cpu" and weights.dtype == torch.float32
+        maps = maps.to(weights.dtype)
         # Rounding to bfloat16 at each of a page's thousands of steps would swamp the cells.
         with torch.autocast(maps.device.type, enabled=False):
-            return (_FusedScan.apply if is_fused else diagonal_scan)(maps.to(weights.dtype), weights, bias, sizes)
+            if maps.device.type == "cpu" and maps.dtype == torch.float32:
+                return _FusedScan.apply(maps, weights, bias, sizes, torch.is_grad_enabled())
+            return diagonal_scan(maps, weights, bias, sizes)
 
 
 class _FusedScan(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, maps: Tensor, weights: Tensor, bias: Tensor, sizes: Sizes) -> Tensor:
-        from recognizer.models.mdlstm_kernels import scan  # compiled code, which the other architectures do without
+    def forward(ctx: Any, maps: Tensor, weights: Tensor, bias: Tensor, sizes: Sizes, is_learning: bool) -> Tensor:
+        from recognizer.models.mdlstm_kernels import (
+            LANES,
+            scan,
+        )  # compiled code, which the other architectures do without
 
         maps, bias = maps.contiguous(), bias.contiguous()
         batch, height, width, _ = maps.shape
         units = weights.shape[2] // GATES
+        rows = int(sizes.prod(1).sum()) + LANES if is_learning else 0
         # NumPy asks for large pages, which makes fresh memory several times cheaper than PyTorch's.
         hidden = np.zeros((DIRECTIONS, batch * height * width, units), np.float32)
         cell = np.empty_like(hidden)
+        kept = [np.empty((rows, GATES * units), np.float32) for _ in range(DIRECTIONS)]
         inputs, matrices, offsets = (tensor.detach().numpy() for tensor in (maps.flatten(0, 2), weights, bias))
         _in_each_direction(
-            lambda d: scan(inputs, matrices[d], offsets[d], sizes, height, width, d, hidden[d], cell[d]), hidden
+            lambda d: scan(inputs, matrices[d], offsets[d], sizes, height, width, d, hidden[d], cell[d], kept[d]),
+            hidden,
         )
         output = torch.from_numpy(hidden.reshape(DIRECTIONS, batch, height, width, units))
-        ctx.save_for_backward(maps, weights, bias, output, torch.from_numpy(cell))
+        ctx.save_for_backward(maps, weights, output, *map(torch.from_numpy, [cell, *kept]))
         ctx.sizes = sizes
         return output
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, d_output: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+    def backward(ctx: Any, d_output: Tensor) -> tuple[Tensor | None, Tensor, Tensor, None, None]:
         from recognizer.models.mdlstm_kernels import scan_back
 
-        maps, matrices, offsets, hidden, cell = (tensor.detach().numpy() for tensor in ctx.saved_tensors)
+        maps, matrices, hidden, cell, *kept = (tensor.detach().numpy() for tensor in ctx.saved_tensors)
         _, height, width, channels = maps.shape
         inputs, hidden = maps.reshape(-1, channels), hidden.reshape(cell.shape)
-        d_inputs = np.zeros((DIRECTIONS, *inputs.shape), np.float32)
+        d_inputs = np.zeros((DIRECTIONS, len(inputs), channels * ctx.needs_input_grad[0]), np.float32)
 
         def back(d: int) -> tuple[np.ndarray, np.ndarray]:
-            forward = inputs, matrices[d], offsets[d], ctx.sizes, height, width, d, hidden[d], cell[d]
+            forward = inputs, matrices[d], ctx.sizes, height, width, d, hidden[d], cell[d], kept[d]
             return scan_back(*forward, d_output[d].contiguous().flatten(0, 2).numpy(), GRADIENT_LIMIT, d_inputs[d])
 
         d_weights, d_bias = map(np.stack, zip(*_in_each_direction(back, hidden), strict=True))
-        d_maps = d_inputs.sum(0).reshape(maps.shape)
-        return torch.from_numpy(d_maps), torch.from_numpy(d_weights), torch.from_numpy(d_bias), None
+        d_maps = torch.from_numpy(d_inputs.sum(0).reshape(maps.shape)) if ctx.needs_input_grad[0] else None
+        return d_maps, torch.from_numpy(d_weights), torch.from_numpy(d_bias), None, None
 
 
 def _in_each_direction(function: Callable[[int], T], hidden: np.ndarray) -> list[T]:
@@ -137,12 +145,12 @@ def diagonal_scan(maps: Tensor, weights: Tensor, bias: Tensor, sizes: Sizes) -> 
         (hidden_left, cell_left), (hidden_above, cell_above) = (before, beside) if is_tall else (beside, before)
         joined = torch.cat([diagonal[..., :channels], hidden_left, hidden_above], 3)
         gates = torch.bmm(joined.flatten(1, 2), weights).unflatten(1, (batch, -1)) + bias[:, :, None]
-        if gates.requires_grad:
-            gates.register_hook(_limit)
         admit, forget, mix, emit = gates[..., units:].sigmoid().chunk(4, 3)
         cell = torch.addcmul(admit * gates[..., :units].tanh(), forget, cell_left.lerp(cell_above, mix))
         cell = cell * diagonal[..., channels:]
         hidden = emit * cell.tanh()
+        if hidden.requires_grad:
+            hidden.register_hook(_limit)
         outputs.append(hidden)
     straight = _unskew(torch.stack(outputs, 3))
     return _turn(straight.transpose(2, 3) if is_tall else straight)

@@ -1,17 +1,26 @@
 """One direction of an MDLSTM on a CPU, forward and backward.
 
 Cells on a diagonal do not depend on each other, so they are taken in tiles: gather each cell's input and neighbours,
-multiply the tile by the weights, and update the cells, all within the cache. The backward pass works the gates out
-again, which is no slower than fetching them and leaves only two numbers a unit to keep.
+multiply the tile by the weights, and update the cells, all within the cache.
 
-A map is a matrix with a row for each place, image by image and row by row.
+A map is a matrix with a row for each place, image by image and row by row. The gates that are kept for the backward
+pass are in the order of the scan, with LANES rows to spare.
 """
 
 # mypy: allow-untyped-defs, disable-error-code="call-arg"
 import numba
 import numpy as np
 
-from recognizer.models.mdlstm_vectors import BLOCK_ROWS, LANES, add_block, add_double_block, if_less, load, store
+from recognizer.models.mdlstm_vectors import (
+    BLOCK_ROWS,
+    LANES,
+    add_block,
+    add_double_block,
+    if_less,
+    load,
+    prefetch,
+    store,
+)
 
 kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
 # These allocate nothing, and counting references to their arrays would cost more than their work.
@@ -19,53 +28,78 @@ inlined = numba.njit(error_model="numpy", forceinline=True, _nrt=False, no_cpyth
 
 TILE = 4 * BLOCK_ROWS  # cells
 PLACE, LEFT, ABOVE, IMAGE, SLOT = range(5)  # what is listed of each cell; a missing neighbour is -1
+LOOKAHEAD = 8  # places; a diagonal walks along more rows at once than a CPU can follow by itself
 TANH_RANGE = 7.5  # the approximation stays below 1 up to here
-NEGLIGIBLE_GRADIENT = 1e-18  # anything smaller would soon be subnormal, which is a hundred times slower
+NEGLIGIBLE_GRADIENT = 1e-15  # anything smaller would soon be subnormal, which is a hundred times slower
 
 
 @kernel
-def scan(inputs, weights, bias, sizes, height, width, direction, hidden, cell):
-    """Fill in `hidden` and `cell` within each image's size."""
+def scan(inputs, weights, bias, sizes, height, width, direction, hidden, cell, kept):
+    """Fill in `hidden` and `cell` within each image's size, and `kept` with the gates, unless it has no rows."""
     units = hidden.shape[1]
     cells, starts = _order(sizes, height, width, direction)
     halved, offsets = _halve_gates(weights), _halve_gates(bias)
-    joined, gates = _scratch(TILE, len(weights)), _scratch(TILE, 5 * units)
+    joined, sums = _scratch(TILE, len(weights)), _scratch(TILE, 5 * units)
+    ahead = -LOOKAHEAD if direction >> 1 else LOOKAHEAD
     for number in range(len(starts) - 1):
         tile = cells[starts[number] : starts[number + 1]]
-        _open_gates(tile, inputs, hidden, halved, offsets, joined, gates)
+        gates = kept[starts[number] :] if len(kept) else sums
+        _gather(tile, inputs, hidden, joined)
         for i in range(len(tile)):
-            for unit in range(0, units, LANES):
-                count = units - unit
-                candidate, admit, forget, mix, emit = _read_gates(gates, i, unit, units)
-                left, above = _fetch(cell, tile[i, LEFT], unit), _fetch(cell, tile[i, ABOVE], unit)
-                state = admit * candidate + forget * (left + mix * (above - left))
-                store(cell, tile[i, PLACE], unit, count, state)
-                store(hidden, tile[i, PLACE], unit, count, emit * _tanh(state))
+            for gate in range(0, 5 * units, LANES):
+                store(sums, i, gate, LANES, load(offsets, tile[i, IMAGE], gate, LANES))
+        _add_product(sums, joined, halved, len(tile), 5 * units, len(weights), False)
+        for i in range(len(tile)):
+            prefetch(inputs, tile[i, PLACE] + ahead, 0)
+            for gate in range(0, 5 * units, LANES):
+                prefetch(gates, i + TILE, gate)
+                store(gates, i, gate, LANES, _tanh(load(sums, i, gate, LANES)))
+        _update_cells(tile, ahead, gates, hidden, cell)
+
+
+@inlined
+def _update_cells(tile, ahead, gates, hidden, cell):
+    units = cell.shape[1]
+    for i in range(len(tile)):
+        place = tile[i, PLACE]
+        for unit in range(0, units, LANES):
+            prefetch(cell, place + ahead, unit)
+            prefetch(hidden, place + ahead, unit)
+            candidate, admit, forget, mix, emit = _read_gates(gates, i, unit, units)
+            left, above = _fetch(cell, tile[i, LEFT], unit), _fetch(cell, tile[i, ABOVE], unit)
+            state = admit * candidate + forget * (left + mix * (above - left))
+            store(cell, place, unit, units - unit, state)
+            store(hidden, place, unit, units - unit, emit * _tanh(state))
 
 
 @kernel
-def scan_back(inputs, weights, bias, sizes, height, width, direction, hidden, cell, d_hidden, limit, d_inputs):
-    """Fill in `d_inputs`, and return the gradients of the weights and the bias. Those of gates are cut at `limit`."""
-    units, depth, channels = hidden.shape[1], len(weights), inputs.shape[1]
+def scan_back(inputs, weights, sizes, height, width, direction, hidden, cell, kept, d_hidden, limit, d_inputs):
+    """Fill in `d_inputs`, unless it has no columns, and return the gradients of the weights and the bias."""
+    units, depth, channels = hidden.shape[1], len(weights), d_inputs.shape[1]
     cells, starts = _order(sizes, height, width, direction)
-    halved, offsets = _halve_gates(weights), _halve_gates(bias)
-    transposed = _scratch(5 * units, depth)
-    for k in range(depth):
+    wanted = channels + 2 * units  # the last of what a cell sees
+    transposed = _scratch(5 * units, wanted)
+    for k in range(wanted):
         for gate in range(5 * units):
-            transposed[gate, k] = weights[k, gate]
-    joined, gates = _scratch(TILE, depth), _scratch(TILE, 5 * units)
-    d_joined, d_gates = _scratch(TILE, depth), _scratch(TILE, 5 * units)
-    d_weights, d_bias = _scratch(depth + BLOCK_ROWS, 5 * units), _scratch(len(bias), 5 * units)
+            transposed[gate, k] = weights[depth - wanted + k, gate]
+    joined, d_joined, d_gates = _scratch(TILE, depth), _scratch(TILE, wanted), _scratch(TILE, 5 * units)
+    d_weights, d_bias = _scratch(depth + BLOCK_ROWS, 5 * units), _scratch(len(sizes), 5 * units)
     # What later cells owe to earlier ones. Only two diagonals are open at a time, so each row has two slots.
     owed_hidden, owed_cell = _scratch(2 * len(sizes) * height, units), _scratch(2 * len(sizes) * height, units)
+    ahead = LOOKAHEAD if direction >> 1 else -LOOKAHEAD
     for number in range(len(starts) - 2, -1, -1):
         tile = cells[starts[number] : starts[number + 1]]
-        _open_gates(tile, inputs, hidden, halved, offsets, joined, gates)
-        _cells_back(tile, gates, cell, d_hidden, owed_hidden, owed_cell, limit, d_gates)
+        gates = kept[starts[number] :]
+        _cells_back(tile, ahead, gates, hidden, cell, d_hidden, owed_hidden, owed_cell, limit, d_gates)
+        _gather(tile, inputs, hidden, joined)
         d_joined.fill(0)
-        _add_product(d_joined, d_gates, transposed, len(tile), depth, 5 * units, False)
+        _add_product(d_joined, d_gates, transposed, len(tile), wanted, 5 * units, False)
         _add_product(d_weights, joined, d_gates, depth, 5 * units, len(tile), True)
         for i in range(len(tile)):
+            prefetch(inputs, tile[i, PLACE] + ahead, 0)
+            prefetch(d_inputs, tile[i, PLACE] + ahead, 0)
+            for gate in range(0, 5 * units, LANES):
+                prefetch(gates, i - TILE, gate)
             _add_row(d_bias, tile[i, IMAGE], d_gates, i, 0, 5 * units)
             _copy_row(d_inputs, tile[i, PLACE], 0, d_joined, i, channels)
             if tile[i, LEFT] >= 0:
@@ -76,16 +110,19 @@ def scan_back(inputs, weights, bias, sizes, height, width, direction, hidden, ce
 
 
 @inlined
-def _cells_back(tile, gates, cell, d_hidden, owed_hidden, owed_cell, limit, d_gates):
+def _cells_back(tile, ahead, gates, hidden, cell, d_hidden, owed_hidden, owed_cell, limit, d_gates):
     units = cell.shape[1]
     for i in range(len(tile)):
         place, slot = tile[i, PLACE], tile[i, SLOT]
         for unit in range(0, units, LANES):
+            prefetch(cell, place + ahead, unit)
+            prefetch(hidden, place + ahead, unit)
+            prefetch(d_hidden, place + ahead, unit)
             count = units - unit
             candidate, admit, forget, mix, emit = _read_gates(gates, i, unit, units)
             left, above = _fetch(cell, tile[i, LEFT], unit), _fetch(cell, tile[i, ABOVE], unit)
             squashed = _tanh(_fetch(cell, place, unit))
-            d_output = _fetch(d_hidden, place, unit) + load(owed_hidden, slot, unit, LANES)
+            d_output = _flush(_clamp(_fetch(d_hidden, place, unit) + load(owed_hidden, slot, unit, LANES), limit))
             d_state = _flush(load(owed_cell, slot, unit, LANES) + d_output * emit * (1.0 - squashed * squashed))
             store(owed_hidden, slot, unit, LANES, 0.0)
             store(owed_cell, slot, unit, LANES, 0.0)
@@ -99,7 +136,7 @@ def _cells_back(tile, gates, cell, d_hidden, owed_hidden, owed_cell, limit, d_ga
                 d_output * squashed * emit * (1.0 - emit),
             )
             for gate in range(5):
-                store(d_gates, i, gate * units + unit, count, _flush(_clamp(gradients[gate], limit)))
+                store(d_gates, i, gate * units + unit, count, gradients[gate])
             if tile[i, LEFT] >= 0:
                 store(owed_cell, slot ^ 1, unit, LANES, load(owed_cell, slot ^ 1, unit, LANES) + d_kept - d_above)
             if tile[i, ABOVE] >= 0:
@@ -138,19 +175,12 @@ def _order(sizes, height, width, direction):
 
 
 @inlined
-def _open_gates(tile, inputs, hidden, halved, offsets, joined, gates):
-    """Gather what the cells see into `joined`, and leave the tanh of its product with the weights in `gates`."""
+def _gather(tile, inputs, hidden, joined):
     channels, units = inputs.shape[1], hidden.shape[1]
     for i in range(len(tile)):
         _copy_row(joined, i, 0, inputs, tile[i, PLACE], channels)
         _copy_row(joined, i, channels, hidden, tile[i, LEFT], units)
         _copy_row(joined, i, channels + units, hidden, tile[i, ABOVE], units)
-        for gate in range(0, 5 * units, LANES):
-            store(gates, i, gate, LANES, load(offsets, tile[i, IMAGE], gate, LANES))
-    _add_product(gates, joined, halved, len(tile), 5 * units, len(halved), False)
-    for i in range(len(tile)):
-        for gate in range(0, 5 * units, LANES):
-            store(gates, i, gate, LANES, _tanh(load(gates, i, gate, LANES)))
 
 
 @kernel

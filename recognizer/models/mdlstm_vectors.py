@@ -90,6 +90,18 @@ def store(_, matrix, row, column, count, value):
 
 
 @intrinsic
+def prefetch(_, matrix, row, column):
+    """Ask for this place to be brought into the cache. It may lie outside the matrix."""
+
+    def generate(context, builder, signature, values):
+        address = builder.bitcast(_address(context, builder, matrix, *values), cgutils.voidptr_t)
+        for_reading, second_level, as_data = map(ir.IntType(32), (0, 2, 1))
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, second_level, as_data)
+
+    return types.void(matrix, types.intp, types.intp), generate
+
+
+@intrinsic
 def if_less(_, left, right, then, otherwise):
     def generate(context, builder, signature, values):
         left, right, then, otherwise = _as_vectors(context, builder, signature, values)

@@ -6,8 +6,6 @@ train:
     pitch: 9.5  # frames are 8 pixels wide, and CTC wants about two for each character
     max_stretch: 3.0
     margin: 12
-  training:
-    batch_size: 8
 # Laid over `train` when fine-tuning.
 finetune:
   optimizer:
