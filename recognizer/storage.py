@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
 from recognizer.alphabet import Alphabet
 from recognizer.decoding.config import SearchConfig
+from recognizer.decoding.lstm import CharacterLstm
 from recognizer.models import NetworkConfig, build_network
-from recognizer.models.base import Recognizer
+from recognizer.models.base import Recognizer, Search
 from recognizer.preparation import PreparationConfig
 from recognizer.records import Dataset
 from synthgen.errors import UserError
@@ -63,6 +65,16 @@ def load_model(folder: Path) -> tuple[Recognizer, ModelConfig]:
             f"{folder / WEIGHTS} is missing, damaged or from another model. Copy the whole folder again."
         ) from error
     return network, config
+
+
+def load_search(folder: Path, config: ModelConfig, device: torch.device) -> Search | None:
+    if config.decoding is None:
+        return None
+    if config.decoding.language_model == "lstm":
+        return Search(config.alphabet, CharacterLstm.load(folder).to(device), config.decoding)
+    from recognizer.decoding.language import LanguageModel  # compiled code, which greedy reading does without
+
+    return Search(config.alphabet, LanguageModel.load(folder), config.decoding)
 
 
 def load_config(folder: Path) -> ModelConfig:

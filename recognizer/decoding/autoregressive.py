@@ -1,10 +1,11 @@
 """Greedy and beam search for decoders that write one character at a time. Greedy search is a beam of one."""
 
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count, groupby
+from itertools import count
 
 import torch
 from torch import Tensor
@@ -14,6 +15,7 @@ from recognizer.decoding import Hypothesis, Word
 END = 0  # as an output it ends a line, and as an input it starts one; token i + 1 is `symbols[i]`
 END_MARGIN = 2.0  # nats; a reading may not end while another token is better by more, so no long line is cut short
 SHARED_ENDING = 6  # characters; readings that end alike have about the same future
+WORD = re.compile(r"\S+")
 
 
 class Steps(ABC):
@@ -54,6 +56,11 @@ class Fusion:
     steps: Steps
     weight: float
     bonus: float
+
+
+def running_text(symbols: str) -> str:
+    """Return what each token is to a language model. Lines start and end mid-sentence, but between words."""
+    return " " + symbols.replace("\n", " ")
 
 
 def read(decoder: Steps, limits: Tensor, symbols: str, beam: int = 1, fusion: Fusion | None = None) -> list[Hypothesis]:
@@ -112,13 +119,9 @@ def _ends_like_a_better_one(texts: Tensor) -> Tensor:
 
 
 def _spell(tokens: Sequence[int], log_probs: Sequence[float], symbols: str) -> Hypothesis:
-    """Return the text with single spaces between words. A word answers for the token that ends it, too."""
-    characters = [symbols[token - 1] for token in tokens[:-1]]
+    """Return the text with one space or line break between words. A word answers for the token that ends it, too."""
+    written = "".join(symbols[token - 1] for token in tokens[:-1])
     doubts = [max(-log_prob, 0.0) for log_prob in log_probs]
-    words, start = [], 0
-    for is_space, run in groupby(characters, str.isspace):
-        text = "".join(run)
-        if not is_space:
-            words.append(Word(text, math.exp(-sum(doubts[start : start + len(text) + 1]))))
-        start += len(text)
-    return Hypothesis(" ".join(word.text for word in words), math.exp(-sum(doubts) / len(doubts)), tuple(words))
+    words = (Word(word[0], math.exp(-sum(doubts[word.start() : word.end() + 1]))) for word in WORD.finditer(written))
+    text = "\n".join(" ".join(line.split()) for line in written.split("\n") if line.strip())
+    return Hypothesis(text, math.exp(-sum(doubts) / len(doubts)), tuple(words))

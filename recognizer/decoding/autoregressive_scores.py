@@ -8,7 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from recognizer.decoding.autoregressive import END, Steps
+from recognizer.alphabet import Alphabet
+from recognizer.decoding.autoregressive import END, Steps, running_text
 from recognizer.decoding.ctc import BLANK
 from recognizer.decoding.kernels import PROBABILITY_MASK, Tables
 from recognizer.decoding.language import LanguageModel
@@ -38,12 +39,10 @@ class CtcSteps(Steps):
 
 
 class NgramSteps(Steps):
-    """As in the CTC search, a line is scored as if a space came before and after it."""
-
     def __init__(self, language_model: LanguageModel, symbols: str, lines: int) -> None:
         spaced = symbols if " " in symbols else symbols + " "
         *self.tables, self.floor = language_model.tables(spaced)
-        self.columns = np.array([spaced.index(" ") + 1, *range(1, len(symbols) + 1)])  # of each token
+        self.columns = np.array(Alphabet(spaced).encode(running_text(symbols))) + 1  # of each token
         self.memory, self.state = [], [torch.zeros(lines, dtype=torch.int64) for _ in self.tables]
 
     def step(self, tokens: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """Settings of the beam search."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from synthgen.settings import Settings
@@ -8,6 +10,7 @@ from synthgen.settings import Settings
 class SearchConfig(Settings):
     """A reading scores log P(text | image) + weight * log P(text) + bonus * characters."""
 
+    language_model: Literal["ngram", "lstm"] = Field(default="ngram", description="`recognizer fuse` adds an LSTM.")
     beam: int = Field(default=16, ge=1, le=1024, description="Readings kept after each frame.")
     weight: float = Field(default=0.6, ge=0, le=5)
     bonus: float = Field(default=1.7, ge=-20, le=20, description="Offsets the language model's liking for short text.")

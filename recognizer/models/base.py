@@ -12,12 +12,14 @@ from torch import Tensor, nn
 from recognizer.alphabet import Alphabet
 from recognizer.data.batch import Batch, Images
 from recognizer.decoding import Hypothesis
+from recognizer.decoding.autoregressive import Steps
 from recognizer.decoding.config import SearchConfig
+from recognizer.decoding.lstm import CharacterLstm, LstmSteps
 from recognizer.preparation import InkImage, PreparationConfig, prepare
+from synthgen.errors import UserError
 from synthgen.types import GreyImage
 
 if TYPE_CHECKING:
-    from recognizer.decoding.autoregressive import Steps
     from recognizer.decoding.beam import BeamSearch
     from recognizer.decoding.language import LanguageModel
 
@@ -34,16 +36,24 @@ class Search:
     """What decoding uses beyond the network."""
 
     symbols: str
-    language_model: "LanguageModel"
+    language_model: "LanguageModel | CharacterLstm"
     config: SearchConfig
+
+    @property
+    def ngrams(self) -> "LanguageModel | None":
+        return None if isinstance(self.language_model, CharacterLstm) else self.language_model
 
     @cached_property
     def ctc(self) -> "BeamSearch":
         from recognizer.decoding.beam import BeamSearch  # compiled code, which greedy reading does without
 
-        return BeamSearch(self.symbols, self.language_model, self.config)
+        if not self.ngrams:
+            raise UserError('A CTC model decodes with n-grams. Set "language_model" to "ngram" in its config.json.')
+        return BeamSearch(self.symbols, self.ngrams, self.config)
 
-    def language_steps(self, lines: int) -> "Steps":
+    def language_steps(self, lines: int) -> Steps:
+        if isinstance(self.language_model, CharacterLstm):
+            return LstmSteps(self.language_model, self.symbols, lines)
         from recognizer.decoding.autoregressive_scores import NgramSteps
 
         return NgramSteps(self.language_model, self.symbols, lines)
@@ -55,6 +65,8 @@ class Recognizer(nn.Module, ABC):
     alphabet: Alphabet
     reads_paragraphs = False  # if so, it is given whole images, and writes a newline between their lines
     default_search = SearchConfig()  # before a run adapts it to its transcriptions
+    reading_cost = 0.35  # of reading a line, against training on one
+    cpu_batch_lines = 8  # read at once; a CPU is fastest while a batch fits its cache
 
     @abstractmethod
     def loss(self, batch: Batch) -> Loss: ...

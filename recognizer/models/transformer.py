@@ -1,6 +1,7 @@
 """The transformer of Kang et al., "Pay Attention to What You Read" (2020). The defaults are the paper's size."""
 
-from typing import Literal, Self
+from itertools import zip_longest
+from typing import Literal, Self, cast
 
 import torch
 import torch.nn.functional as F
@@ -101,6 +102,21 @@ class DecoderBlock(nn.Module):
         self.mutual = Attention(config)
         self.feed_forward = FeedForward(config)
 
+    def forward(
+        self,
+        characters: Tensor,
+        keys_values: Tensor,
+        prior: Tensor,
+        past: Tensor | None = None,
+        looks: list[Tensor] | None = None,
+    ) -> tuple[Tensor, Tensor | None]:
+        """Take (readings, length, features), and return the same and the `past` of the next character."""
+        if self.language:
+            characters, past = self.language.within(characters, past=past)
+        # A line's readings ask as one sequence of queries, so a beam needs no copies of the memory.
+        queries = characters.view(len(keys_values), -1, characters.shape[2])
+        return self.feed_forward(self.mutual(queries, keys_values, prior, looks)).view_as(characters), past
+
 
 class Transformer(EncoderDecoder):
     config: TransformerConfig
@@ -117,32 +133,22 @@ class Transformer(EncoderDecoder):
         for block in self.encoder:
             frames = block(frames, inside)
         frames = self.encoder_norm(frames)
-        return [block.mutual.keys_values(frames) for block in self._blocks]
+        return [cast(DecoderBlock, block).mutual.keys_values(frames) for block in self.decoder]
 
     def follow(self, tokens: Tensor, memory: list[Tensor], prior: Tensor, looks: list[Tensor] | None = None) -> Tensor:
         characters = self._embed(tokens, 0)
-        for block, keys_values in zip(self._blocks, memory, strict=True):
-            if block.language:
-                characters, _ = block.language.within(characters)
-            characters = block.feed_forward(block.mutual(characters, keys_values, prior, looks))
+        for block, keys_values in zip(self.decoder, memory, strict=True):
+            characters, _ = block(characters, keys_values, prior, looks=looks)
         return self.decoder_norm(characters)
 
     def advance(
         self, tokens: Tensor, position: int, memory: list[Tensor], prior: Tensor, state: list[Tensor]
     ) -> tuple[Tensor, list[Tensor]]:
         characters, caches = self._embed(tokens.reshape(-1, 1), position), []
-        for number, (block, keys_values) in enumerate(zip(self._blocks, memory, strict=True)):
-            if block.language:
-                alone = characters.view(tokens.numel(), 1, -1)
-                characters, cache = block.language.within(alone, past=state[number] if state else None)
-                caches.append(cache)
-            # A line's readings ask as one sequence of queries, so a beam needs no copies of the memory.
-            characters = block.feed_forward(block.mutual(characters.view(*tokens.shape, -1), keys_values, prior))
-        return self.decoder_norm(characters), caches
-
-    @property
-    def _blocks(self) -> list[DecoderBlock]:
-        return list(self.decoder)  # type: ignore[arg-type]
+        for block, keys_values, past in zip_longest(self.decoder, memory, state):
+            characters, cache = block(characters, keys_values, prior, past)
+            caches += [] if cache is None else [cache]
+        return self.decoder_norm(characters).view(*tokens.shape, -1), caches
 
     def _embed(self, tokens: Tensor, first: int) -> Tensor:
         characters = self.embedding(tokens)

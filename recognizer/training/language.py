@@ -15,10 +15,13 @@ PROBED_LINES = 100
 FAMILIAR_ENTROPY = 2.0  # nats a character; a corpus's own lines score far below it, and another language far above
 
 
+def inherited_ngrams(parent: Reader | None) -> LanguageModel | None:
+    return parent.search.ngrams if parent and parent.search else None
+
+
 def general_language_model(plan: Plan, parent: Reader | None) -> LanguageModel:
     """Take the text of --corpus, else the starting model's, else that of the drawn lines, else the built-in one."""
-    if parent and parent.search:
-        inherited = parent.search.language_model
+    if inherited := inherited_ngrams(parent):
         return inherited.with_corpus(plan.corpus) if plan.corpus else inherited
     sources = dict.fromkeys(source for generator in plan.generators for source in generator.config.corpus)
     return LanguageModel.from_corpus(plan.corpus or load_corpus(list(sources)))

@@ -89,7 +89,7 @@ def _starting_network(plan: Plan, labels: Labels) -> Recognizer:
 def _train(plan: Plan, labels: Labels, network: Recognizer, parent: Reader | None, out: Path, started: float) -> None:
     recipe = plan.recipe
     logger.info(_describe(plan))
-    inherited = parent.search.language_model.transcriptions if parent and parent.search else ()
+    inherited = ngrams.transcriptions if (ngrams := language.inherited_ngrams(parent)) else ()
     warn_of_known_validation(plan, [*inherited, *labels.transcriptions])
     prepared = partial(Validation, preparation=recipe.preparation, at_once=recipe.training.micro_batch)
     validation = prepared(plan.valid) if plan.valid else None
@@ -117,7 +117,8 @@ def _train(plan: Plan, labels: Labels, network: Recognizer, parent: Reader | Non
     search = None
     if language_model:
         search = language.fit_search(network, language_model, texts, validation if is_tuned else None)
-        search.language_model.save(out)
+        assert search.ngrams, "a run fits no other language model"
+        search.ngrams.save(out)
     if comparison:
         summary["cer_after"] = comparison.cer(network, search)
     state = trainer.state

@@ -31,7 +31,6 @@ logger = logging.getLogger(__name__)
 HISTORY_POINTS = 100
 MAX_GPU_WORKERS = 12
 CLOSING_SECONDS = 1.5  # to save the model and leave
-READING_COST = 0.35  # of reading a line, against training on one
 
 
 @dataclass(frozen=True)
@@ -137,7 +136,8 @@ class Trainer:
             state.progress = state.step / budget.steps
         else:
             # The closing work is timed by the steps so far, and the first few are too slow to judge by.
-            reading = budget.closing_lines / (self.config.batch_size / ranks.count()) * READING_COST * seconds_per_step
+            closing_steps = budget.closing_lines / (self.config.batch_size / ranks.count())
+            reading = closing_steps * self.network.reading_cost * seconds_per_step
             end = budget.seconds - CLOSING_SECONDS - min(reading, budget.seconds / 4)
             spent = now - state.seconds
             own = 1.0 if now >= end else state.progress + (1 - state.progress) * spent / (spent + end - now)

@@ -1,0 +1,163 @@
+"""Train the character LSTM, and give it to a model that writes one character at a time."""
+
+import json
+import logging
+import re
+import shutil
+import time
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from pydantic import Field, PositiveInt
+
+from recognizer import ranks, storage
+from recognizer.alphabet import Alphabet
+from recognizer.config import TrainingConfig
+from recognizer.data.sources import Lines, training_records
+from recognizer.decoding.config import SearchConfig
+from recognizer.decoding.language import sample_evenly
+from recognizer.decoding.lstm import CharacterLstm
+from recognizer.devices import choose_device
+from recognizer.formats import read_dataset
+from recognizer.models import ARCHITECTURES
+from recognizer.models.attention import AttentionRecognizer
+from recognizer.models.base import Loss
+from recognizer.training import RunOptions
+from recognizer.training.optimizer import OptimizerConfig
+from recognizer.training.plan import MACHINE_SETTINGS
+from recognizer.training.run import RECORD
+from recognizer.training.trainer import Budget, Trainer
+from synthgen.corpus import Corpus, load_corpus
+from synthgen.errors import UserError
+from synthgen.files import atomic_write, digest, write_json
+from synthgen.output import claim_output, mark_finished
+from synthgen.settings import Settings, load_settings
+
+logger = logging.getLogger(__name__)
+
+LINE_LENGTH = 50  # characters
+LINE = re.compile(rf"\S.{{0,{LINE_LENGTH - 1}}}\S{{0,20}}")
+PAPER_FUSION = {"language_model": "lstm", "beam": 1, "weight": 0.2, "bonus": 0.0}
+
+
+class LstmRecipe(Settings):
+    units: PositiveInt = Field(default=256, description="the paper has 2,400")
+    corpus_lines: PositiveInt = Field(default=130_000, description="a longer corpus is sampled evenly")
+    optimizer: OptimizerConfig = OptimizerConfig()
+    training: TrainingConfig = TrainingConfig()
+
+
+LSTM_DEFAULTS = {"optimizer": {"learning_rate": 0.005}, "training": {"batch_size": 32}}
+
+
+class TextBatch(NamedTuple):
+    texts: list[str]
+
+    def rows(self, chosen: slice) -> "TextBatch":
+        return TextBatch(self.texts[chosen])
+
+
+@dataclass(frozen=True)
+class TextStream:
+    """Lines of text for the trainer, in place of lines of handwriting. A batch depends on the seed and the step."""
+
+    lines: Sequence[str]
+    batch_size: int
+    seed: int
+
+    def batches(self, first_step: int, *_: object) -> Generator[TextBatch, None, None]:
+        order = np.random.default_rng(self.seed).permutation(len(self.lines))
+        for start in count(first_step * self.batch_size, self.batch_size):
+            chosen = order.take(range(start, start + self.batch_size), mode="wrap")
+            yield TextBatch([self.lines[index] for index in chosen])
+
+
+class _Learner(CharacterLstm):
+    def loss(self, batch: TextBatch) -> Loss:
+        return Loss(self.surprise(batch.texts), sum(len(text) + 1 for text in batch.texts))
+
+
+def train_lstm(data: Sequence[str | Path], out: Path, lines: int | None, options: RunOptions) -> dict[str, Any]:
+    """Learn from the corpus and from the labels that `train` would choose with the same `lines` and seed."""
+    started = time.monotonic()
+    ranks.refuse_several("recognizer train-lm")
+    recipe = load_settings(LstmRecipe, LSTM_DEFAULTS, overrides=options.overrides)
+    device, corpus = choose_device(options.device), load_corpus(options.corpus)
+    datasets = [read_dataset(Path(path)) for path in data]
+    stored = Lines.of(*map(training_records, data, datasets))
+    if lines is not None:
+        if lines > len(stored):
+            raise UserError(f"--lines asks for {lines:,} lines, and the data has {len(stored):,} to train on.")
+        stored = stored.sample(lines, options.seed)
+    labels = [line for _, record in stored.with_parts() for line in record.text.splitlines()]
+    texts = [*_corpus_lines(corpus, recipe.corpus_lines), *labels]
+    epoch_steps = len(texts) / recipe.training.batch_size
+    steps = options.steps or max(1, round(epoch_steps))
+
+    fingerprints = [dataset.fingerprint for dataset in datasets]
+    inputs = {"steps": steps, "data": fingerprints, "corpus": corpus.digest, "lines": lines, "seed": options.seed}
+    identity = inputs | recipe.model_dump(mode="json", exclude={"training": MACHINE_SETTINGS})
+    if claim_output(out, identity, options.restart, [CharacterLstm.FILE, storage.CHECKPOINT, RECORD]):
+        logger.info("%s already holds this run, finished.", out)
+        return json.loads((out / RECORD).read_bytes())
+
+    logger.info(f"Training for {steps:,} steps ({device}) on {len(texts):,} lines, {len(labels):,} of them labels.")
+    torch.manual_seed(options.seed)
+    model = _Learner(Alphabet(" ").grown("".join(texts)), recipe.units).to(device)
+    # The trainer asks no more of a network, a recipe or a stream than these three give.
+    trainer = Trainer(model, recipe, Budget(steps, 0, started, 0, epoch_steps), out / storage.CHECKPOINT)  # type: ignore[arg-type]
+    trainer.fit(TextStream(texts, recipe.training.batch_size, options.seed), None)  # type: ignore[arg-type]
+    storage.save_tensors(out / CharacterLstm.FILE, model.state_dict(), {"alphabet": model.alphabet.symbols})
+    record = {
+        "steps": steps,
+        "lines_seen": steps * recipe.training.batch_size,
+        "seconds": round(trainer.seconds, 2),
+        "parameters": sum(weight.numel() for weight in model.parameters()),
+        "real_data": any(not (dataset.synthetic or dataset.stand_in) for dataset in datasets),
+        "inputs": inputs,
+        "history": trainer.state.history,
+    }
+    write_json(out / RECORD, record)
+    (out / storage.CHECKPOINT).unlink(missing_ok=True)
+    mark_finished(out)
+    return record
+
+
+def _corpus_lines(corpus: Corpus, wanted: int) -> list[str]:
+    text = sample_evenly(corpus.chunks(), sum(corpus.characters.values()), wanted * LINE_LENGTH)
+    return [line.rstrip() for line in LINE.findall(text)]
+
+
+def fuse(model: Path, lstm: Path, out: Path, overrides: Sequence[str] = (), restart: bool = False) -> SearchConfig:
+    """Write a copy of a model that decodes with the LSTM, as in the paper unless `overrides` change the search."""
+    config = storage.load_config(model)
+    if not issubclass(ARCHITECTURES[config.network.architecture], AttentionRecognizer):
+        raise UserError(f"{model} is a CTC model, which decodes with n-grams. Fuse a model that has attention.")
+    if out.resolve() in (model.resolve(), lstm.resolve()):
+        raise UserError(f"{out} is an input, and is left as it is. Give --out another folder.")
+    decoding = load_settings(SearchConfig, PAPER_FUSION, overrides=overrides)
+    if decoding.language_model != "lstm":
+        raise UserError("A fused model decodes with its LSTM. For n-grams, use the model that it is made from.")
+    if decoding.ctc_weight and not getattr(config.network, "ctc_share", 0):
+        raise UserError(f"{model} has no CTC output to decode with. Leave out ctc_weight.")
+    CharacterLstm.load(lstm)  # a damaged one is refused before anything is written
+    run = json.loads((lstm / RECORD).read_bytes())
+    provenance = storage.Provenance(
+        real_data=config.provenance.real_data or run["real_data"], runs=(*config.provenance.runs, run["inputs"])
+    )
+    fused = config.model_copy(update={"decoding": decoding, "provenance": provenance}).model_dump(mode="json")
+
+    files = [model / storage.WEIGHTS, lstm / CharacterLstm.FILE]
+    identity = {"weights": digest(*(file.read_bytes() for file in files)), "decoding": fused["decoding"]}
+    if not claim_output(out, identity, restart, [storage.CONFIG, *(file.name for file in files)]):
+        for file in files:
+            with atomic_write(out / file.name) as temporary:
+                shutil.copyfile(file, temporary)
+        write_json(out / storage.CONFIG, fused)
+        mark_finished(out)
+    return decoding
