@@ -8,7 +8,8 @@ stages:
   check:
     cmd: python -m pipelines check
     params:
-      - pipelines/params.yaml: [profile, model, iam]
+      - pipelines/params.yaml: [profile, model, iam, start]
+      - pipelines/profiles/${profile}.yaml: [studies, paragraph_scans]
 
   real:
     cmd: python -m pipelines stage real
@@ -40,8 +41,9 @@ stages:
     cmd: python -m pipelines stage pretrain
     params:
       - pipelines/params.yaml: [model]
-      - pipelines/profiles/${profile}.yaml: [seed, device, corpus, pretrain]
+      - pipelines/profiles/${profile}.yaml: [seed, device, launcher, fixed_model, corpus, pretrain]
     deps:
+      - ${start}
       - runs/${profile}/generate
       - pipelines/stages/pretrain.py
       - pipelines/stage.py
@@ -116,6 +118,20 @@ stages:
       - recognizer/evaluation
     outs:
       - runs/${profile}/report: {persist: true}
+
+  # Each run inside has a stamp of its own, so a change trains again only the runs that it reaches.
+  studies:
+    cmd: python -m pipelines studies
+    params:
+      - pipelines/profiles/${profile}.yaml: [studies, evaluate, paragraph_scans]
+    deps:
+      - runs/${profile}/real
+      - runs/${profile}/pretrain
+      - runs/${profile}/finetune
+      - pipelines/studies
+      - recognizer/evaluation
+    outs:
+      - runs/${profile}/studies: {persist: true}
 
 metrics:
   - runs/${profile}/report/metrics.json

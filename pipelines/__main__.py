@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from pipelines import job as jobs
-from pipelines.stage import fingerprint, prepare
+from pipelines.stage import RESULTS, fingerprint, prepare, write_results
 from synthgen.console import Commands
 from synthgen.files import read_text
 
@@ -19,9 +19,11 @@ def main() -> None:
 @main.command()
 @click.option("--profile", default="")
 @click.option("--iam", default="")
-def configure(profile: str, iam: str) -> None:
-    """Set the profile and the IAM folder in params.yaml."""
-    jobs.configure(profile, iam)
+@click.option("--start", default="")
+@click.option("--model", default="")
+def configure(profile: str, iam: str, start: str, model: str) -> None:
+    """Set the parameters in params.yaml."""
+    jobs.configure(profile, iam, start, model)
 
 
 @main.command()
@@ -40,9 +42,22 @@ def stage(name: str) -> None:
 
 
 @main.command()
+def studies() -> None:
+    """Run or resume the profile's studies."""
+    job = jobs.load_job()
+    tables = []
+    for name in job.profile.studies:
+        from pipelines.studies.study import run_study  # it imports torch, and most profiles have no study
+
+        tables.append(run_study(job, name))
+    write_results(job.folder("studies"), "".join(tables))
+
+
+@main.command()
 def results() -> None:
     """Show the last run's results."""
-    click.echo(read_text(jobs.load_job().folder("report") / "results.txt"))
+    job = jobs.load_job()
+    click.echo("".join(read_text(job.folder(name) / RESULTS) for name in ("report", "studies")))
 
 
 @main.command()
@@ -51,6 +66,14 @@ def ship() -> None:
     from pipelines.ship import rebuild_shipped_model
 
     rebuild_shipped_model()
+
+
+@main.command()
+def ship_finder() -> None:
+    """Train the line finder that ships in the package."""
+    from pipelines.ship import rebuild_line_finder
+
+    rebuild_line_finder()
 
 
 if __name__ == "__main__":

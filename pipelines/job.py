@@ -10,6 +10,7 @@ from typing import Any, Literal
 import yaml
 from pydantic import Field, NonNegativeInt, PositiveInt
 
+from pipelines.studies.design import Recipe, load_design
 from synthgen.errors import UserError
 from synthgen.files import atomic_write, is_clutter, read_text
 from synthgen.settings import Settings, load_settings
@@ -30,6 +31,7 @@ class Params(Settings):
     profile: str
     model: str
     iam: Path
+    start: Path  # PRESETS to pretrain `model`, or a pretrained model
 
 
 class Generate(Settings):
@@ -63,6 +65,8 @@ class Fewshot(Settings):
 class Profile(Settings):
     seed: NonNegativeInt
     device: str
+    launcher: list[str]  # words that come before `recognizer train` and `recognizer finetune`
+    fixed_model: str | None  # replaces `model`, in a profile that is about one architecture
     corpus: list[str]
     held_out_fonts: list[str]
     stand_in: dict[Split, PositiveInt] | None  # lines in each split; None needs IAM
@@ -70,7 +74,9 @@ class Profile(Settings):
     pretrain: Training
     finetune: Finetune
     evaluate: Evaluate
-    fewshot: Fewshot
+    fewshot: Fewshot | None
+    studies: dict[str, dict[str, Recipe | None]]
+    paragraph_scans: Path | None
 
 
 @dataclass(frozen=True)
@@ -86,6 +92,13 @@ class Job:
             path.name != "README.md" and not is_clutter(path.name) for path in DEFAULT_IAM.glob("*")
         )
 
+    @property
+    def preset(self) -> str:
+        return self.profile.fixed_model or self.params.model
+
+    def study(self, name: str) -> Path:
+        return self.folder("studies") / name
+
     def folder(self, stage: str) -> Path:
         return Path("runs", self.params.profile, stage)
 
@@ -100,6 +113,14 @@ class Job:
     def generator(self) -> Path:
         """The settings of all synthetic lines that training sees."""
         return self.folder("generate") / "generator.yaml"
+
+    @property
+    def synthetic_lines(self) -> str | Path:
+        return self.folder("generate") / "train" if self.profile.generate.lines else f"synth:{self.generator}"
+
+    @property
+    def synthetic_valid(self) -> Path:
+        return self.folder("generate") / "valid"
 
     @property
     def synthetic_mix(self) -> dict[str, Any]:
@@ -124,14 +145,39 @@ def load_job(**changes: str | Path) -> Job:
         raise _iam_error(f"The {params.profile} profile needs IAM, and none was given.")
     if not job.has_iam and not job.profile.held_out_fonts:
         raise UserError(f"The {params.profile} profile's stand-in has no fonts. Name some under held_out_fonts.")
+    if (scans := job.profile.paragraph_scans) and not scans.is_dir():
+        raise UserError(f"There is no folder {scans}. Correct paragraph_scans in the profile, or set it to null.")
+    if params.start != PRESETS:
+        _check_start(job)
+    for name, recipes in job.profile.studies.items():
+        load_design(name, recipes)
     return job
 
 
-def configure(profile: str, iam: str) -> None:
-    """Write a checked profile and IAM folder into params.yaml, keeping its comments. Empty means the default."""
-    params = load_job(profile=profile or DEFAULT_PROFILE, iam=Path(iam).expanduser() if iam else DEFAULT_IAM).params
+def _check_start(job: Job) -> None:
+    from recognizer.storage import load_config  # only now, because it imports torch
+
+    start, fixed = job.params.start, job.profile.fixed_model
+    config = load_config(start)
+    if start.resolve().is_relative_to(job.folder("").resolve()):
+        raise UserError(f"{start} lies in the folder that this run replaces. Copy it elsewhere, and start from that.")
+    if config.provenance.real_data:
+        raise UserError(f"{start} has seen real handwriting, so it cannot stand for pretraining. Start from another.")
+    if fixed and config.preset != fixed:
+        raise UserError(f"{start} is a {config.preset} model, and this profile is about {fixed}. Leave out START.")
+
+
+def configure(profile: str, iam: str, start: str = "", model: str = "") -> None:
+    """Write checked parameters into params.yaml, keeping its comments. Empty is the default, or the present model."""
+    params = load_job(
+        profile=profile or DEFAULT_PROFILE,
+        iam=Path(iam or DEFAULT_IAM).expanduser(),
+        start=Path(start or PRESETS).expanduser(),
+        **({"model": model} if model else {}),
+    ).params
     text = read_text(PARAMS)
-    for key, value in (("profile", params.profile), ("iam", params.iam.as_posix())):
+    for key, given in params:
+        value = given.as_posix() if isinstance(given, Path) else given
         line = yaml.safe_dump({key: value}, allow_unicode=True, width=math.inf).strip()
         if line not in text.splitlines():
             log.info("Setting `%s` in %s.", line, PARAMS)

@@ -1,16 +1,17 @@
-"""Rebuilding the model that ships in the package, from synthetic lines alone."""
+"""Rebuilding the model and the line finder that ship in the package, from synthetic writing alone."""
 
-import shutil
+import sys
 from pathlib import Path
 
 from pipelines.job import Training
-from pipelines.stage import call, fingerprint, prepare
-from synthgen.files import atomic_write
+from pipelines.stage import call, copy_model, fingerprint, prepare
 from synthgen.settings import load_settings
 
 RECIPE = Path("pipelines/shipped")
 WORK = Path("runs/shipped")
 SHIPPED = Path("recognizer/shipped")
+FINDER_WORK = Path("runs/finder")
+FINDER = Path("recognizer/layout/shipped")
 
 
 class Recipe(Training):
@@ -30,10 +31,12 @@ def rebuild_shipped_model() -> None:
         preset=recipe.model,
         steps=recipe.steps,
         seed=recipe.seed,
-        settings=recipe.settings,
+        settings=[recipe.settings],
     )
-    # A folder without config.json is never taken for a model, so an interrupted copy cannot mix two of them.
-    (SHIPPED / "config.json").unlink(missing_ok=True)
-    for file in [*model.glob("*.safetensors"), model / "config.json"]:
-        with atomic_write(SHIPPED / file.name) as temporary:
-            shutil.copyfile(file, temporary)
+    copy_model(model, SHIPPED)
+
+
+def rebuild_line_finder() -> None:
+    prepare(FINDER_WORK, fingerprint(RECIPE / "dvc.yaml", "finder", {}))
+    call(sys.executable, "-m", "recognizer.layout", "train", out=FINDER_WORK / "model")
+    copy_model(FINDER_WORK / "model", FINDER, config="finder.json")

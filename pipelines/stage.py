@@ -3,11 +3,12 @@
 import hashlib
 import json
 import logging
+import os
 import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -18,7 +19,7 @@ from synthgen.settings import read_yaml
 
 log = logging.getLogger(__name__)
 
-STAMP = "inputs.txt"
+STAMP, RESULTS = "inputs.txt", "results.txt"
 
 
 def prepare(folder: Path, inputs: str) -> None:
@@ -48,24 +49,39 @@ def fingerprint(dvc_file: Path, name: str, variables: Mapping[str, Any]) -> str:
         for file, keys in entry.items()
         for key in keys
     ]
-    return digest(params, [list(_contents(resolve(path))) for path in stage["deps"]])
+    return digest(params, [list(contents(resolve(path))) for path in stage["deps"]])
 
 
-def _contents(path: Path) -> Iterator[str]:
+def contents(path: Path) -> Iterator[str]:
     if path.is_dir():
         for child in sorted(path.iterdir()):
             if not is_clutter(child.name):
                 yield child.name
-                yield from _contents(child)
+                yield from contents(child)
     else:
         with path.open("rb") as file:
             yield hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def call(*words: str | Path, settings: Mapping[str, Any] | None = None, **options: Any) -> None:
+def copy_model(source: Path, target: Path, config: str = "config.json") -> None:
+    # A folder without its config is never taken for a model, so an interrupted copy cannot mix two of them.
+    (target / config).unlink(missing_ok=True)
+    for file in [*source.glob("*.safetensors"), source / config]:
+        with atomic_write(target / file.name) as temporary:
+            shutil.copyfile(file, temporary)
+
+
+def write_results(folder: Path, results: str) -> None:
+    with atomic_write(folder / RESULTS) as temporary:
+        temporary.write_text(results, encoding="utf-8")
+    if "RESULTS_FOLLOW" not in os.environ:  # `make run` shows them last, also when no stage had to run
+        print(results)
+
+
+def call(*words: str | Path, settings: Sequence[Mapping[str, Any]] = (), **options: Any) -> None:
     """Run a command from PATH, and end if it fails. An option that is a list is repeated; None is left out."""
     command = [str(word) for word in words]
-    options["set"] = [f"{key}={json.dumps(value)}" for key, value in (settings or {}).items()]
+    options["set"] = [f"{key}={json.dumps(value)}" for layer in settings for key, value in layer.items()]
     for name, values in options.items():
         for value in values if isinstance(values, list) else [values] * (values is not None):
             command += ["--" + name.replace("_", "-"), str(value)]

@@ -1,6 +1,8 @@
 # The long recipe: up to 8 hours on two cores. Needs IAM, and `python -m nltk.downloader gutenberg`.
 seed: 0
 device: cpu
+launcher: []
+fixed_model: null
 corpus: [builtin, "nltk:gutenberg"]
 held_out_fonts: []
 stand_in: null
@@ -11,7 +13,7 @@ generate:
   settings: {}
 
 pretrain:
-  steps: 60000
+  steps: 55000
   settings:
     network: {channels: [24, 48, 96], depths: [0, 1, 1], features: 192, mixers: 4}
     optimizer: {learning_rate: 0.005, weight_decay: 0.03}
@@ -19,7 +21,7 @@ pretrain:
       validations: 20
 
 finetune:
-  steps: 25000
+  steps: 15000
   settings:
     training:
       validations: 20
@@ -27,10 +29,17 @@ finetune:
 evaluate:
   splits: [valid, test]
 
-fewshot:
-  sizes: [16, 64, 320, 1296]
+fewshot:  # the small end of the curve; the study below has the rest
+  sizes: [16, 64, 256]
   steps: null
-  repeats: 3
+  repeats: 1
   split: valid
   score_lines: null
   settings: {}
+
+studies:
+  labels:
+    adapt: {steps: 8000}
+    few: {}  # the defaults of `recognizer finetune`
+    control: {settings: {optimizer: {learning_rate: 0.005}}}
+paragraph_scans: null

@@ -1,6 +1,8 @@
 # The cpu recipe with larger batches and more lines, on one GPU. Needs IAM, and `python -m nltk.downloader gutenberg`.
 seed: 0
 device: cuda
+launcher: []
+fixed_model: null
 corpus: [builtin, "nltk:gutenberg"]
 held_out_fonts: []
 stand_in: null
@@ -29,10 +31,17 @@ finetune:
 evaluate:
   splits: [valid, test]
 
-fewshot:
-  sizes: [16, 64, 320, 1296]
+fewshot:  # the small end of the curve; the study below has the rest
+  sizes: [16, 64, 256]
   steps: null
-  repeats: 3
+  repeats: 1
   split: valid
   score_lines: null
   settings: {}
+
+studies:
+  labels:
+    adapt: {steps: 15000, settings: {training: {batch_size: 64}}}
+    few: {}  # the defaults of `recognizer finetune`
+    control: {settings: {optimizer: {learning_rate: 0.005}}}
+paragraph_scans: null

@@ -1,6 +1,8 @@
 # A first run, and CI: about 5 minutes on two cores, or 8 with IAM. docs/pipeline.md explains every key.
 seed: 0
 device: auto
+launcher: []
+fixed_model: null
 corpus: [builtin]
 
 # Only the stand-in is drawn with these. They stay out of training with IAM too, so adding IAM reuses pretraining.
@@ -39,3 +41,6 @@ fewshot:
   split: valid
   score_lines: 100
   settings: {}
+
+studies: {}
+paragraph_scans: null

@@ -1,4 +1,5 @@
-# A DVC project of its own, so that `dvc repro` and `dvc status` at the root never touch it. Run `make shipped`.
+# A DVC project of its own, so that `dvc repro` and `dvc status` at the root never touch it.
+# Run `make shipped` or `make finder`.
 stages:
   ship:
     cmd: cd ../.. && python -m pipelines ship
@@ -21,3 +22,18 @@ stages:
     outs:
       # Git tracks it, because it travels in the wheel. The old model stays until the new one is trained.
       - ../../recognizer/shipped: {cache: false, persist: true}
+
+  finder:
+    cmd: cd ../.. && python -m pipelines ship-finder
+    deps:
+      - ../ship.py
+      - ../../synthgen
+      - ../../fonts
+      - ../../recognizer/layout/clutter.py
+      - ../../recognizer/layout/network.py
+      - ../../recognizer/layout/scenes.py
+      - ../../recognizer/layout/training.py
+      - ../../recognizer/models/compact.py
+      - ../../recognizer/training/optimizer.py
+    outs:
+      - ../../recognizer/layout/shipped: {cache: false, persist: true}

@@ -1,4 +1,4 @@
-"""Both models' scores, greedy and with the language model, and a few of their readings."""
+"""Both models' scores, greedy and with their default decoding, and a few of their readings."""
 
 from pathlib import Path
 

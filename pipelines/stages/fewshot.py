@@ -8,6 +8,8 @@ from pipelines.stage import call
 
 def run(job: Job, folder: Path) -> None:
     profile, fewshot = job.profile, job.profile.fewshot
+    if fewshot is None:
+        return
     call(
         "recognizer",
         "fewshot",
@@ -22,5 +24,5 @@ def run(job: Job, folder: Path) -> None:
         corpus=profile.corpus,
         seed=profile.seed,
         device=profile.device,
-        settings=job.synthetic_mix | fewshot.settings,
+        settings=[job.synthetic_mix, fewshot.settings],
     )

@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 def run(job: Job, folder: Path) -> None:
     profile, finetune = job.profile, job.profile.finetune
     call(
+        *profile.launcher,
         "recognizer",
         "finetune",
         job.real_lines,
@@ -21,7 +22,7 @@ def run(job: Job, folder: Path) -> None:
         steps=finetune.iam_steps if job.has_iam and finetune.iam_steps else finetune.steps,
         seed=profile.seed,
         device=profile.device,
-        settings=job.synthetic_mix | finetune.settings,
+        settings=[job.synthetic_mix, finetune.settings],
     )
     if not job.has_iam:
         log.info(STAND_IN_NOTICE)

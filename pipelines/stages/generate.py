@@ -17,6 +17,6 @@ def run(job: Job, folder: Path) -> None:
     with atomic_write(job.generator) as temporary:
         temporary.write_text(yaml.safe_dump(settings))
     render = "synthgen", "render", "--config", job.generator
-    call(*render, count=profile.generate.valid_lines, seed=profile.seed + 1, out=folder / "valid")
+    call(*render, count=profile.generate.valid_lines, seed=profile.seed + 1, out=job.synthetic_valid)
     if profile.generate.lines:
-        call(*render, count=profile.generate.lines, out=folder / "train")
+        call(*render, count=profile.generate.lines, out=job.synthetic_lines)

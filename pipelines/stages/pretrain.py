@@ -1,23 +1,27 @@
-"""A model trained on synthetic lines alone."""
+"""A model trained on synthetic lines alone, here or before."""
 
 from pathlib import Path
 
-from pipelines.job import Job
-from pipelines.stage import call
+from pipelines.job import PRESETS, Job
+from pipelines.stage import call, copy_model
 
 
 def run(job: Job, folder: Path) -> None:
-    profile, generated = job.profile, job.folder("generate")
+    if job.params.start != PRESETS:
+        copy_model(job.params.start, job.model("pretrain"))
+        return
+    profile = job.profile
     call(
+        *profile.launcher,
         "recognizer",
         "train",
-        generated / "train" if profile.generate.lines else f"synth:{job.generator}",
-        valid=generated / "valid",
+        job.synthetic_lines,
+        valid=job.synthetic_valid,
         out=job.model("pretrain"),
-        preset=job.params.model,
+        preset=job.preset,
         steps=profile.pretrain.steps,
         corpus=profile.corpus,
         seed=profile.seed,
         device=profile.device,
-        settings=profile.pretrain.settings,
+        settings=[profile.pretrain.settings],
     )

@@ -1,18 +1,19 @@
 """The results table, the HTML report, and the files behind `dvc metrics` and `dvc plots`."""
 
 import json
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pipelines.job import Job
+from pipelines.job import PRESETS, Job
+from pipelines.stage import write_results
+from recognizer import storage
 from recognizer.evaluation.charts import Series, line_chart
 from recognizer.evaluation.evaluate import evenly_spaced
 from recognizer.evaluation.report import fewshot_chart, write_html
 from recognizer.evaluation.tables import fewshot_table, score_table
 from recognizer.formats import read_dataset
-from synthgen.files import atomic_write, write_json
+from synthgen.files import write_json
 
 SAMPLE_LINES = 6
 READINGS = 12
@@ -23,26 +24,31 @@ PHASES = {"pretrain": "Pretraining (synthetic lines)", "finetune": "Fine-tuning"
 def run(job: Job, folder: Path) -> None:
     scores = _read(job.folder("evaluate") / "scores.json")
     readings = _read(job.folder("evaluate") / "readings.json")
-    study = _read(job.folder("fewshot") / "study" / "fewshot.json")
-    runs = {stage: _read(job.model(stage) / "run.json") for stage in PHASES}
+    study = _read(job.folder("fewshot") / "study" / "fewshot.json") if job.profile.fewshot else None
+    is_pretrained_here = job.params.start == PRESETS
+    runs = {
+        stage: _read(job.model(stage) / "run.json") for stage in PHASES if is_pretrained_here or stage != "pretrain"
+    }
     dataset = read_dataset(job.real_lines)
 
     charts = []
     for stage, phase in PHASES.items():
         for key, label in CURVES.items():
-            curve = [{"step": entry["step"], key: entry[key]} for entry in runs[stage]["history"] if key in entry]
+            history = runs[stage]["history"] if stage in runs else []
+            curve = [{"step": entry["step"], key: entry[key]} for entry in history if key in entry]
             write_json(folder / f"{stage}-{key}.json", curve)
-            points = [(entry["step"], entry[key]) for entry in curve]
-            charts.append(line_chart(f"{phase}: {label}", "step", [Series(label, points)]))
-    write_json(folder / "fewshot.json", _fewshot_curve(study))
+            if points := [(entry["step"], entry[key]) for entry in curve]:
+                charts.append(line_chart(f"{phase}: {label}", "step", [Series(label, points)]))
+    write_json(folder / "fewshot.json", _fewshot_curve(study) if study else [])
     write_json(folder / "metrics.json", _metrics(scores))
 
-    title = f"Profile {job.params.profile}, model {job.params.model}, on {'a stand-in' if dataset.stand_in else 'IAM'}"
+    model = storage.load_config(job.model("pretrain")).preset + f" from {job.params.start}" * (not is_pretrained_here)
+    title = f"Profile {job.params.profile}, model {model}, on {'a stand-in' if dataset.stand_in else 'IAM'}"
     sizes = "{train:,} training, {valid:,} validation and {test:,} test lines.".format(**dataset.split_sizes)
-    data = f"{sizes} Fine-tuning tunes its decoding on the validation lines."
+    data = f"{sizes} Fine-tuning may tune its decoding on the validation lines."
     tables = {
         "scores": score_table([(summary["model"], summary) for summary in scores]),
-        "fewshot": fewshot_table(study),
+        "fewshot": fewshot_table(study) if study else None,
     }
     write_html(
         folder / "report.html",
@@ -50,10 +56,10 @@ def run(job: Job, folder: Path) -> None:
         title=title,
         data=data,
         **tables,
-        fewshot_curve=fewshot_chart(study),
+        fewshot_curve=fewshot_chart(study) if study else None,
         learning_curves=charts,
         runs={PHASES[stage]: run for stage, run in runs.items()},
-        samples=evenly_spaced(read_dataset(job.folder("generate") / "valid").records, SAMPLE_LINES),
+        samples=evenly_spaced(read_dataset(job.synthetic_valid).records, SAMPLE_LINES),
         split=readings["split"],
         readings=[
             (record, [(name, texts[record.id]) for name, texts in readings["models"].items()])
@@ -62,11 +68,7 @@ def run(job: Job, folder: Path) -> None:
     )
 
     places = f"Report: {folder / 'report.html'}\nModel:  {job.model('finetune')}"
-    results = "\n\n".join([f"\n{title}\n{data}", *map(str, tables.values()), places])
-    with atomic_write(folder / "results.txt") as temporary:
-        temporary.write_text(results, encoding="utf-8")
-    if "RESULTS_FOLLOW" not in os.environ:  # `make run` shows them last, also when no stage had to run
-        print(results)
+    write_results(folder, "\n\n".join([f"\n{title}\n{data}", *map(str, filter(None, tables.values())), places]))
 
 
 def _metrics(scores: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

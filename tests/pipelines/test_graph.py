@@ -9,7 +9,7 @@ from pipelines.job import Profile
 
 ROOT = Path(__file__).parents[2]
 STAGES = yaml.safe_load((ROOT / "dvc.yaml").read_bytes())["stages"]
-AFTER_PRETRAINING = {"finetune", "evaluate", "fewshot", "report"}
+AFTER_PRETRAINING = {"finetune", "evaluate", "fewshot", "report", "studies"}
 
 
 def rerun_by(change):
@@ -26,10 +26,12 @@ def rerun_by(change):
 @pytest.mark.parametrize(
     ("change", "stages"),
     [
-        ("finetune", {"finetune", "evaluate", "report"}),
+        ("finetune", {"finetune", "evaluate", "report", "studies"}),
         ("${iam}", {"real", *AFTER_PRETRAINING}),
         ("model", {"check", "pretrain", *AFTER_PRETRAINING}),
-        ("recognizer/evaluation/templates/page.html", {"evaluate", "report"}),
+        ("${start}", {"pretrain", *AFTER_PRETRAINING}),
+        ("pipelines/studies/kang.yaml", {"studies"}),
+        ("recognizer/evaluation/templates/page.html", {"evaluate", "report", "studies"}),
         ("recognizer/shipped/config.json", set()),
     ],
 )
@@ -43,7 +45,8 @@ def test_every_key_of_a_profile_is_tracked():
 
 def test_all_code_that_training_runs_is_tracked():
     not_for_training = {"__init__.py", "__main__.py", "pages.py", "transcripts.py"}
-    files = [path.relative_to(ROOT) for path in (ROOT / "recognizer").rglob("*.py") if "evaluation" not in path.parts]
+    elsewhere = {"evaluation", "layout"}  # the pipeline's data is lines, so it never looks for any on a page
+    files = [path.relative_to(ROOT) for path in (ROOT / "recognizer").rglob("*.py") if elsewhere.isdisjoint(path.parts)]
     untracked = {path.name for path in files if "pretrain" not in rerun_by(path)}
     assert untracked <= not_for_training, "Add these to the deps of pretrain in dvc.yaml."
 

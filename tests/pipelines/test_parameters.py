@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -5,8 +6,11 @@ import pytest
 
 from pipelines.job import DEFAULT_IAM, PARAMS, PRESETS, PROFILES, configure, load_job
 from pipelines.stage import fingerprint, prepare
+from pipelines.studies.design import STUDIES, load_design
+from recognizer import storage
 from recognizer.config import load_recipe
 from synthgen.errors import UserError
+from synthgen.files import write_json
 
 ROOT = Path(__file__).parents[2]
 
@@ -14,19 +18,27 @@ ROOT = Path(__file__).parents[2]
 @pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for folder in (PROFILES, PRESETS):
+    for folder in (PROFILES, PRESETS, STUDIES):
         shutil.copytree(ROOT / folder, folder)
     DEFAULT_IAM.mkdir()
     (DEFAULT_IAM / "README.md").touch()
-    PARAMS.write_text("# A comment.\nprofile: quick\nmodel: compact\niam: pipelines/iam\n")
+    PARAMS.write_text("# A comment.\nprofile: quick\nmodel: compact\niam: pipelines/iam\nstart: recognizer/presets\n")
     Path("my iam").mkdir()
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / PROFILES).glob("*.yaml")))
 def test_every_profile_holds_settings_that_training_takes(name):
     job = load_job(profile=name, iam="my iam")
-    for stage in (job.profile.pretrain, job.profile.finetune, job.profile.fewshot):
-        load_recipe("compact", [f"{key}={value}" for key, value in stage.settings.items()])
+    stages = filter(None, [job.profile.pretrain, job.profile.finetune, job.profile.fewshot])
+    uses = [(job.preset, [stage.settings]) for stage in stages]
+    for study, recipes in job.profile.studies.items():
+        presets = {"pretrain": job.preset, "finetune": job.preset}
+        for key, run in load_design(study, recipes).runs.items():
+            presets[key] = presets[run.model] if run.model else recipes[run.recipe].preset
+            if run.command in ("train", "finetune", "adapt"):
+                uses.append((presets[key], [recipes[run.recipe].settings, run.settings]))
+    for preset, layers in uses:
+        load_recipe(preset, [f"{key}={json.dumps(value)}" for layer in layers for key, value in layer.items()])
     assert job.folder("pretrain") == Path("runs", name, "pretrain")
 
 
@@ -59,12 +71,34 @@ def test_an_unknown_model_is_refused():
         load_job(model="huge")
 
 
+def test_a_model_is_kept_until_another_is_named():
+    configure("", "", model="transformer-small")
+    configure("", "")
+    assert load_job().preset == "transformer-small"
+    assert load_job(profile="paper", iam="my iam").preset == "transformer"
+
+
+def test_only_a_fitting_model_of_synthetic_lines_can_stand_for_pretraining():
+    config = json.loads((storage.SHIPPED / storage.CONFIG).read_bytes())
+    for folder, is_real in (("fit", False), ("runs/quick/pretrain/model", False), ("tuned", True)):
+        config["provenance"]["real_data"] = is_real
+        write_json(Path(folder, storage.CONFIG), config)
+    assert load_job(start="fit").params.start == Path("fit")
+    for message, changes in {
+        "has seen real handwriting": {"start": "tuned"},
+        "this run replaces": {"start": "runs/quick/pretrain/model"},
+        "is about transformer": {"start": "fit", "profile": "paper", "iam": "my iam"},
+    }.items():
+        with pytest.raises(UserError, match=message):
+            load_job(**changes)
+
+
 @pytest.mark.parametrize("folder", ["my iam", "it's #1", "2024", "Händ"])
 def test_configure_keeps_any_path_and_restores_the_file(folder):
     before = PARAMS.read_text()
     Path(folder).mkdir(exist_ok=True)
     configure("cpu", folder)
-    assert dict(load_job().params) == {"profile": "cpu", "model": "compact", "iam": Path(folder)}
+    assert dict(load_job().params) == {"profile": "cpu", "model": "compact", "iam": Path(folder), "start": PRESETS}
     configure("", "")
     assert PARAMS.read_text() == before
 

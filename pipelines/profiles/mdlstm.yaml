@@ -1,0 +1,32 @@
+# The models of Bluche et al. with our presets, for two cores. Needs IAM, and `python -m nltk.downloader gutenberg`.
+seed: 0
+device: auto
+launcher: []
+fixed_model: mdlstm-ctc
+corpus: [builtin, "nltk:gutenberg"]
+held_out_fonts: []
+stand_in: null
+
+generate:
+  lines: 0  # drawn on the fly, which also gives the attention model words and paragraphs
+  valid_lines: 200
+  settings: {}
+
+pretrain:
+  steps: 8000
+  settings: {}
+
+finetune:
+  steps: 8000
+  settings: {}
+
+evaluate:
+  splits: [valid, test]
+
+fewshot: null
+
+studies:
+  paragraphs:
+    pretrain: {preset: mdlstm-attention, steps: 4000}
+    finetune: {steps: 4000}
+paragraph_scans: null  # a folder of whole paragraphs, each beside its .gt.txt

@@ -1,0 +1,40 @@
+# The study of Kang et al. with the small presets, for two cores. Needs IAM, and `python -m nltk.downloader gutenberg`.
+seed: 0
+device: auto
+launcher: []
+fixed_model: transformer-small
+corpus: [builtin, "nltk:gutenberg"]
+held_out_fonts: []
+stand_in: null
+
+generate:
+  lines: 0  # drawn on the fly, so that no line repeats
+  valid_lines: 200
+  settings: {}
+
+pretrain: &pretrain
+  steps: 8000
+  settings: {}
+
+finetune: &finetune
+  steps: 4000
+  settings: {}
+
+evaluate:
+  splits: [valid, test]
+
+fewshot: null
+
+studies:
+  kang:
+    seq2seq: {<<: *pretrain, preset: seq2seq-small}
+    finetune: *finetune
+    scratch: {steps: 12000}  # pretraining's and fine-tuning's together
+    lstm: {}
+    fusion: {settings: {weight: 0.2}}
+    # These three take as long again as all the rest. `null` leaves their tables out.
+    ablation:  # guidance would stand in for the temporal encodings
+      {steps: 3000, settings: {network: {guidance: 0}, language_model: false}}
+    few: {steps: 4000, settings: {language_model: false}}
+    few-scratch: {steps: 6000, settings: {language_model: false}}
+paragraph_scans: null

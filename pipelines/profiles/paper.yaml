@@ -1,0 +1,62 @@
+# The papers' own models, settings and tables, with none of this project's improvements. Needs IAM, a GPU, and
+# `python -m nltk.downloader gutenberg`. The papers give no lengths, so the numbers of steps are our guesses.
+seed: 0
+device: cuda
+launcher: []
+fixed_model: transformer
+corpus: ["nltk:gutenberg"]
+held_out_fonts: []
+stand_in: null
+
+generate:
+  lines: 138000
+  valid_lines: 500
+  settings:  # fonts with elastic distortion, black on white, and the corpus's words as they are
+    pen: 0
+    old_letters: 0
+    text: {invented: 0}
+    writer: {slant: 0, width: 1, drift: 0, unsteadiness: 0, skew: 0}
+    paper:
+      {tone: 1, contrast: 1, bleed: 0, grain: 0, shading: 0, ruling: 0, show_through: 0, blur: 0, noise: 0, threshold: 0}
+
+pretrain: &pretrain
+  steps: 345000  # 40 epochs
+  settings: {training: {validations: 20}}
+
+finetune: &real
+  steps: 48600  # 120 epochs, by which the rate has halved five times
+  settings: {training: {validations: 20}}
+
+evaluate:
+  splits: [valid, test]
+
+fewshot: null
+
+studies:
+  kang:
+    seq2seq: {<<: *pretrain, preset: seq2seq}
+    finetune: *real
+    scratch: *real
+    lstm: {steps: 40000, settings: {units: 2400, optimizer: {rule: adam, learning_rate: 0.001, weight_decay: 0}}}
+    fusion: {settings: {weight: 0.2}}
+    ablation: *real
+    few: *real
+    few-scratch: *real
+  bluche:
+    ctc:
+      preset: mdlstm-ctc
+      steps: 80000
+      settings: &bluche
+        network: {encoder: &encoder {normalise: false, strides: [[4, 2], [4, 2]]}}
+        preparation: {height: 64, spreads: 8.0, squeeze: 0, pitch_weight: 0, upright: false}
+        augmentation: {stretch: 0, zoom: 0, shear: 0, shift: 0, elastic: 0, gamma: 0}
+        optimizer: {rule: rmsprop, learning_rate: 0.001, warmup_steps: 1, decay_share: 0, weight_decay: 0}
+        training: {batch_size: 8, validations: 20}
+        language_model: false
+    attention:
+      preset: mdlstm-attention
+      steps: 200000
+      settings:
+        <<: *bluche
+        network: {encoder: *encoder, guide_weight: 0, ctc_weight: 0, keys: 80}
+paragraph_scans: null
