@@ -60,13 +60,15 @@ def main() -> None:
 @model_option
 @click.option(
     "--unit",
-    type=click.Choice(["auto", "line"]),
+    type=click.Choice(["auto", "line", "page"]),
     default="auto",
     show_default=True,
-    help="auto refuses an image that holds several lines.",
+    help="What each image holds. auto tells a line from a page.",
 )
-@click.option("--format", "format_", type=click.Choice(["text", "jsonl"]), default="text", show_default=True)
-@click.option("--out", type=FOLDER, metavar="DIR", help="Write one file for each image here, instead of printing.")
+@click.option(
+    "--format", "format_", type=click.Choice(["text", "jsonl", "page", "alto"]), default="text", show_default=True
+)
+@click.option("--out", type=FOLDER, metavar="DIR", help="Write a file for each page, and a spreadsheet, here.")
 @click.option("--greedy", is_flag=True, help="Use neither beam search nor language model.")
 @click.option("--restart", is_flag=True, help="Replace the readings in --out, except those that you have changed.")
 @device_option
@@ -80,15 +82,17 @@ def read(
     restart: bool,
     device: str,
 ) -> None:
-    """Read images of handwritten lines.
+    """Read scans of handwritten pages or lines: images, multi-page TIFF and PDF.
 
+    The lines of a PAGE or ALTO file are read where they lie, and --format page or alto fills them in.
+    The same command with --out carries on where it stopped, and never overwrites a file that you have corrected.
     A file that cannot be read is named, the others are read, and the exit status is 1.
 
     \b
     Examples:
-      recognizer read line.png
-      recognizer read scans/ --model runs/letters --format jsonl
+      recognizer read scan.jpg
       recognizer read scans/ --out texts/
+      recognizer read scans/ --model runs/letters --format page --out xml/
     """
     from recognizer.transcripts import read_files
 

@@ -73,7 +73,10 @@ def scans_of(source: ImageLike) -> list[Scan]:
     """List the pages of a TIFF or PDF file, or the one picture that any other source holds."""
     if not isinstance(source, str | os.PathLike | bytes):
         return [Scan(source)]
-    with _explained(_name(source)), io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
+    with (
+        _explained(_name(source)),
+        io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file,
+    ):
         start = file.read(len(_PDF_START))
     if is_pdf := start == _PDF_START:
         from recognizer.formats import pdf
@@ -104,14 +107,19 @@ def _name(source: ImageLike) -> str:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else "The image"
 
 
-def check_image(source: ImageFile) -> None:
-    """Raise the error that loading the file would raise, at a fraction of the cost."""
+def check_image(source: ImageFile) -> tuple[int, int] | None:
+    """Raise the error that loading would raise, at a fraction of the cost. Return the size of a lone picture."""
+    first, *others = scans_of(source)
+    if first.is_pdf or others:
+        return None
     with open_image(source) as image:
+        size = image.size
         if image.format == "PNG":
             image.verify()
         else:
             image.draft("L", (1, 1))
             image.load()
+    return size
 
 
 @contextmanager

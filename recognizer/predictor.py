@@ -1,50 +1,44 @@
 """A trained model, ready to read."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar, overload
+from typing import TYPE_CHECKING, TypeVar, overload
 
 import numpy as np
 import torch
 from PIL import Image
 
-from recognizer import storage
+from recognizer import layout, storage
 from recognizer.data.batch import Images, padded_width, stack
 from recognizer.decoding import Hypothesis
 from recognizer.devices import choose_device
-from recognizer.images import ImageLike, load_pages
+from recognizer.images import ImageLike, Scan, scans_of
 from recognizer.models.base import Recognizer, Search
-from recognizer.pages import looks_like_page
-from recognizer.preparation import InkImage, prepare
+from recognizer.preparation import InkImage
+from recognizer.readings import Cutting, PageReading, Reading, TextLine
 from synthgen.errors import UserError
+from synthgen.types import GreyImage
+
+if TYPE_CHECKING:
+    from recognizer.layout.finder import LineFinder
 
 T = TypeVar("T")
 
-UNITS = ("auto", "line")
-SOURCES_AT_ONCE = 512  # prepared and sorted together; bounds the memory of a long list
+UNITS = ("auto", "line", "page")
 BATCH_LINES = {"cpu": 8, "cuda": 128}  # a CPU is fastest while a batch fits its cache
 USUAL_WIDTH = 640  # pixels; batches of wider lines are smaller
+TALLEST_LINE = 64  # pixels; batches of paragraphs are smaller
+PIXELS_AT_ONCE = 8_000_000  # prepared and sorted together; bounds the memory of a long list
+PAGES_AT_ONCE = 4  # bounds the work that an interruption loses
 BLANK_LINE = Hypothesis("", 1.0)
 
-
-@dataclass(frozen=True)
-class Reading:
-    """The text of one image file or array. `lines` has one entry for each line, and for each page of a TIFF file."""
-
-    lines: tuple[Hypothesis, ...]
-
-    @property
-    def text(self) -> str:
-        return "\n".join(line.text for line in self.lines)
-
-    @property
-    def confidence(self) -> float:
-        """From 0 to 1: the mean over the lines, by their length."""
-        lengths = [max(len(line.text), 1) for line in self.lines]
-        return float(np.average([line.confidence for line in self.lines], weights=lengths))
+LINES_TURNED = 3  # at a time, the longest first, to see whether a page is upside down
+MOST_LINES_TURNED = 12
+CLEAR_EVIDENCE = 1.0
+LEAST_EVIDENCE = 0.2  # for turning a page over; most are upright
 
 
 class Reader:
@@ -61,6 +55,10 @@ class Reader:
 
         return Search(self.config.alphabet, LanguageModel.load(self.folder), self.config.decoding)
 
+    @cached_property
+    def finder(self) -> "LineFinder":
+        return layout.LineFinder(self.network.device)
+
     @overload
     def read(self, source: ImageLike, greedy: bool = False, unit: str = "auto") -> Reading: ...  # type: ignore[overload-overlap]
     @overload
@@ -70,43 +68,102 @@ class Reader:
     ) -> Reading | list[Reading]:
         """Read a path, a PIL image or an array, or a list of them.
 
-        `greedy` uses neither beam search nor language model. `unit="line"` skips the check that an image is one line.
+        `greedy` uses neither beam search nor language model. `unit` is "line", "page", or "auto" to tell them apart.
         """
+        if unit not in UNITS:
+            raise UserError(f"There is no unit called {unit!r}. Choose from: {', '.join(UNITS)}.")
         is_one = isinstance(source, str | bytes | Image.Image | np.ndarray) or not isinstance(source, Iterable)
-        readings = []
-        for reading in self.read_each([source] if is_one else source, greedy, unit):  # type: ignore[arg-type, list-item]
-            if isinstance(reading, UserError):
-                raise reading
-            readings.append(reading)
+        sources: Iterable[ImageLike] = [source] if is_one else source  # type: ignore[assignment, list-item]
+        cuttings = ((str(scan), self.cut(scan, unit)) for entry in sources for scan in scans_of(entry))
+        files: list[list[PageReading]] = []
+        for page in self.read_cuttings(cuttings, greedy):
+            if isinstance(page, UserError):
+                raise page
+            if page.number == 1:
+                files.append([])
+            files[-1].append(page.without_empty_lines())
+        readings = [Reading(tuple(pages)) for pages in files]
         return readings[0] if is_one else readings
 
-    def read_each(
-        self, sources: Iterable[ImageLike], greedy: bool = False, unit: str = "auto"
-    ) -> Iterator[Reading | UserError]:
-        """Yield a reading for each source, in order, or the reason why it has none."""
-        if unit not in UNITS:
-            raise UserError(f"There is no unit called {unit!r}. Choose {' or '.join(UNITS)}.")
+    def cut(self, scan: Scan, unit: str = "auto") -> Cutting:
+        """Cut a page into upright lines, in reading order. A line, or any scan for a paragraph model, stays whole."""
+        image = scan.load()
+        size = image.shape[1], image.shape[0]
+        whole = Cutting(size, [image], [None], scan.number)
+        if self.network.reads_paragraphs or unit == "line" or (unit == "auto" and not layout.may_be_page(image)):
+            return whole
+        survey = self.finder.survey(image)
+        if unit == "auto" and not survey.is_page:
+            return whole
+        cuts = [layout.cut_line(image, line) for line in survey.lines]
+        if self._evidence_of_upside_down(cuts) > (0 if survey.sideways else LEAST_EVIDENCE):
+            survey = self.finder.survey(image, upside_down=True)
+            cuts = [layout.cut_line(image, line) for line in survey.lines]
+        return Cutting(size, cuts, survey.lines, scan.number)
+
+    def prepare(self, image: GreyImage) -> InkImage:
+        return self.network.prepare(image, self.config.preparation)
+
+    def read_cuttings(
+        self, cuttings: Iterable[tuple[str, Cutting | UserError]], greedy: bool = False
+    ) -> Iterator[PageReading | UserError]:
+        """Yield the reading of each named cutting, in order, or the reason why it has none."""
         search = None if greedy else self.search
-        prepared = (self._prepare(source, unit) for source in sources)
-        while chunk := list(islice(prepared, SOURCES_AT_ONCE)):
-            lines = [line for entry in chunk if isinstance(entry, list) for line in entry]
+        for chunk, lines in self._prepared_chunks(cuttings):
             hypotheses = iter(decode_lines(self.network, lines, search))
             for entry in chunk:
-                yield Reading(tuple(islice(hypotheses, len(entry)))) if isinstance(entry, list) else entry
+                yield entry if isinstance(entry, UserError) else _page(entry, hypotheses)
 
-    def _prepare(self, source: ImageLike, unit: str) -> list[InkImage] | UserError:
-        lines = []
-        try:
-            for image in load_pages(source):
-                if unit == "auto" and looks_like_page(image, self.config.preparation):
-                    raise UserError(
-                        f"{source if isinstance(source, str | Path) else 'The image'} seems to hold several lines, "
-                        "and only single lines can be read. Cut it into lines, or pass --unit line if it is one."
-                    )
-                lines.append(prepare(image, self.config.preparation))
-        except UserError as error:
-            return error
-        return lines
+    def _prepared_chunks(
+        self, cuttings: Iterable[tuple[str, Cutting | UserError]]
+    ) -> Iterator[tuple[list[Cutting | UserError], list[InkImage]]]:
+        chunk: list[Cutting | UserError] = []
+        lines: list[InkImage] = []
+        fullness = 0.0
+        for name, entry in cuttings:
+            if isinstance(entry, Cutting):
+                try:
+                    prepared = [self.prepare(image) for image in entry.images]
+                except UserError as error:
+                    entry = UserError(f"{name}: {error}")
+                else:
+                    lines += prepared
+                    fullness += prepared[0].size / PIXELS_AT_ONCE if len(prepared) == 1 else 1 / PAGES_AT_ONCE
+                    entry = replace(entry, images=())
+            chunk.append(entry)
+            if fullness >= 1:
+                yield chunk, lines
+                chunk, lines, fullness = [], [], 0.0
+        yield chunk, lines
+
+    def _evidence_of_upside_down(self, cuts: Sequence[GreyImage]) -> float:
+        """Return how much surer the model is of the lines when they are turned over, summed until that is clear."""
+        longest = sorted(cuts, key=lambda cut: -cut.shape[1])[:MOST_LINES_TURNED]
+        evidence = 0.0
+        while longest and abs(evidence) < CLEAR_EVIDENCE:
+            upright = [self.prepare(cut) for cut in longest[:LINES_TURNED]]
+            del longest[:LINES_TURNED]
+            both = [view for line in upright for view in (line, np.rot90(line, 2))]
+            # A reading of nothing is confident, and says nothing.
+            sureness = [_sureness(reading) for reading in decode_lines(self.network, both, None)]
+            evidence += sum(sureness[1::2]) - sum(sureness[::2])
+        return evidence
+
+
+def _sureness(reading: Hypothesis) -> float:
+    return reading.confidence if reading.text else 0.0
+
+
+def _page(cutting: Cutting, hypotheses: Iterator[Hypothesis]) -> PageReading:
+    lines = []
+    for place, reading in zip(cutting.places, hypotheses, strict=False):
+        if place is not None:
+            lines.append(TextLine.at(place, reading))
+            continue
+        words = iter(reading.words)
+        for text in reading.text.split("\n"):  # a paragraph model writes several
+            lines.append(TextLine(text, reading.confidence, tuple(islice(words, len(text.split())))))
+    return PageReading(cutting.number, cutting.size, tuple(lines))
 
 
 def decode_lines(network: Recognizer, lines: Sequence[InkImage], search: Search | None) -> list[Hypothesis]:
@@ -117,11 +174,12 @@ def decode_lines(network: Recognizer, lines: Sequence[InkImage], search: Search 
 @torch.inference_mode()
 def in_batches(function: Callable[[Images], list[T]], lines: Sequence[InkImage], device: torch.device) -> list[T]:
     """Apply a function to batches of lines of like width, and return its results in the order of the lines."""
-    waiting = sorted(range(len(lines)), key=lambda index: lines[index].shape[1])
+    waiting = sorted(range(len(lines)), key=lambda index: lines[index].shape[::-1])
     results: dict[int, T] = {}
     while waiting:
         widest = max(padded_width(lines[waiting[-1]].shape[1]), USUAL_WIDTH)
-        size = max(1, BATCH_LINES[device.type] * USUAL_WIDTH // widest)
+        tallest = max(TALLEST_LINE, *(len(lines[index]) for index in waiting[-BATCH_LINES[device.type] :]))
+        size = max(1, BATCH_LINES[device.type] * USUAL_WIDTH * TALLEST_LINE // (widest * tallest))
         members = waiting[-size:]
         del waiting[-size:]
         results.update(zip(members, function(stack([lines[index] for index in members], device)), strict=True))

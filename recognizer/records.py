@@ -8,13 +8,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
-from recognizer.images import load_grey
+from recognizer.images import Scan, load_grey, scans_of
 from synthgen.errors import UserError
 from synthgen.shards import encode_png
 from synthgen.types import GreyImage
 
 SPLITS = ("train", "valid", "test")
 AS_TRANSCRIBED = "labels as transcribed"
+# Keys of a record's metadata.
+IS_PAGE = "is_page"  # for a page whose text has no line break
+UNCHECKED = "unchecked"  # lines of a page's text that a model wrote, and that nobody may have checked
 
 
 class Crop(Protocol):
@@ -29,7 +32,7 @@ class Crop(Protocol):
 
 @dataclass(frozen=True)
 class Record:
-    """A transcribed line. Its image is decoded only on request."""
+    """A transcribed line, or a page that was transcribed as a whole. Its image is decoded only on request."""
 
     id: str
     text: str
@@ -44,8 +47,24 @@ class Record:
         """Lines of one group are alike, so intervals are resampled by group."""
         return self.writer or self.page or self.id
 
+    @property
+    def is_page(self) -> bool:
+        return "\n" in self.text or IS_PAGE in self.metadata
+
+    def file_or_pixels(self) -> Path | bytes | GreyImage:
+        return self.source if isinstance(self.source, Path | bytes) else self.source.cut()
+
+    def scans(self) -> list[Scan]:
+        """One, unless the text is that of a whole TIFF or PDF file."""
+        return scans_of(self.file_or_pixels())
+
     def image(self) -> GreyImage:
-        return load_grey(self.source) if isinstance(self.source, Path | bytes) else self.source.cut()
+        if not self.is_page:
+            return load_grey(self.source) if isinstance(self.source, Path | bytes) else self.source.cut()
+        scan, *others = self.scans()
+        if others:
+            raise UserError(f"{self.id} has one text for several pages. Give each page an image and a text.")
+        return scan.load()
 
     def encoded(self) -> bytes:
         """The image as the content of a file, without loss."""
@@ -64,6 +83,10 @@ class Dataset:
     @property
     def has_splits(self) -> bool:
         return any(self.split_sizes.values())
+
+    @cached_property
+    def has_pages(self) -> bool:
+        return any(record.is_page for record in self.records)
 
     @cached_property
     def split_sizes(self) -> dict[str, int]:

@@ -1,134 +1,218 @@
-"""Readings as text or JSON lines: on standard output, or in a folder that mirrors the images."""
+"""The `read` command: from the files that were named to their readings, printed or in a folder."""
 
 import json
 import logging
 import os
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
+from tqdm import tqdm
+
 from recognizer import storage
-from recognizer.images import IMAGE_SUFFIXES
-from recognizer.predictor import Reader, Reading
+from recognizer.decoding import Word
+from recognizer.formats.finder import ImageFinder
+from recognizer.formats.given import XML_FORMATS, GivenLines, GivenPage
+from recognizer.formats.xml import root_tag
+from recognizer.images import SCAN_SUFFIXES, Scan, scans_of
+from recognizer.predictor import Reader
+from recognizer.readings import Cutting, PageReading, Reading, TextLine
+from recognizer.transcript_folder import Origin, TranscriptFolder
 from synthgen.console import progress
 from synthgen.errors import UserError
-from synthgen.files import atomic_write, digest, find_files
-from synthgen.output import claim_output
+from synthgen.files import atomic_write, find_files
+from synthgen.shards import encode_png
 
 logger = logging.getLogger(__name__)
 
-SUFFIXES = {"text": ".txt", "jsonl": ".jsonl"}
-LEDGER = ".readings.jsonl"  # digests of each image and of its reading as written, by which a correction is known
+SUFFIXES = {"text": ".txt", "jsonl": ".jsonl", "page": ".xml", "alto": ".xml"}
+DIGITS = 4  # of a confidence in JSON
+
+
+@dataclass(frozen=True)
+class _Job:
+    """One page to read."""
+
+    input: int  # the number of its file among the inputs, where one may be named twice
+    file: Path
+    scan: Scan
+    given: GivenLines | None
+
+    def __str__(self) -> str:
+        return str(self.file if self.given else self.scan)
+
+
+@dataclass(frozen=True)
+class _Result:
+    job: _Job
+    reading: PageReading
+    given: GivenPage | None
+
+
+class _Failures:
+    count = 0
+
+    def add(self, error: object) -> None:
+        logger.error("Error: %s", error)
+        self.count += 1
 
 
 def read_files(
     reader: Reader, paths: Sequence[str], format: str, out: Path | None, greedy: bool, unit: str, restart: bool
 ) -> int:
-    """Read every image under `paths`, and return the number that could not be read."""
-    files, failures = _find_images(paths)
-    folder = None
-    if out is not None and files:
-        settings = {"model": storage.fingerprint(reader.folder), "greedy": greedy, "format": format}
-        folder = OutputFolder(out, SUFFIXES[format], settings, restart)
-        found, files = len(set(files)), folder.unread(files, _root(paths, files))
-        logger.info("Reading %d of %d images into %s.", len(files), found, out)
-    readings = reader.read_each(files, greedy, unit)
-    with progress(desc="Reading", total=len(files), unit="image", leave=False, delay=1) as bar:
-        for file, reading in zip(files, readings, strict=True):
-            bar.update()
-            if isinstance(reading, UserError):
-                logger.error("Error: %s", reading)
-                failures += 1
-            elif folder:
-                folder.write(file, _format(file, reading, format))
-            else:
-                with bar.external_write_mode():
-                    print(_format(file, reading, format))
-    return failures
+    """Read every page under `paths`, and return the number of files and pages that could not be read."""
+    failures = _Failures()
+    jobs = list(_jobs(paths, out, failures))
+    if out is None:
+        if format in XML_FORMATS and len(jobs) > 1:
+            raise UserError(f"Each of the {len(jobs):,} pages needs an XML file of its own. Give --out a folder.")
+        _print(_read(reader, jobs, greedy, unit, failures), format)
+    elif jobs:
+        fingerprint, root = storage.fingerprint(reader.folder), _root(paths, jobs)
+        settings = {"model": fingerprint, "greedy": greedy, "unit": unit, "format": format}
+        origins = {_origin(job, root): job for job in jobs}
+        model = f"{reader.folder.resolve().name} {fingerprint[:8]}"
+        folder = TranscriptFolder(out, SUFFIXES[format], model, settings, (key.place for key in origins), restart)
+        unread = [job for origin, job in origins.items() if not folder.has(origin)]
+        logger.info("Reading %s of %s images into %s.", f"{len(unread):,}", f"{len(origins):,}", out)
+        for result in _read(reader, unread, greedy, unit, failures):
+            try:
+                _store(result, _origin(result.job, root), folder, format)
+            except UserError as error:
+                failures.add(f"{result.job}: {error}")
+        folder.finish()
+    return failures.count
 
 
-class OutputFolder:
-    """One file for each image. A file that exists is never written again, so corrections are safe."""
-
-    def __init__(self, folder: Path, suffix: str, settings: dict[str, object], restart: bool) -> None:
-        self.folder, self.suffix = folder, suffix
-        self._targets: dict[Path, dict[str, str]] = {}
-        claim_output(folder, settings, restart, outputs=[])
-        self._images = {}  # the digest of the image that each file is a reading of
-        for name, entry in self._ledger().items():
-            if restart and _content(folder / name) == entry["reading"]:
-                (folder / name).unlink()
-            if (folder / name).exists():
-                self._images[name] = entry["image"]
-
-    def unread(self, files: Sequence[Path], root: Path) -> list[Path]:
-        """Name a file for each image under `root`, and return the images whose file is not there yet."""
-        places = {file: Path(os.path.relpath(file, root)) for file in files}
-        stems = Counter(map(_stem, set(places.values())))
-        for file, place in places.items():
-            # a.png gives a.txt, or a.png.txt where another image has an equal or earlier right to that name.
-            image, short, long = (
-                _content(file),
-                place.with_suffix(self.suffix).as_posix(),
-                place.as_posix() + self.suffix,
-            )
-            if any(self._images.get(name) == image for name in (short, long)):
-                continue
-            name = long if stems[_stem(place)] > 1 or (self.folder / short).exists() else short
-            if (self.folder / name).exists():
-                raise UserError(f"{self.folder / name} is not a reading of {file}. Choose another --out.")
-            self._targets[file] = {"file": name, "image": image}
-        return list(self._targets)
-
-    def write(self, file: Path, text: str) -> None:
-        target, content = self._targets[file], f"{text}\n".encode()
-        with (self.folder / LEDGER).open("a", encoding="utf-8") as ledger:
-            ledger.write("\n" + json.dumps(target | {"reading": digest(content)}))
-        with atomic_write(self.folder / target["file"]) as temporary:
-            temporary.write_bytes(content)
-
-    def _ledger(self) -> dict[str, dict[str, str]]:
-        ledger = self.folder / LEDGER
-        lines = ledger.read_text(encoding="utf-8").splitlines() if ledger.exists() else []
-        entries = [json.loads(line) for line in lines if line.endswith('"}')]  # a full disk may have cut one short
-        return {entry["file"]: entry for entry in entries}
-
-
-def _content(path: Path) -> str:
-    try:
-        return digest(path.read_bytes())
-    except OSError:
-        return ""  # an image that cannot be opened is reported when its turn comes
-
-
-def _root(paths: Sequence[str], files: Sequence[Path]) -> Path:
-    """The tree starts at the folders that were named, so that an image added later moves no other reading."""
-    named = [Path(path).expanduser() for path in paths]
-    parents = [*filter(Path.is_dir, named), *(file.parent for file in files)]
-    return Path(os.path.commonpath([os.path.abspath(parent) for parent in parents]))  # noqa: PTH100 (keeps links)
-
-
-def _stem(image: Path) -> str:
-    return str(image.with_suffix("")).casefold()
-
-
-def _find_images(paths: Sequence[str]) -> tuple[list[Path], int]:
-    files, failures = [], 0
+def _jobs(paths: Sequence[str], out: Path | None, failures: _Failures) -> Iterator[_Job]:
+    inputs: list[Path | GivenLines] = []
     for path in paths:
         try:
-            if not (found := find_files([path], IMAGE_SUFFIXES)):
-                raise UserError(f"{path} holds no images. These can be read: {' '.join(sorted(IMAGE_SUFFIXES))}")
-            files += found
+            inputs += _inputs(path, out, failures)
         except UserError as error:
-            logger.error("Error: %s", error)
-            failures += 1
-    return files, failures
+            failures.add(error)
+    for number, entry in enumerate(inputs):
+        if isinstance(entry, GivenLines):
+            yield _Job(number, entry.file, Scan(entry.image), entry)
+            continue
+        try:
+            yield from (_Job(number, entry, scan, None) for scan in scans_of(entry))
+        except UserError as error:
+            failures.add(error)
 
 
-def _format(file: Path, reading: Reading, format: str) -> str:
+def _inputs(path: str, out: Path | None, failures: _Failures) -> list[Path | GivenLines]:
+    """Among scans, an XML file takes the place of its scan if it has lines that wait for their text."""
+    files = find_files([path], {*SCAN_SUFFIXES, ".xml"})
+    named = Path(path).expanduser().resolve()
+    if out is not None and not named.is_relative_to(out.resolve()) and out.resolve().is_relative_to(named):
+        files = [file for file in files if not file.resolve().is_relative_to(out.resolve())]
+    has_scans = any(file.suffix.lower() != ".xml" for file in files)
+    roots, images = {module.ROOT for module in XML_FORMATS.values()}, ImageFinder(named)
+    inputs: list[Path | GivenLines] = []
+    for file in files:
+        if file.suffix.lower() != ".xml":
+            inputs.append(file)
+        elif named.is_file() or root_tag(file) in roots:
+            try:
+                if (given := GivenLines.open(file, images)).is_mostly_empty or not has_scans:
+                    inputs.append(given)
+            except UserError as error:
+                (logger.warning if has_scans else failures.add)(error)
+    if not inputs and not named.is_file():
+        raise UserError(f"{path} holds no images. These can be read: {' '.join(sorted(SCAN_SUFFIXES))}")
+    replaced = {entry.image for entry in inputs if isinstance(entry, GivenLines)}
+    return [entry for entry in inputs if isinstance(entry, GivenLines) or _absolute(entry) not in replaced]
+
+
+def _read(reader: Reader, jobs: Sequence[_Job], greedy: bool, unit: str, failures: _Failures) -> Iterator[_Result]:
+    given_pages: deque[GivenPage | None] = deque()  # of the jobs that are cut and not yet read
+
+    def cut(job: _Job) -> Cutting | UserError:
+        given_pages.append(None)
+        try:
+            if job.given is None:
+                return reader.cut(job.scan, unit)
+            cutting, given_pages[-1] = job.given.cut()
+            return cutting
+        except UserError as error:
+            return error
+        except Exception as error:  # whatever one strange page does to the line finder, the others must be read
+            return UserError(f"{job} could not be cut into lines ({error!r}). Save it as a new image and try again.")
+
+    readings = reader.read_cuttings(((str(job), cut(job)) for job in jobs), greedy)
+    with progress(desc="Reading", total=len(jobs), unit="image", leave=False, delay=1) as bar:
+        for job, reading in zip(jobs, readings, strict=True):
+            given = given_pages.popleft()
+            bar.update()
+            if isinstance(reading, UserError):
+                failures.add(reading)
+            elif given:
+                yield _Result(job, given.with_own_text(reading), given)
+            else:
+                yield _Result(job, reading.without_empty_lines(), None)
+
+
+def _print(results: Iterable[_Result], format: str) -> None:
+    if format == "jsonl":
+        files = (list(pages) for _, pages in groupby(results, key=lambda result: result.job.input))
+        texts = (_json(pages[0].job.file, [page.reading for page in pages]) for pages in files)
+    else:
+        texts = (_format(result, format, Path(str(result.job.scan.source)).name) for result in results)
+    for text in texts:
+        tqdm.write(text)
+
+
+def _store(result: _Result, origin: Origin, folder: TranscriptFolder, format: str) -> None:
+    target, scan, image = folder.target(origin), result.job.scan, origin.scan
+    if format in XML_FORMATS and (scan.is_pdf or scan.count > 1):  # editors want a picture of each page
+        with atomic_write(image := target.with_suffix(".png")) as temporary:
+            temporary.write_bytes(encode_png(scan.load()))
+    folder.write(target, _format(result, format, image.name), origin, result.reading)
+
+
+def _format(result: _Result, format: str, image_name: str) -> str:
     if format == "text":
-        return reading.text
-    lines = [asdict(line) for line in reading.lines]
-    fields = {"source": str(file), "text": reading.text, "confidence": reading.confidence, "lines": lines}
+        return result.reading.text
+    if format == "jsonl":
+        return _json(result.job.file, [result.reading])
+    if result.given and result.given.lines.format == format:
+        return result.given.filled(result.reading)
+    return str(XML_FORMATS[format].write(result.reading, image_name))
+
+
+def _json(file: Path, pages: Sequence[PageReading]) -> str:
+    def scored(part: Reading | TextLine | Word) -> dict[str, object]:
+        return {"text": part.text, "confidence": round(part.confidence, DIGITS)}
+
+    def placed(line: TextLine, page: PageReading) -> dict[str, object]:
+        return {"page_size": page.size, "block": line.block, "polygon": line.polygon, "baseline": line.baseline}
+
+    lines = [
+        {**scored(line), "words": list(map(scored, line.words)), "page": page.number}
+        | (placed(line, page) if line.polygon else {})
+        for page in pages
+        for line in page.lines
+    ]
+    fields = {"source": str(file), **scored(Reading(tuple(pages))), "lines": lines}
     return json.dumps(fields, ensure_ascii=False)
+
+
+def _origin(job: _Job, root: Path) -> Origin:
+    place = _absolute(job.file).relative_to(root).as_posix()
+    if job.given:
+        return Origin(place, job.given.image, given=_absolute(job.file))
+    return Origin(place, _absolute(job.file), job.scan.number, job.scan.count)
+
+
+def _root(paths: Sequence[str], jobs: Sequence[_Job]) -> Path:
+    """The tree starts at the folders that were named, so that an image added later moves no other reading."""
+    named = [Path(path).expanduser() for path in paths]
+    parents = {*filter(Path.is_dir, named), *(job.file.parent for job in jobs)}
+    return Path(os.path.commonpath([_absolute(parent) for parent in parents]))
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (keeps links)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, compress
 from pathlib import Path
@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from recognizer.formats import read_dataset
 from recognizer.records import Dataset, Record
 from synthgen import Generator
 from synthgen.errors import UserError
@@ -70,10 +69,10 @@ def training_records(data: str | Path, dataset: Dataset) -> Sequence[Record]:
     return records
 
 
-def read_validation(data: str | Path) -> tuple[Dataset, Sequence[Record]]:
+def read_validation(data: str | Path, read: Callable[[Path], Dataset]) -> tuple[Dataset, Sequence[Record]]:
     if is_drawn(data):
         raise UserError(f"--valid needs stored lines, not {data}. Write some with `synthgen render`.")
-    dataset = read_dataset(Path(data))
+    dataset = read(Path(data))
     records = dataset.split("valid") if dataset.has_splits else dataset.records
     if not records:
         raise UserError(f"{data} has splits, but no validation lines. Give --valid other data.")

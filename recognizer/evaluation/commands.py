@@ -34,7 +34,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 def evaluate(
     data: Path, model: Path | None, split: str | None, greedy: bool, as_json: bool, report: Path | None, device: str
 ) -> None:
-    """Score a model on transcribed lines.
+    """Score a model on transcribed lines or pages.
 
     \b
     Examples:

@@ -1,7 +1,8 @@
 """Where a reading departs from its reference."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
@@ -33,3 +34,12 @@ def align(reference: str, reading: str) -> list[Piece]:
 def confusions(references: Iterable[str], readings: Iterable[str]) -> Counter[Piece]:
     pairs = zip(references, readings, strict=True)
     return Counter(piece for pair in pairs for piece in align(*pair) if piece.wrong)
+
+
+def share_out(reference: str, readings: Sequence[str]) -> list[str]:
+    """Cut a page's text where the fewest edits put the ends of the lines that were read. Nothing is left over."""
+    places = []  # in the reference, of each character read
+    for edit in Levenshtein.opcodes(reference, " ".join(readings)):
+        places += [min(edit.src_start + step, edit.src_end) for step in range(edit.dest_end - edit.dest_start)]
+    cuts = [places[end - 1] for end in accumulate(len(reading) + 1 for reading in readings[:-1])]
+    return [reference[start:stop].strip() for start, stop in pairwise([0, *cuts, len(reference)])]

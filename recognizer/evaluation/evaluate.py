@@ -1,10 +1,11 @@
-"""Reading labelled lines with a model, and scoring the result."""
+"""Reading labelled lines or pages with a model, and scoring the result."""
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby, islice
 from typing import TYPE_CHECKING, Any
 
 from recognizer.evaluation.metrics import Score, score
@@ -14,6 +15,7 @@ from synthgen.errors import UserError
 
 if TYPE_CHECKING:
     from recognizer.predictor import Reader
+    from recognizer.readings import Reading
 
 LINES_AT_ONCE = 256  # bounds the decoded images held in memory
 
@@ -38,6 +40,7 @@ class Evaluation:
     readings: Sequence[str]
     greedy: bool  # as asked for
     language_model: bool  # whether one was used; a model may have none
+    pages: Mapping[int, "Reading"] = field(default_factory=dict)  # of the records that are whole pages, by position
 
     @cached_property
     def score(self) -> Score:
@@ -67,6 +70,7 @@ class Evaluation:
         """The figures, and all that is needed to judge them, as plain data."""
         return _rates(self.score) | {
             "lines": self.score.lines,
+            "whole_pages": len(self.pages),
             "groups": self.score.groups,
             "grouped_by": grouped_by(self.records),
             "split": self.split,
@@ -85,15 +89,20 @@ def evaluate(
     if split is None and dataset.has_splits:
         split = "test"
     records = evenly_spaced(select(dataset, split), limit)
-    if paragraph := next((record for record in records if "\n" in record.text), None):
-        raise UserError(f"The label of {paragraph.id} has several lines. Give one image and label for each line.")
     readings: list[str] = []
-    with progress(desc="Reading", total=len(records), unit="line", leave=False) as bar:
-        for start in range(0, len(records), LINES_AT_ONCE):
-            images = [record.image() for record in records[start : start + LINES_AT_ONCE]]
-            readings += [reading.text for reading in reader.read(images, greedy, unit="line")]
-            bar.update(len(images))
-    return Evaluation(dataset, split, records, readings, greedy, not greedy and reader.search is not None)
+    pages = {}
+    with progress(desc="Reading", total=len(records), unit="image", leave=False) as bar:
+        for is_page, run in groupby(records, key=lambda record: record.is_page):
+            while chunk := list(islice(run, 1 if is_page else LINES_AT_ONCE)):
+                if is_page:
+                    # Read as `read` reads it and scored whole: to drop the lines that match badly would flatter.
+                    pages[len(readings)] = page = reader.read(chunk[0].file_or_pixels(), greedy)
+                    readings.append(page.text)
+                else:
+                    images = [record.image() for record in chunk]
+                    readings += [reading.text for reading in reader.read(images, greedy, unit="line")]
+                bar.update(len(chunk))
+    return Evaluation(dataset, split, records, readings, greedy, not greedy and reader.search is not None, pages)
 
 
 def select(dataset: Dataset, split: str | None) -> Sequence[Record]:

@@ -76,13 +76,20 @@ class Score:
 
 
 def score(references: Sequence[str], hypotheses: Sequence[str], groups: Sequence[Hashable] | None = None) -> Score:
-    """Score readings against references. `groups` names each line's writer or page; by default each stands alone."""
+    """Score readings against references. `groups` names each line's writer or page; by default each stands alone.
+
+    A line break counts as a space, since the text of a page need not break where the page does.
+    """
     keys = range(len(references)) if groups is None else groups
     return Score(
-        characters=_tally([text.strip() for text in references], [text.strip() for text in hypotheses], keys),
+        characters=_tally(list(map(run_on, references)), list(map(run_on, hypotheses)), keys),
         words=_tally([text.split() for text in references], [text.split() for text in hypotheses], keys),
-        lines=len(references),
+        lines=sum(text.count("\n") + 1 for text in references),
     )
+
+
+def run_on(text: str) -> str:
+    return text.strip().replace("\n", " ")
 
 
 def _tally(

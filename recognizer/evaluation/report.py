@@ -1,19 +1,26 @@
 """Self-contained HTML reports: images and charts are inside the one file."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import cv2
+import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from rapidfuzz.distance import Levenshtein
 
 from recognizer.evaluation.charts import Chart, Series, line_chart
-from recognizer.evaluation.differences import align, confusions
+from recognizer.evaluation.differences import align, confusions, share_out
 from recognizer.evaluation.evaluate import Evaluation
+from recognizer.evaluation.metrics import run_on
 from recognizer.evaluation.tables import STAND_IN_NOTICE, fewshot_table, score_table
-from synthgen.files import atomic_write
+from recognizer.images import Scan
+from recognizer.layout.cutting import cut
+from recognizer.readings import TextLine
+from recognizer.records import Record
+from synthgen.files import atomic_write, digest
 from synthgen.shards import encode_jpeg
 from synthgen.types import GreyImage
 
@@ -25,12 +32,9 @@ IMAGE_WIDTH = 900  # pixels; wider images are shrunk, to keep the file small
 
 def write_evaluation_report(path: Path, evaluation: Evaluation, data: str, model: str) -> None:
     """Show the score, the commonest confusions, the lines with most errors and each page's score."""
-    lines = [
-        (Levenshtein.distance(record.text, reading), record, reading)
-        for record, reading in zip(evaluation.records, evaluation.readings, strict=True)
-    ]
+    lines = [(Levenshtein.distance(line.text, reading), line, reading) for line, reading in _line_by_line(evaluation)]
     lines.sort(key=lambda line: -line[0])
-    mistakes = confusions((record.text for record in evaluation.records), evaluation.readings)
+    mistakes = confusions((line.text for _, line, _ in lines), (reading for _, _, reading in lines))
     write_html(
         path,
         TEMPLATES / "evaluation.html",
@@ -40,6 +44,34 @@ def write_evaluation_report(path: Path, evaluation: Evaluation, data: str, model
         confusions=mistakes.most_common(CONFUSIONS),
         pages=sorted(evaluation.page_scores().items(), key=lambda page: -page[1].cer),
     )
+
+
+@dataclass(frozen=True)
+class _FoundLine:
+    scan: Scan
+    line: TextLine
+
+    def cut(self) -> GreyImage:
+        page = self.scan.load()
+        return cut(page, np.array(self.line.polygon), np.array(self.line.baseline)) if self.line.polygon else page
+
+    @property
+    def digest(self) -> str:
+        return digest(self.cut().tobytes())
+
+
+def _line_by_line(evaluation: Evaluation) -> Iterator[tuple[Record, str]]:
+    """Pair labels and readings. The text of a page is shared out among the lines that were found on it."""
+    for position, (record, reading) in enumerate(zip(evaluation.records, evaluation.readings, strict=True)):
+        if position not in evaluation.pages:
+            yield record, reading
+            continue
+        pages = zip(record.scans(), evaluation.pages[position].pages, strict=True)
+        found = [_FoundLine(scan, line) for scan, page in pages for line in page.lines]
+        found = found or [_FoundLine(record.scans()[0], TextLine("", 0))]
+        labels = share_out(run_on(record.text), [place.line.text for place in found])
+        for number, (place, label) in enumerate(zip(found, labels, strict=True), 1):
+            yield Record(f"{record.id}/{number}", label, place), place.line.text
 
 
 def write_fewshot_report(path: Path, study: Mapping[str, Any]) -> None:

@@ -28,6 +28,8 @@ def score_table(scores: Sequence[tuple[str, Summary]]) -> Table:
     first = scores[0][1]
     header = ["Model", "Split", "Lines", "Decoding", "CER %", "WER %"]
     notes = [convention_note(first), f"In brackets: 95% interval, resampled by {first['grouped_by']}."]
+    if first["whole_pages"]:
+        notes.append("A page's whole reading is scored against its whole text, with line breaks counted as spaces.")
     if any(summary["cer_interval"] is None for _, summary in scores):
         notes.append(f"A single {first['grouped_by']} gives no interval.")
     rows = [

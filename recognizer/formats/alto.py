@@ -1,17 +1,23 @@
-"""ALTO XML, versions 2 to 4."""
+"""ALTO XML, versions 2 to 4. It is written in version 4.2, the first whose baselines have points."""
 
+from typing import Any
+from xml.dom import minidom
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from recognizer.formats import pages
+from recognizer.formats import pages, writing
 from recognizer.formats.outlines import Outline, Points
 from recognizer.formats.source import Source
+from recognizer.formats.writing import add
+from recognizer.formats.xml import line_text, lines_by_block
+from recognizer.readings import Corners, PageReading, TextLine
 from recognizer.records import Dataset
 from synthgen.errors import UserError
-from synthgen.labels import clean_label
 
 ROOT = "alto"
+NAMESPACE = "http://www.loc.gov/standards/alto/ns-v4#"
+SCHEMA = "http://www.loc.gov/standards/alto/v4/alto-4-2.xsd"
 
 
 def detect(source: Source) -> bool:
@@ -19,10 +25,10 @@ def detect(source: Source) -> bool:
 
 
 def read(source: Source) -> Dataset:
-    return pages.read(source, ROOT, _parse)
+    return pages.read(source, ROOT, parse)
 
 
-def _parse(root: Element) -> pages.Layout:
+def parse(root: Element) -> pages.Layout:
     found = root.findall("Layout/Page")
     if len(found) != 1:
         raise UserError(f"it has {len(found)} pages; export one file a page")
@@ -33,15 +39,10 @@ def _parse(root: Element) -> pages.Layout:
         raise UserError(f"it measures in {unit} and gives no page size; export it in pixels")
     lines = [
         # Before version 4.2 a baseline is a single height, which says nothing that the box does not.
-        Outline(line.get("ID", ""), _text(line), _polygon(line), pages.points(line.get("BASELINE"), 2))
-        for line in found[0].iter("TextLine")
+        Outline(line.get("ID", ""), line_text(line), _polygon(line), pages.points(line.get("BASELINE"), 2), block)
+        for block, line in lines_by_block(found[0])
     ]
     return pages.Layout(root.findtext("Description/sourceImageInformation/fileName", "").strip(), size, lines)
-
-
-def _text(line: Element) -> str:
-    before = {"String": " ", "HYP": ""}
-    return clean_label("".join(before[part.tag] + part.get("CONTENT", "") for part in line if part.tag in before))
 
 
 def _polygon(line: Element) -> Points | None:
@@ -51,3 +52,45 @@ def _polygon(line: Element) -> Points | None:
     corner = pages.points(f"{line.get('HPOS')} {line.get('VPOS')}", 1)
     size = pages.size(line.get("WIDTH"), line.get("HEIGHT"))
     return None if corner is None or size is None else corner[0] + np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * size
+
+
+def write(reading: PageReading, image_name: str) -> str:
+    root = Element(ROOT, writing.namespaces(NAMESPACE, SCHEMA))
+    description = add(root, "Description")
+    add(description, "MeasurementUnit", "pixel")
+    add(add(description, "sourceImageInformation"), "fileName", image_name)
+    width, height = reading.size
+    page = add(add(root, "Layout"), "Page", ID="page", PHYSICAL_IMG_NR=reading.number, WIDTH=width, HEIGHT=height)
+    space = add(page, "PrintSpace", HPOS=0, VPOS=0, WIDTH=width, HEIGHT=height)
+    for index, lines in enumerate(writing.blocks(reading), 1):
+        block = _outlined(space, "TextBlock", f"r{index}", writing.box(*(line.polygon for line in lines)))
+        for number, line in enumerate(lines, 1):
+            element = _outlined(block, "TextLine", f"r{index}l{number}", line.polygon)
+            element.set("BASELINE", _points(line.baseline))
+            # One String for the whole line, as eScriptorium writes it: words have no boxes of their own.
+            add(element, "String", CONTENT=line.text, WC=f"{line.confidence:.3f}", **_box(line.polygon))
+    return writing.serialise(root)
+
+
+def fill_line(element: minidom.Element, line: TextLine) -> None:
+    string = writing.child(element, "String", before=("SP", "HYP"))
+    string.setAttribute("CONTENT", line.text)
+    string.setAttribute("WC", f"{line.confidence:.3f}")
+    for name in ("HPOS", "VPOS", "WIDTH", "HEIGHT"):
+        if element.hasAttribute(name):
+            string.setAttribute(name, element.getAttribute(name))
+
+
+def _outlined(parent: Element, tag: str, name: str, polygon: Corners) -> Element:
+    element = add(parent, tag, ID=name, **_box(polygon))
+    add(add(element, "Shape"), "Polygon", POINTS=_points(polygon))
+    return element
+
+
+def _box(polygon: Corners) -> dict[str, Any]:
+    (left, top), _, (right, bottom), _ = writing.box(polygon)
+    return {"HPOS": left, "VPOS": top, "WIDTH": right - left, "HEIGHT": bottom - top}
+
+
+def _points(points: Corners) -> str:
+    return " ".join(f"{x} {y}" for x, y in points)

@@ -26,6 +26,7 @@ def import_dataset(data: str | Path, out: str | Path, restart: bool = False, for
         "convention": dataset.convention,
         "stand_in": dataset.stand_in,
         "synthetic": dataset.synthetic,
+        "has_pages": dataset.has_pages,
         "source_fingerprint": dataset.fingerprint,
     }
     if claim_output(out, info, restart, OUTPUTS):
@@ -34,7 +35,7 @@ def import_dataset(data: str | Path, out: str | Path, restart: bool = False, for
         write_dataset(out, _rows(dataset, data), info)
         mark_finished(out)
     for name, size in {**(dataset.split_sizes if dataset.has_splits else {}), "total": len(dataset.records)}.items():
-        print(f"{name:<5} {size:>9,} lines")
+        print(f"{name:<5} {size:>9,} {'transcriptions' if dataset.has_pages else 'lines'}")
     return read_dataset(out)
 
 

@@ -14,6 +14,7 @@ Points = NDArray[np.float64]  # (count, 2): x, y in pixels
 Size = tuple[float, float]  # width, height
 
 SAMPLES = 64  # points along a line at which it is measured
+USUAL_CHARACTERS = 30  # in a line whose text is not known
 STRIP_THICKNESS = 0.4  # of the page's usual line: anything thinner is a strip, unless its letters are small too
 STRIP_PER_PITCH = 0.3  # of the distance between lines, for pages that have only strips
 STRIP_PER_CHARACTER = 0.7  # of a character's width
@@ -30,17 +31,17 @@ LEAST_LINES_FOR_INK = 8  # fewer lines can miss or meet ink by chance
 # Ink along the lines, over the mean ink around them. Letters keep closer to a baseline than to a polygon's middle.
 LEAST_INK_PEAK = 1.5
 LEAST_INK_PEAK_WITHOUT_BASELINES = 1.2
-LEVEL_DEGREES = 10  # smaller slopes are left to line preparation, which saves one resampling
 
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    """A transcribed line, as a page's XML gives it. It has a polygon, a baseline or both."""
+    """A line, as a page's XML gives it. It has a polygon, a baseline or both."""
 
     id: str
     text: str
     polygon: Points | None
     baseline: Points | None
+    block: int = 0  # the region that holds it
 
     def scaled(self, factor: Points | float) -> "Outline":
         polygon, baseline = (None if points is None else points * factor for points in (self.polygon, self.baseline))
@@ -79,7 +80,15 @@ class Outline:
 
     @property
     def character_width(self) -> float:
-        return self.length / len(self.text)
+        return self.length / (len(self.text) or USUAL_CHARACTERS)
+
+    @property
+    def foot(self) -> Points:
+        """The baseline in the direction of the writing. Where there is none, a straight line stands in for it."""
+        path = self.baseline
+        if path is None:
+            path = self.axis[[0, -1]] + self.down * self.thickness * (ABOVE_BASELINE - 0.5)
+        return path if (path[-1] - path[0]) @ [self.down[1], -self.down[0]] >= 0 else path[::-1]
 
     @cached_property
     def strays(self) -> bool:
@@ -155,22 +164,3 @@ def _ink_peak(lines: Sequence[Outline], page: GreyImage) -> float:
     ink = [np.abs(section - np.median(section)).mean(axis=1) for section in sections]
     profile = np.average(ink, axis=0, weights=[line.length for line in lines])
     return float(profile.max() / max(profile.mean(), 1e-6))
-
-
-def cut(page: GreyImage, line: Outline) -> GreyImage:
-    """The line's pixels, turned level, with plain paper in place of all that is outside its polygon."""
-    assert line.polygon is not None
-    polygon = line.polygon.round().clip(0, np.array(page.shape[::-1]) - 1).astype(np.int32)
-    left, top, width, height = cv2.boundingRect(polygon)
-    polygon -= (left, top)
-    crop = page[top : top + height, left : left + width].copy()
-    inside = cv2.fillPoly(np.zeros_like(crop), [polygon], 1).astype(bool)
-    paper = int(np.median(crop[inside]))
-    crop[~inside] = paper
-    if line.down[1] >= np.cos(np.radians(LEVEL_DEGREES)) or not line.down.any():
-        return crop
-    turn = np.array([[line.down[1], -line.down[0]], line.down])
-    corners = polygon @ turn.T
-    size = np.ptp(corners, axis=0).round().astype(int) + 1
-    transform = np.column_stack([turn, -corners.min(axis=0)])
-    return cv2.warpAffine(crop, transform, size.tolist(), borderValue=paper).astype(np.uint8)

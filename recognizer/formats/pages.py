@@ -12,10 +12,12 @@ import numpy as np
 from PIL import ExifTags
 
 from recognizer.formats import outlines
+from recognizer.formats.finder import ImageFinder
 from recognizer.formats.outlines import Outline, Points, Size
 from recognizer.formats.source import Source
 from recognizer.formats.xml import parse_xml, root_tag
 from recognizer.images import load_grey, open_image
+from recognizer.layout.cutting import cut
 from recognizer.records import Dataset, Record
 from synthgen.console import progress
 from synthgen.errors import UserError
@@ -42,16 +44,26 @@ class Layout:
 
 
 @dataclass(frozen=True, eq=False)
-class _Page:
+class Page:
+    """Lines with sound polygons, in the pixels of their image."""
+
     image: Path
+    size: tuple[int, int]
     ignores_exif: bool
     lines: Sequence[Outline]
     digest: str
 
+    def cut(self) -> list[GreyImage]:
+        with open_image(self.image) as image:
+            if self.ignores_exif:
+                del image.getexif()[ExifTags.Base.Orientation]
+            pixels = load_grey(image)
+        return [cut(pixels, np.asarray(line.polygon), line.foot) for line in self.lines]
+
 
 @dataclass(frozen=True)
 class _Line:
-    page: _Page
+    page: Page
     index: int
 
     def cut(self) -> GreyImage:
@@ -62,13 +74,7 @@ class _Line:
         return self.page.digest
 
 
-@lru_cache(PAGES_KEPT)
-def _cut_lines(page: _Page) -> list[GreyImage]:
-    with open_image(page.image) as image:
-        if page.ignores_exif:
-            del image.getexif()[ExifTags.Base.Orientation]
-        pixels = load_grey(image)
-    return [outlines.cut(pixels, line) for line in page.lines]
+_cut_lines = lru_cache(PAGES_KEPT)(Page.cut)
 
 
 def points(text: str | None, least: int) -> Points | None:
@@ -102,7 +108,10 @@ def read(source: Source, tag: str, parse: Callable[[Element], Layout]) -> Datase
 
     records: list[Record] = []
     for file, layout in progress(layouts.items(), "Checking pages", unit="page", leave=False):
-        image = _find_image(source, file, layout.image_name)
+        if correction := source.corrections.get(file):  # a page of a PDF or TIFF file has its picture beside it
+            image: Path | None = source.images.inside(file.parent, file.stem) or correction.scan
+        else:
+            image = find_image(source.images, file, layout.image_name)
         if image:
             source.note_image(image)
         if has_corrected and layout.status not in CORRECTED:
@@ -119,13 +128,14 @@ def read(source: Source, tag: str, parse: Callable[[Element], Layout]) -> Datase
     return Dataset(records)
 
 
-def _find_image(source: Source, file: Path, name: str) -> Path | None:
+def find_image(images: ImageFinder, file: Path, name: str) -> Path | None:
     # The name inside the file goes stale when a pair is renamed, and may then belong to another page.
-    return source.images.near(file, file.stem) or source.images.near(file, PureWindowsPath(name).name)
+    return images.near(file, file.stem) or images.near(file, PureWindowsPath(name).name)
 
 
 def _records(source: Source, file: Path, image: Path, layout: Layout) -> list[Record]:
     name = source.name(file).removesuffix(file.suffix)
+    unchecked = source.corrections[file].unchecked if file in source.corrections else ()
     lines = []
     for number, line in enumerate(layout.lines, 1):
         line = replace(line, id=f"{name}/{line.id or number}")
@@ -137,14 +147,26 @@ def _records(source: Source, file: Path, image: Path, layout: Layout) -> list[Re
             lines.append(line)
     if not layout.lines:
         source.skip("pages without lines", source.name(file))
-    if not lines or not (page := _fitted_page(source, file, image, layout.size, lines)):
+    if not lines:
         return []
-    split = source.split_of(file)
-    return [Record(line.id, line.text, _Line(page, index), split, page=name) for index, line in enumerate(page.lines)]
+    if (page := fit(file, image, layout.size, lines)) is None:
+        source.skip("pages whose coordinates do not fit their image", source.name(file))
+        return []
+    on_page = {line.id for line in page.lines}
+    for line in lines:
+        if line.id not in on_page:
+            source.skip("lines that lie off their page", line.id)
+    records = []
+    for index, line in enumerate(page.lines):
+        if line.text in unchecked:
+            source.skip("machine-read lines that may not have been checked", line.id)
+        else:
+            records.append(Record(line.id, line.text, _Line(page, index), source.split_of(file), page=name))
+    return records
 
 
-def _fitted_page(source: Source, file: Path, image: Path, stated: Size | None, lines: list[Outline]) -> _Page | None:
-    """Bring the lines to the image's pixels and repair them, or leave the page out if they do not fit."""
+def fit(file: Path, image: Path, stated: Size | None, lines: list[Outline]) -> Page | None:
+    """Bring the lines that lie on the image to its pixels and repair them, or return None if they do not fit."""
     preview, actual, ignores_exif = _preview(image, stated)
     fits = stated is None or _same_shape(stated, actual)
     lines = [line.scaled(np.divide(actual, stated or actual)) for line in lines]
@@ -155,18 +177,14 @@ def _fitted_page(source: Source, file: Path, image: Path, stated: Size | None, l
         or outlines.overshoots(lines, actual)
         or outlines.misses_ink([line.scaled(preview.shape[1] / actual[0]) for line in usable], preview)
     ):
-        source.skip("pages whose coordinates do not fit their image", source.name(file))
         return None
-    for line in lines:
-        if line not in on_page:
-            source.skip("lines that lie off their page", line.id)
     if outlines.mostly_stray(on_page):
         log.warning("%s: the polygons do not follow the baselines, so lines are cut along the baselines.", file)
     geometry = [np.asarray(line.polygon).round().tolist() for line in usable]
-    return _Page(image, ignores_exif, usable, digest(image.read_bytes(), geometry))
+    return Page(image, actual, ignores_exif, usable, digest(image.read_bytes(), geometry))
 
 
-def _preview(path: Path, stated: Size | None) -> tuple[GreyImage, Size, bool]:
+def _preview(path: Path, stated: Size | None) -> tuple[GreyImage, tuple[int, int], bool]:
     """A quickly decoded copy, the full size, and whether the XML's maker ignored an EXIF rotation."""
     with open_image(path) as image:
         stored = image.size

@@ -1,4 +1,4 @@
-"""Each image beside a text file of the same name: NAME.png and NAME.gt.txt."""
+"""Each line or page beside a text file of the same name, as NAME.png and NAME.gt.txt, or a corrected reading."""
 
 from pathlib import Path
 
@@ -18,6 +18,9 @@ def detect(source: Source) -> bool:
 def read(source: Source) -> Dataset:
     records: list[Record] = []
     for file in _transcriptions(source):
+        if file in source.corrections:
+            records += source.corrected(file, read_text(file))
+            continue
         if (image := _image(source, file)) is None:
             source.skip("transcriptions without an image", source.name(file))
             continue
@@ -32,14 +35,16 @@ def read(source: Source) -> Dataset:
 
 def _transcriptions(source: Source) -> list[Path]:
     """The .gt.txt files or, where there are none, the .txt files if most of them have an image."""
-    if marked := source.with_suffix(SUFFIX):
-        return marked
     plain = source.with_suffix(".txt")
-    return plain if sum(_image(source, file) is not None for file in plain) > len(plain) / 2 else []
+    corrected = [file for file in plain if file in source.corrections]
+    if marked := source.with_suffix(SUFFIX):
+        return list(dict.fromkeys(marked + corrected))
+    with_image = sum(file in source.corrections or _image(source, file) is not None for file in plain)
+    return plain if with_image > len(plain) / 2 else corrected
 
 
 def _image(source: Source, file: Path) -> Path | None:
     stem = file.name[: -len(SUFFIX)] if file.name.lower().endswith(SUFFIX) else file.stem
-    return next(
-        (image for kind in _LINE_IMAGE_KINDS if (image := source.images.inside(file.parent, stem + kind))), None
-    )
+    images = (source.images.inside(file.parent, stem + kind) for kind in _LINE_IMAGE_KINDS)
+    documents = (file.with_name(stem + suffix) for suffix in (".pdf", ".PDF"))
+    return next(filter(None, images), None) or next(filter(Path.is_file, documents), None)

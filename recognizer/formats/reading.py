@@ -7,7 +7,8 @@ from pathlib import Path
 from types import ModuleType
 
 from recognizer.formats import FORMATS, iam, shards, table
-from recognizer.formats.source import Source
+from recognizer.formats.ledger import LEDGER
+from recognizer.formats.source import UNCORRECTED, Source, report_skipped
 from recognizer.images import IMAGE_SUFFIXES
 from recognizer.records import Dataset
 from synthgen.errors import UserError
@@ -15,8 +16,8 @@ from synthgen.output import CLAIM
 from synthgen.shards import MANIFEST
 
 _EXPECTED = (
-    "PAGE or ALTO XML, NAME.gt.txt beside each image, a CSV, TSV or JSON lines table of images and texts, "
-    "a PyLaia text table, IAM, or the output of `synthgen render`"
+    "PAGE or ALTO XML, NAME.txt or NAME.gt.txt beside each line or page, a CSV, TSV or JSON lines table of "
+    "images and texts, a PyLaia text table, IAM, or the output of `synthgen render`"
 )
 
 
@@ -28,13 +29,13 @@ def read_dataset(path: str | Path, format: str | None = None) -> Dataset:
     if not path.exists():
         way_out = iam.WHERE_TO_GET if format == "iam" else "Check the spelling and the current folder."
         raise UserError(f"{path} does not exist. {way_out}")
-    if (path / CLAIM).exists() and not (path / MANIFEST).exists():
+    if (path / CLAIM).exists() and not (path / MANIFEST).exists() and not (path / LEDGER).exists():
         raise UserError(f"{path} is unfinished, or is not a dataset. Run the command that wrote it again.")
 
     source = Source(path)
     reader = _module(format) if format else _detect(source)
     dataset: Dataset = reader.read(source)
-    source.report()
+    report_skipped(path, source.skipped)
     if not dataset.records:
         causes = f" Left out: {'; '.join(source.skipped)}." if source.skipped else ""
         raise UserError(f"{path} has no usable line.{causes} Each line needs an image and a transcription.")
@@ -49,6 +50,10 @@ def _detect(source: Source) -> ModuleType:
     for module in map(_module, FORMATS):
         if module.detect(source):
             return module
+    if source.skipped:
+        report_skipped(source.path, source.skipped)
+        way_out = "Correct some of its files" if UNCORRECTED in source.skipped else "See the warning above"
+        raise UserError(f"{source.path} holds a model's readings, and no usable correction. {way_out}.")
     for module in (table, iam):
         if module.resembles(source):
             return module  # whose reader says what is wrong

@@ -73,6 +73,10 @@ class _StoredDataset(Dataset):
         return str(self.shards.info.get("source_fingerprint", self.shards.fingerprint))
 
     @cached_property
+    def has_pages(self) -> bool:
+        return self.shards.info.get("has_pages", False) or any("\n" in text for text in self.shards.column("text"))
+
+    @cached_property
     def _splits(self) -> np.ndarray:
         numbers = {name: number for number, name in enumerate(SPLITS)}
         return np.fromiter((numbers.get(name, -1) for name in self.shards.column("split")), np.int8)

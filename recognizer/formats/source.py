@@ -4,17 +4,21 @@ import logging
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from recognizer.formats.finder import ImageFinder
-from recognizer.images import IMAGE_SUFFIXES, check_image
-from recognizer.records import Record
+from recognizer.formats.ledger import LEDGER, Ledger, content_of, lines_in
+from recognizer.images import IMAGE_SUFFIXES, Scan, check_image, load_grey, scans_of
+from recognizer.layout.units import may_be_page
+from recognizer.records import IS_PAGE, UNCHECKED, Record
 from synthgen.errors import UserError
 from synthgen.files import find_files
 from synthgen.labels import clean_label
+from synthgen.types import GreyImage
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +29,8 @@ SPLIT_NAMES = {
     **dict.fromkeys(["test", "testing", "te"], "test"),
 }
 NAMES_SHOWN = 5
+UNCORRECTED = "machine readings that have not been corrected"
+MOST_CHARACTERS_PER_HEIGHT = 6  # along a line's image; a longer text must run over several lines
 
 
 def label(text: str) -> str:
@@ -38,6 +44,30 @@ def some_of(names: Iterable[object]) -> str:
     return ", ".join(listed[:NAMES_SHOWN]) + rest
 
 
+def report_skipped(data: str | Path, skipped: Mapping[str, Sequence[str]]) -> None:
+    for reason, names in skipped.items():
+        log.warning("%s: left out %s (%s): %s", data, reason, f"{len(names):,}", some_of(names))
+
+
+@dataclass(frozen=True)
+class Correction:
+    """A file that `read --out` wrote and a person has changed."""
+
+    scan: Path
+    digest: str  # of the scan, and of the page's number in it
+    page: int
+    unchecked: Sequence[str]
+
+
+@dataclass(frozen=True)
+class _OnePage:
+    scan: Scan
+    digest: str
+
+    def cut(self) -> GreyImage:
+        return self.scan.load()
+
+
 class Source:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -48,10 +78,48 @@ class Source:
         self._named_images: set[Path] = set()
         self._lines: set[Path] = set()
         self.images = ImageFinder(self.root)
+        self.corrections: dict[Path, Correction] = {}  # among `files`
+        self._ledgers: dict[Path, Ledger | None] = {}
+        self._content_of, self._scans_of = cache(content_of), cache(scans_of)
 
     @cached_property
     def files(self) -> list[Path]:
-        return find_files([self._place], SUFFIXES)
+        """All that may be ground truth, which a model's own readings never are."""
+        return [file for file in find_files([self._place], SUFFIXES) if not self._is_machine_made(file)]
+
+    def _ledger(self, folder: Path) -> Ledger | None:
+        if folder not in self._ledgers:
+            if (folder / LEDGER).is_file():
+                self._ledgers[folder] = Ledger(folder)
+            else:
+                self._ledgers[folder] = self._ledger(folder.parent) if folder != folder.parent else None
+        return self._ledgers[folder]
+
+    def _is_machine_made(self, file: Path) -> bool:
+        if (ledger := self._ledger(file.parent)) is None:
+            return False
+        if file.suffix == ".csv":  # the spreadsheet
+            return True
+        if (entry := ledger.entries.get(file.relative_to(ledger.folder).as_posix())) is None:
+            return False
+        try:
+            lines = lines_in(file)
+        except UserError as error:
+            self.skip("unreadable transcriptions", error)
+            return True
+        scan = ledger.scan(entry)
+        self.note_image(scan)
+        if not entry.is_corrected(lines):
+            self.skip(UNCORRECTED, self.name(file))
+        elif file.suffix == ".jsonl":
+            self.skip("corrections in JSON lines; correct text, PAGE or ALTO files instead", self.name(file))
+        elif self._content_of(scan) != entry.source_content:
+            reason = "corrections whose scan has changed or moved; if it moved, read it into this folder again"
+            self.skip(reason, f"{self.name(file)} ({scan})")
+        else:
+            digest = f"{entry.source_content}/{entry.page}"
+            self.corrections[file] = Correction(scan, digest, entry.page, entry.unchecked(lines))
+        return file not in self.corrections
 
     def with_suffix(self, *suffixes: str) -> list[Path]:
         return [file for file in self.files if file.name.lower().endswith(suffixes)]
@@ -82,7 +150,7 @@ class Source:
         self._named_images.add(image)
 
     def line(self, image: Path, text: str, split: str | None = None, **fields: Any) -> list[Record]:
-        """The record of a line that has an image file to itself, or none if it is unusable."""
+        """The record of a line or page that has an image file to itself, or none if it is unusable."""
         name, text = self.name(image), label(text)
         self.note_image(image)
         if not text:
@@ -92,13 +160,29 @@ class Source:
             self.skip("repeated transcriptions of one image", name)
             return []
         try:
-            check_image(image)
+            is_page = _is_page(image, text)
         except UserError as error:
             self.skip("unreadable images", error)
             return []
         self._lines.add(image)
         line_id = name.removesuffix(image.suffix)
+        if is_page:
+            fields["page"] = fields.get("page") or line_id
+            fields["metadata"] = {**fields.get("metadata", {}), IS_PAGE: True}
         return [Record(line_id, text, image, split or self.split_of(image), **fields)]
+
+    def corrected(self, file: Path, text: str) -> list[Record]:
+        """The record of a text file in `corrections`."""
+        correction, name = self.corrections[file], self.name(file).removesuffix(file.suffix)
+        if not (text := label(text)):
+            self.skip("images with an empty transcription", name)
+            return []
+        scans = self._scans_of(correction.scan)
+        image = _OnePage(scans[correction.page - 1], correction.digest) if len(scans) > 1 else correction.scan
+        if len(scans) == 1 and not _is_page(correction.scan, text):
+            return [Record(name, text, image, self.split_of(file))]
+        metadata = {IS_PAGE: True, UNCHECKED: correction.unchecked}
+        return [Record(name, text, image, self.split_of(file), page=name, metadata=metadata)]
 
     def listed_line(self, table: Path, name: str, text: str, split: str | None = None, **fields: Any) -> list[Record]:
         """As `line`, for an image that a table names."""
@@ -116,6 +200,9 @@ class Source:
             if image not in self._named_images:
                 self.skip("images without a transcription", self.name(image))
 
-    def report(self) -> None:
-        for reason, names in self.skipped.items():
-            log.warning("%s: left out %s (%s): %s", self.path, reason, f"{len(names):,}", some_of(names))
+
+def _is_page(image: Path, text: str) -> bool:
+    size = check_image(image)
+    if size is None or "\n" in text:
+        return True
+    return len(text) > MOST_CHARACTERS_PER_HEIGHT * max(size[0] / size[1], 1) and may_be_page(load_grey(image))

@@ -4,14 +4,54 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from recognizer.formats import read_dataset
+from recognizer.formats import iam, pylaia, shards, table
+from recognizer.formats.reading import read_dataset
+from recognizer.formats.source import Source, report_skipped
+from recognizer.images import SCAN_SUFFIXES
 from recognizer.predictor import Reader
-from recognizer.records import Record
+from recognizer.records import IS_PAGE, Record
+from synthgen.errors import UserError
+from synthgen.files import find_files
+from synthgen.shards import encode_png
 
 
 def line_images(paths: Sequence[str | Path], reader: Reader) -> Iterator[Record]:
-    """Yield each line with an empty text."""
+    """Yield each line with an empty text. Pages are cut up only when their turn comes.
+
+    Of a dataset with splits only the training part is taken, so that no scored image is learnt from.
+    """
     for path in paths:
+        unreadable: list[str] = []
+        for record in _records(Path(path).expanduser()):
+            try:
+                yield from _lines(record, reader) if record.is_page else [replace(record, text="", metadata={})]
+            except UserError as error:
+                unreadable.append(str(error))
+        report_skipped(path, {"unreadable images": unreadable} if unreadable else {})
+
+
+def _records(path: Path) -> Sequence[Record]:
+    files = [file for file in find_files([path], SCAN_SUFFIXES) if file.suffix.lower() in SCAN_SUFFIXES]
+    source = Source(path)
+    # Only a table, and a dataset of its own kind, can put images in a split that their folder does not name.
+    is_listed = path.exists() and any(module.detect(source) for module in (shards, iam, table, pylaia))
+    if is_listed or (not files and source.files):
         dataset = read_dataset(path)
-        for record in dataset.split("train") if dataset.has_splits else dataset.records:
+        if dataset.has_splits or not files:
+            return dataset.split("train") if dataset.has_splits else dataset.records
+    # Transcribed or not, every scan counts.
+    scans = [file.absolute() for file in files if source.split_of(file.absolute()) in (None, "train")]
+    if not scans:
+        raise UserError(f"{path} holds no images to learn from. These can be read: {' '.join(sorted(SCAN_SUFFIXES))}")
+    return [Record(source.name(file), "", file, metadata={IS_PAGE: True}) for file in scans]
+
+
+def _lines(record: Record, reader: Reader) -> Iterator[Record]:
+    for scan in record.scans():
+        cutting = reader.cut(scan)
+        if list(cutting.places) == [None] and scan.count == 1 and not scan.is_pdf:
             yield replace(record, text="", metadata={})
+            continue
+        page = f"{record.id}/page {scan.number}"
+        for number, image in enumerate(cutting.images, 1):
+            yield Record(f"{page}/{number}", "", encode_png(image), record.split, record.writer, page)

@@ -1,12 +1,14 @@
 """XML from outside, parsed without entities and without regard to namespaces."""
 
 import io
+from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
 from synthgen.errors import UserError
+from synthgen.labels import clean_label
 
 _FAULTS = (ParseError, DefusedXmlException, ValueError, LookupError)  # the last two: unknown encodings
 
@@ -31,3 +33,23 @@ def root_tag(file: Path) -> str | None:
     except _FAULTS:
         return None
     return str(root.tag).rpartition("}")[2]
+
+
+def line_text(line: Element) -> str:
+    """The text of a TextLine, in PAGE or in ALTO."""
+    before = {"String": " ", "HYP": ""}
+    alto = "".join(before[part.tag] + part.get("CONTENT", "") for part in line if part.tag in before)
+    return clean_label(alto or _text_equiv(line) or " ".join(map(_text_equiv, line.findall("Word"))))
+
+
+def _text_equiv(element: Element) -> str:
+    """Of several readings, the one with the lowest index is the transcription."""
+    readings = sorted(element.findall("TextEquiv"), key=lambda reading: reading.get("index", "").zfill(9))
+    return readings[0].findtext("Unicode", "").strip() if readings else ""
+
+
+def lines_by_block(page: Element) -> Iterator[tuple[int, Element]]:
+    """Yield each TextLine in the order of the file, with the number of the region that holds it."""
+    holders = (element for element in page.iter() if element.find("TextLine") is not None)
+    blocks = {line: number for number, holder in enumerate(holders) for line in holder}
+    return ((blocks[line], line) for line in page.iter("TextLine"))

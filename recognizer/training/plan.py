@@ -14,6 +14,8 @@ from recognizer.data import sources
 from recognizer.data.sources import Lines
 from recognizer.devices import choose_device
 from recognizer.formats import read_dataset
+from recognizer.formats.page_text import as_lines
+from recognizer.models import ARCHITECTURES
 from recognizer.records import Dataset
 from recognizer.training import RunOptions
 from synthgen import Generator
@@ -103,11 +105,16 @@ def _plan(
 ) -> Plan:
     device = choose_device(options.device)
     paths = [entry for entry in data if not sources.is_drawn(entry)]
-    datasets = [read_dataset(Path(path)) for path in paths]
+
+    def read(path: str | Path) -> Dataset:
+        takes_pages = ARCHITECTURES[recipe.network.architecture].reads_paragraphs
+        return read_dataset(path) if takes_pages else as_lines(read_dataset(path), path, parent, options.device)
+
+    datasets = [read(path) for path in paths]
     stored = Lines.of(*map(sources.training_records, paths, datasets))
     valid, valid_fingerprint = Lines.of(), None
     if options.valid is not None:
-        dataset, records = sources.read_validation(options.valid)
+        dataset, records = sources.read_validation(options.valid, read)
         valid, valid_fingerprint = Lines.of(records), dataset.fingerprint
     if lines is not None:
         if lines > len(stored):

@@ -62,12 +62,10 @@ def test_every_page_of_a_tiff_is_read(read, draw, scans):
     assert read("two.tif").stdout == "a basket\ngo east\n"
 
 
-def test_a_page_is_refused_unless_it_is_said_to_be_a_line(read, draw, scans):
-    Image.fromarray(np.vstack([draw("a great basket to go east")] * 4)).save("page.png")
-    refused = read("page.png")
-    assert (refused.exit_code, refused.stdout) == (1, "")
-    assert "page.png seems to hold several lines" in refused.stderr
-    assert read("page.png", "--unit", "line").exit_code == 0
+def test_a_page_is_read_as_one_unless_it_is_said_to_be_a_line(read, draw, scans):
+    Image.fromarray(np.vstack([draw("a great basket")] * 4)).save("page.png")
+    assert read("page.png").stdout == "a great basket\n" * 4
+    assert read("page.png", "--unit", "line").stdout.count("\n") == 1
 
 
 def test_out_mirrors_the_tree_takes_in_new_scans_and_keeps_corrections(read, scans, tmp_path):

@@ -51,7 +51,6 @@ def test_default_is_the_test_split_or_else_everything():
     [
         (record(0, "ab"), "valid", "Leave out --split"),
         (record(0, "ab", split="valid"), None, "no test lines.*--split valid"),
-        (record(0, "ab\ncd"), None, "line-0 has several lines"),
     ],
 )
 def test_what_cannot_be_scored_is_refused(line, split, message):

@@ -1,0 +1,79 @@
+"""Pages that were transcribed as a whole, cut into labelled lines for training."""
+
+import logging
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from pathlib import Path
+
+from recognizer.formats.source import report_skipped
+from recognizer.models.ctc import CtcRecognizer
+from recognizer.predictor import Reader, in_batches
+from recognizer.records import UNCHECKED, Dataset, Record
+from synthgen.console import progress
+from synthgen.errors import UserError
+from synthgen.shards import encode_png
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _CutDataset(Dataset):
+    pages: Dataset = field(kw_only=True, repr=False)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """That of the pages, so that `evaluate` knows them for the data that a model has learnt from."""
+        return self.pages.fingerprint
+
+
+def as_lines(dataset: Dataset, name: str | Path, model: str | Path | None = None, device: str = "auto") -> Dataset:
+    """Replace each page outside the test split with those of its lines that the model can match to its text."""
+    if not dataset.has_pages:
+        return dataset
+    reader = Reader(model, device)
+    if not isinstance(reader.network, CtcRecognizer):  # only CTC scores every stretch of a text in one pass
+        reader = Reader(None, device)
+    records: list[Record] = []
+    skipped: dict[str, list[str]] = {}
+    for record in progress(dataset.records, "Matching text to lines", unit="page", leave=False):
+        try:
+            records += _lines(record, reader, skipped) if record.is_page and record.split != "test" else [record]
+        except UserError as error:
+            skipped.setdefault("unreadable images", []).append(str(error))
+    report_skipped(name, skipped)
+    if not records:
+        raise UserError(
+            f"No line of {name} matches its page's text. Check that each text belongs to its image, or first "
+            "fine-tune on a few transcribed lines in this script and pass that model as --model."
+        )
+    log.info("%s: %s lines have a label.", name, f"{len(records):,}")
+    settings = {setting.name: getattr(dataset, setting.name) for setting in fields(Dataset)}
+    return _CutDataset(**settings | {"records": records}, pages=dataset)
+
+
+def _lines(page: Record, reader: Reader, skipped: dict[str, list[str]]) -> list[Record]:
+    from recognizer.decoding.alignment import align_text  # compiled code, which lines do without
+
+    cuttings = [reader.cut(scan) for scan in page.scans()]
+    if "\n" not in page.text and [list(cutting.places) for cutting in cuttings] == [[None]]:
+        return [replace(page, metadata={})]  # one line, with much paper round it
+    cuts = [(cutting.number, image) for cutting in cuttings for image in cutting.images]
+    network = reader.network
+    assert isinstance(network, CtcRecognizer)
+    log_probs = in_batches(network.log_probs, [reader.prepare(image) for _, image in cuts], network.device)
+    labels = align_text(log_probs, network.alphabet.symbols, page.text)
+    if not any(labels):
+        skipped.setdefault("pages whose text matches none of their lines", []).append(page.id)
+        return []
+    unchecked = f" {' '.join(page.metadata.get(UNCHECKED, ()))} "
+    lines = []
+    for number, ((leaf, image), label) in enumerate(zip(cuts, labels, strict=True), 1):
+        line_id = f"{page.id}/{number}"
+        if label is None:
+            skipped.setdefault("lines that match their page's text poorly", []).append(line_id)
+        elif f" {label} " in unchecked:
+            skipped.setdefault("machine-read lines that may not have been checked", []).append(line_id)
+        else:
+            group = f"{page.id}/page {leaf}" if len(cuttings) > 1 else page.page or page.id
+            lines.append(Record(line_id, label, encode_png(image), page.split, page.writer, group))
+    return lines

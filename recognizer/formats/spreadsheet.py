@@ -1,0 +1,44 @@
+"""One table of all the pages in a folder of readings."""
+
+import csv
+import logging
+from itertools import count
+
+from recognizer.formats.ledger import Entry, Ledger, content_of, lines_in
+from synthgen.errors import UserError
+from synthgen.files import atomic_write, natural_key
+
+log = logging.getLogger(__name__)
+
+STEM = "readings"
+HEADER = ("scan", "page", "confidence", "corrected", "text", "file", "model")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def write_spreadsheet(ledger: Ledger) -> None:
+    """Write readings.csv or, if a person has changed that, the first of readings-2.csv, ... that nobody has."""
+    paths = (ledger.folder / (f"{STEM}-{number}.csv" if number > 1 else f"{STEM}.csv") for number in count(1))
+    path = next(path for path in paths if not path.exists() or content_of(path) in ledger.sheets)
+    if path.stem != STEM:
+        log.info("%s.csv has been changed and is kept. The new spreadsheet is %s.", STEM, path.name)
+    entries = [entry for entry in ledger.entries.values() if (ledger.folder / entry.file).exists()]
+    entries.sort(key=lambda entry: (natural_key(entry.place), entry.page))
+    with atomic_write(path) as temporary:
+        # Without the byte order mark, Excel takes UTF-8 for the system's code page.
+        with temporary.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+            table = csv.writer(file)
+            table.writerow(HEADER)
+            table.writerows(_row(ledger, entry) for entry in entries)
+        ledger.add_sheet(content_of(temporary))
+
+
+def _row(ledger: Ledger, entry: Entry) -> list[str]:
+    lines, is_corrected = [text for text, _ in entry.lines], False
+    if not ledger.is_untouched(entry):
+        try:
+            lines = lines_in(ledger.folder / entry.file)
+            is_corrected = entry.is_corrected(lines)
+        except UserError as error:
+            log.warning("%s The spreadsheet shows the model's reading of it.", error)
+    cells = entry.place, str(entry.page), f"{entry.confidence:.3f}", "yes" if is_corrected else "no", "\n".join(lines)
+    return [f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell for cell in (*cells, entry.file, entry.model)]
