@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from recognizer import storage, training
+from recognizer import ranks, storage, training
 from recognizer.config import load_recipe
 from recognizer.data.sources import Lines, hold_out, training_records
 from recognizer.evaluation.evaluate import evaluate, grouped_by, select
@@ -47,6 +47,7 @@ def run_study(
     options: RunOptions | None = None,
 ) -> dict[str, Any]:
     """Run or resume a study, and return the content of its fewshot.json. A size of None is every training line."""
+    ranks.refuse_several("recognizer fewshot")
     options = options or RunOptions()
     model = storage.model_folder(model)
     config = storage.load_config(model)
@@ -171,7 +172,7 @@ def _pool(repeats: Sequence[Scores]) -> dict[str, Any]:
     pooled: dict[str, Any] = {}
     for decoding in DECODINGS:
         runs = [{key: scores[decoding][key] for key in ("cer", "wer", "cer_interval")} for scores in repeats]
-        pooled[decoding] = {"runs": runs}
+        pooled[decoding] = {"runs": runs, "language_model": repeats[0][decoding]["language_model"]}
         for rate in ("cer", "wer"):
             values = [run[rate] for run in runs]
             spread = statistics.stdev(values) if len(values) > 1 else None
