@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from recognizer.data.augment import AugmentConfig
-from recognizer.models import NetworkConfig
+from recognizer.models import ARCHITECTURES, NetworkConfig
 from recognizer.preparation import PreparationConfig
+from recognizer.training.curriculum import Stage
 from recognizer.training.optimizer import OptimizerConfig
 from synthgen.errors import UserError
 from synthgen.settings import Settings, load_settings, read_yaml
@@ -46,6 +47,14 @@ class Recipe(Settings):
     training: TrainingConfig = TrainingConfig()
     synthetic: SyntheticConfig = SyntheticConfig()
     language_model: bool = True
+    curriculum: tuple[Stage, ...] = Field(default=(), description="the passages that a paragraph reader learns from")
+    encoder_from: str | None = Field(default=None, description="mdlstm-ctc model that mdlstm-attention starts from")
+
+    @model_validator(mode="after")
+    def _curriculum_is_for_paragraphs(self) -> Self:
+        if bool(self.curriculum) != ARCHITECTURES[self.network.architecture].reads_paragraphs:
+            raise ValueError("a model that reads paragraphs needs a curriculum, and no other can have one")
+        return self
 
 
 def load_recipe(preset: str, overrides: Iterable[str] = (), inherited: Mapping[str, Any] | None = None) -> Recipe:

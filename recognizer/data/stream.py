@@ -19,6 +19,7 @@ from recognizer.data.sources import Lines
 from recognizer.preparation import InkImage, PreparationConfig, prepare
 from synthgen import Generator
 from synthgen.errors import UserError
+from synthgen.generator import Sample
 
 logger = logging.getLogger(__name__)
 
@@ -65,8 +66,11 @@ class Stream(Dataset[list[list[Example]] | UserError]):
         )
         pools = map(_raise_if_error, ranks.in_turns(loader))
         for examples in islice(chain.from_iterable(pools), done, None):
-            lines, texts = zip(*examples, strict=True)
-            yield Batch(stack(lines, device), texts)
+            yield self._batch(examples, device)
+
+    def _batch(self, examples: Sequence[Example], device: torch.device) -> Batch:
+        lines, texts = zip(*examples, strict=True)
+        return Batch(stack(lines, device), texts)
 
     def __getitem__(self, pool: int) -> list[list[Example]] | UserError:
         try:
@@ -76,16 +80,14 @@ class Stream(Dataset[list[list[Example]] | UserError]):
 
     def _pool(self, pool: int) -> list[list[Example]]:
         rng = np.random.default_rng([self.seed, _POOL, pool])
-        size = self.pool_batches * self.batch_size
-        start, end = pool * size, (pool + 1) * size
-        drawn_start, drawn_end = int(start * self.drawn_share), int(end * self.drawn_share)
-        examples = [self._drawn(position) for position in range(drawn_start, drawn_end)]
-        examples += [self._stored(position) for position in range(start - drawn_start, end - drawn_end)]
+        drawn, stored = self._positions(pool)
+        examples = [*map(self._drawn, drawn), *map(self._stored, stored)]
+        size = len(examples)
 
         least = np.array([self.min_width(text) for _, text in examples])
         # A line that the network has not met yet teaches more as it is. Only repeats need disguising.
         is_repeat = np.zeros(size, bool)
-        is_repeat[drawn_end - drawn_start :] = np.arange(start - drawn_start, end - drawn_end) >= len(self.stored)
+        is_repeat[len(drawn) :] = np.array(stored) >= len(self.stored)
         stretches = np.exp(rng.normal(0, self.augmentation.stretch, size) * is_repeat)
         widths = np.maximum(stretches * [line.shape[1] for line, _ in examples], least).astype(int)
         batches = []
@@ -98,21 +100,34 @@ class Stream(Dataset[list[list[Example]] | UserError]):
         line, text = example
         return augment(line, width, self.augmentation, rng) if is_repeat else cv2.resize(line, (width, len(line))), text
 
-    def _drawn(self, position: int) -> Example:
+    def _positions(self, pool: int) -> tuple[range, range]:
+        """Return a pool's places among all the drawn lines, and among all the stored ones."""
+        size = self.pool_batches * self.batch_size
+        start, end = pool * size, (pool + 1) * size
+        drawn_start, drawn_end = int(start * self.drawn_share), int(end * self.drawn_share)
+        return range(drawn_start, drawn_end), range(start - drawn_start, end - drawn_end)
+
+    def _sample(self, position: int) -> Sample:
         index, generator = divmod(position, len(self.generators))
-        sample = self.generators[generator][self.seed * LINES_PER_SEED + index]
+        return self.generators[generator][self.seed * LINES_PER_SEED + index]
+
+    def _drawn(self, position: int) -> Example:
+        sample = self._sample(position)
         return _example(prepare(sample.image, self.preparation), sample.text)
 
-    def _stored(self, position: int) -> Example:
+    def _index(self, position: int) -> int:
         epoch, place = divmod(position, len(self.stored))
         if self._order is None or self._order[0] != epoch:
             self._order = epoch, np.random.default_rng([self.seed, _ORDER, epoch]).permutation(len(self.stored))
-        index = int(self._order[1][place])
+        return int(self._order[1][place])
+
+    def _stored(self, position: int) -> Example:
+        index = self._index(position)
         if index in self._prepared:
             return self._prepared[index]
         record = self.stored[index]
         example = _example(prepare(record.image(), self.preparation), record.text)
-        if epoch == 0 and not example[1]:
+        if position < len(self.stored) and not example[1]:
             logger.warning("The image of %s shows no writing, so its label is not learnt.", record.id)
         if len(self._prepared) < CACHED_LINES:
             self._prepared[index] = example

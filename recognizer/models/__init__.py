@@ -8,18 +8,20 @@ from recognizer.alphabet import Alphabet
 from recognizer.models.base import Recognizer
 from recognizer.models.compact import Compact, CompactConfig
 from recognizer.models.mdlstm import MDLSTM
+from recognizer.models.mdlstm_attention import MdlstmAttention, MdlstmAttentionConfig
 from recognizer.models.mdlstm_ctc import MdlstmCtc, MdlstmCtcConfig
 from recognizer.models.seq2seq import Seq2Seq, Seq2SeqConfig
 from recognizer.models.transformer import Transformer, TransformerConfig
 
 __all__ = ["MDLSTM", "NetworkConfig", "Recognizer", "build_network"]
 
-AnyConfig = CompactConfig | TransformerConfig | Seq2SeqConfig | MdlstmCtcConfig
+AnyConfig = CompactConfig | TransformerConfig | Seq2SeqConfig | MdlstmCtcConfig | MdlstmAttentionConfig
 ARCHITECTURES: dict[str, Any] = {
     "compact": Compact,
     "transformer": Transformer,
     "seq2seq": Seq2Seq,
     "mdlstm-ctc": MdlstmCtc,
+    "mdlstm-attention": MdlstmAttention,
 }
 
 

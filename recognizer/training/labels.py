@@ -26,16 +26,14 @@ class Labels:
 
 
 def survey(plan: Plan) -> Labels:
-    labels = Labels()
+    labels = Labels(characters={"\n"} if plan.recipe.curriculum else set())
     for part, record in plan.stored.with_parts():
-        if "\n" in record.text:
-            raise UserError(f"The label of {record.id} has several lines. Give one image and label for each line.")
         labels.characters.update(record.text)
         if not plan.datasets[part].synthetic:
             labels.groups.add(record.group)
-            labels.transcriptions.append(record.text)
+            labels.transcriptions += record.text.split("\n")
         elif len(labels.synthetic) < SYNTHETIC_LABELS:
-            labels.synthetic.append(record.text)
+            labels.synthetic += record.text.split("\n")
     for generator in plan.generators:
         labels.characters.update(generator.alphabet)
 

@@ -18,6 +18,7 @@ from recognizer.formats.page_text import as_lines
 from recognizer.models import ARCHITECTURES
 from recognizer.records import Dataset
 from recognizer.training import RunOptions
+from recognizer.training.encoder import recipe_and_encoder
 from synthgen import Generator
 from synthgen.corpus import Corpus, load_corpus
 from synthgen.errors import UserError
@@ -79,14 +80,14 @@ class Plan:
 
     def identity(self) -> dict[str, Any]:
         """All that must be the same for a run to be resumed."""
-        ignored = {"training": MACHINE_SETTINGS, "synthetic": {"generator"}}
+        ignored: Any = {"training": MACHINE_SETTINGS, "synthetic": {"generator"}, "encoder_from": True}
         settings = self.recipe.model_dump(mode="json", exclude=ignored)
         length = {"steps": self.steps, "minutes": self.options.minutes}
         return {"preset": self.preset, **length, **self.inputs(), "valid": self.valid_fingerprint, **settings}
 
 
 def plan_training(data: Sequence[str | Path], preset: str, lines: int | None, options: RunOptions) -> Plan:
-    return _plan(data, preset, load_recipe(preset, options.overrides), None, lines, options)
+    return _plan(data, preset, *recipe_and_encoder(preset, options.overrides), lines, options)
 
 
 def plan_finetuning(
@@ -97,6 +98,8 @@ def plan_finetuning(
     recipe = load_recipe(config.preset, options.overrides, config.model_dump(include={"network", "preparation"}))
     if recipe.preparation != config.preparation:
         raise UserError("A model keeps its preparation settings. To change them, use `recognizer train`.")
+    if recipe.encoder_from:
+        raise UserError("encoder_from starts a new model. Use it with `recognizer train`.")
     return _plan(data, config.preset, recipe, parent, lines, options)
 
 
@@ -126,7 +129,7 @@ def _plan(
             stored, valid = sources.hold_out(stored, recipe.training.holdout, options.seed)
     valid = valid.sample(recipe.training.max_valid_lines, 0)
 
-    configs = _generator_configs(data, recipe, is_finetuning=parent is not None)
+    configs = _generator_configs(data, recipe, is_finetuning=parent is not None and not recipe.encoder_from)
     generators = [sources.open_generator(config, options.corpus) for config in configs]
     corpus = load_corpus(options.corpus) if options.corpus else None
     return Plan(

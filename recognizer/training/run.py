@@ -18,8 +18,10 @@ from recognizer.decoding.language import LanguageModel
 from recognizer.devices import memory_advice
 from recognizer.models import build_network
 from recognizer.models.base import Recognizer, Search
+from recognizer.models.mdlstm_attention import MdlstmAttentionConfig
 from recognizer.predictor import Reader
 from recognizer.training import language
+from recognizer.training.curriculum import Curriculum
 from recognizer.training.labels import Labels, survey, warn_of_known_validation
 from recognizer.training.plan import Plan
 from recognizer.training.trainer import Budget, Trainer
@@ -63,7 +65,8 @@ def _run(plan: Plan, out: Path, started: float) -> None:
     if ranks.by_leader(lambda: claim_output(out, plan.identity(), plan.options.restart, OUTPUTS)):
         logger.info("%s already holds this run, finished.", out)
     elif not ranks.is_leader():
-        _trainer(plan, network, out, started, closing_lines=0).fit(_stream(plan, network), None)
+        trainer = _trainer(plan, network, out, started, closing_lines=0)
+        trainer.fit(_stream(plan, trainer), None)
     else:
         _train(plan, labels, network, parent, out, started)
         for leftover in [out / storage.CHECKPOINT, *out.glob(f".*{PARTIAL_SUFFIX}")]:
@@ -81,7 +84,7 @@ def _starting_network(plan: Plan, labels: Labels) -> Recognizer:
             network.inherit(parent)
         except (RuntimeError, KeyError):
             raise UserError("A model keeps the size of its network. To change it, use `recognizer train`.") from None
-        if added := alphabet.symbols[len(parent.alphabet.symbols) :]:
+        if added := alphabet.symbols[len(parent.alphabet.symbols) :].replace("\n", ""):
             logger.info("New in the alphabet: %s", " ".join(added))
     return network.to(plan.device)
 
@@ -91,12 +94,13 @@ def _train(plan: Plan, labels: Labels, network: Recognizer, parent: Reader | Non
     logger.info(_describe(plan))
     inherited = ngrams.transcriptions if (ngrams := language.inherited_ngrams(parent)) else ()
     warn_of_known_validation(plan, [*inherited, *labels.transcriptions])
-    prepared = partial(Validation, preparation=recipe.preparation, at_once=recipe.training.micro_batch)
+    prepare = partial(network.prepare, config=recipe.preparation)
+    prepared = partial(Validation, prepare=prepare, at_once=recipe.training.micro_batch)
     validation = prepared(plan.valid) if plan.valid else None
     # Validation labels set the search's weights only in a run that may use every label of real handwriting.
     is_tuned = bool(recipe.language_model and validation and labels.transcriptions and plan.lines is None)
     comparison, summary = None, {}
-    if parent and (plan.valid or plan.stored):
+    if parent and not recipe.encoder_from and (plan.valid or plan.stored):
         comparison = validation or prepared(plan.stored.sample(TRAINING_LINES_SCORED, 0))
         summary = {
             "scored_on": "validation" if validation else "training",
@@ -112,7 +116,7 @@ def _train(plan: Plan, labels: Labels, network: Recognizer, parent: Reader | Non
     closing_lines = len(plan.valid) + (len(comparison.lines) if comparison else 0)
     closing_lines += 3 * min(len(plan.valid), MAX_VALIDATION_LINES) * is_tuned  # tuning searches each line many times
     trainer = _trainer(plan, network, out, started, closing_lines)
-    trainer.fit(_stream(plan, network), validation.cer if validation else None)
+    trainer.fit(_stream(plan, trainer), validation.cer if validation else None)
 
     search = None
     if language_model:
@@ -157,9 +161,9 @@ def _describe(plan: Plan) -> str:
     return f"Training for {length} ({plan.device}) on {sources}{validation}."
 
 
-def _stream(plan: Plan, network: Recognizer) -> Stream:
-    recipe = plan.recipe
-    return Stream(
+def _stream(plan: Plan, trainer: Trainer) -> Stream | Curriculum:
+    recipe, network = plan.recipe, trainer.network
+    lines = Stream(
         stored=plan.stored,
         generators=plan.generators,
         drawn_share=plan.drawn_share,
@@ -169,6 +173,9 @@ def _stream(plan: Plan, network: Recognizer) -> Stream:
         min_width=network.min_width,
         seed=plan.options.seed,
     )
+    if isinstance(recipe.network, MdlstmAttentionConfig):
+        return Curriculum(lines, recipe.curriculum, recipe.network.max_pixels, lambda: trainer.state.progress)
+    return lines
 
 
 def _model_config(

@@ -9,8 +9,9 @@ from recognizer.evaluation.metrics import score
 from recognizer.models.base import Recognizer, Search
 from recognizer.models.ctc import CtcRecognizer
 from recognizer.predictor import decode_lines, in_batches
-from recognizer.preparation import InkImage, PreparationConfig, prepare
+from recognizer.preparation import InkImage
 from recognizer.records import Record
+from synthgen.types import GreyImage
 
 T = TypeVar("T")
 
@@ -18,9 +19,11 @@ T = TypeVar("T")
 class Validation:
     """Lines that are prepared once and read many times, at most `at_once` in a batch if memory is short."""
 
-    def __init__(self, records: Iterable[Record], preparation: PreparationConfig, at_once: int | None = None) -> None:
+    def __init__(
+        self, records: Iterable[Record], prepare: Callable[[GreyImage], InkImage], at_once: int | None = None
+    ) -> None:
         self.at_once = at_once
-        examples = [(prepare(record.image(), preparation), record.text) for record in records]
+        examples = [(prepare(record.image()), record.text) for record in records]
         self.lines = [line for line, _ in examples]
         self.texts = [text for _, text in examples]
 

@@ -1,0 +1,133 @@
+"""The stream of words, lines and paragraphs that a paragraph reader learns from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+import torch
+
+from recognizer.data.augment import augment
+from recognizer.data.batch import Batch, stack
+from recognizer.data.stream import Stream
+from recognizer.paragraphs import Points, join_lines, standardise
+from recognizer.preparation import InkImage, find_ink
+from recognizer.records import Record
+from synthgen.errors import UserError
+from synthgen.types import GreyImage
+
+POOL_BATCHES = 8  # fewer than for lines, as every stage of a curriculum starts with a new pool
+_PASSAGES = 2  # key of the random stream
+
+
+class Passage(NamedTuple):
+    ink: InkImage
+    text: str
+    middles: Points  # a point on each line, or none if they are unknown
+
+
+class Example(NamedTuple):
+    image: InkImage
+    text: str
+    middles: list[float]
+
+
+@dataclass
+class PassageStream(Stream):
+    """Stored lines are joined with those that follow them, and stored paragraphs are cut down if their geometry allows.
+
+    The generators must draw passages of the wanted size already.
+    """
+
+    lines: tuple[int, int] = field(kw_only=True)  # the fewest and the most
+    words: bool = field(kw_only=True)  # take single words where their places are known
+    max_pixels: int = field(kw_only=True)
+
+    @property
+    def pool_batches(self) -> int:
+        return min(super().pool_batches, POOL_BATCHES)
+
+    def _batch(self, examples: Sequence[Any], device: torch.device) -> Batch:
+        images, texts, middles = zip(*examples, strict=True)
+        return Batch(stack(images, device), texts, middles)
+
+    def _pool(self, pool: int) -> list[list[Any]]:
+        rng = np.random.default_rng([self.seed, _PASSAGES, pool])
+        drawn, stored = self._positions(pool)
+        examples = []
+        for sample in map(self._sample, drawn):
+            examples.append(self._example(self._located(sample.image, sample.text, sample.metadata), "A drawn sample"))
+        for position in stored:
+            index = self._index(position)
+            example = self._example(self._stored_passage(index, rng), self.stored[index].id)
+            examples.append(self._disguised(example, rng) if position >= len(self.stored) else example)
+        order = np.argsort([len(example.text) for example in examples], kind="stable").reshape(-1, self.batch_size)
+        return [[self._wide_enough(examples[i]) for i in members] for members in rng.permutation(order)]
+
+    def _stored_passage(self, index: int, rng: np.random.Generator) -> Passage:
+        record, count = self.stored[index], int(rng.integers(self.lines[0], self.lines[1] + 1))
+        lines = record.metadata.get("lines") if "x_height" in record.metadata else None  # as synthgen describes them
+        if lines and self.words:
+            words = [word for line in lines for word in line["words"]]
+            word = words[rng.integers(len(words))]
+            left, top, right, bottom = word["box"]
+            return self._located(record.image()[top:bottom, left:right], word["text"], {})
+        if "\n" not in record.text:
+            return self._joined(successive_lines(self.stored, index, count), rng)
+        if not lines:
+            return self._located(record.image(), record.text, {})
+        first = rng.integers(max(len(lines) - count, 0) + 1)
+        lines = lines[first : first + count]
+        top, bottom = min(line["box"][1] for line in lines), max(line["box"][3] for line in lines)
+        text, geometry = "\n".join(line["text"] for line in lines), {**record.metadata, "lines": lines}
+        return self._located(record.image()[top:bottom], text, geometry, top)
+
+    def _joined(self, records: Sequence[Record], rng: np.random.Generator) -> Passage:
+        inks = [find_ink(record.image(), self.preparation) for record in records]
+        text = "\n".join(record.text for record, ink in zip(records, inks, strict=True) if ink.any())
+        joined, middles = join_lines([ink for ink in inks if ink.any()] or inks, rng)
+        return Passage(joined, text, middles)
+
+    def _located(self, image: GreyImage, text: str, geometry: Mapping[str, Any], top: int = 0) -> Passage:
+        ink = find_ink(image, self.preparation)
+        if not geometry or ink.shape != image.shape:  # a border was cut off, which moved everything
+            return Passage(ink, text, np.empty((0, 2)))
+        baselines = np.array([np.mean(line["baseline"], 0) for line in geometry["lines"]])
+        return Passage(ink, text, baselines - (0, top + geometry["x_height"] / 2))
+
+    def _example(self, passage: Passage, name: str) -> Example:
+        try:
+            image, middles = standardise(passage.ink, passage.middles, self.preparation, self.max_pixels)
+        except UserError as error:
+            raise UserError(f"{name} cannot be learnt. {error}") from None
+        # A label over a blank image would teach the network to invent text.
+        return Example(image, passage.text, middles.tolist()) if image.any() else Example(image, "", [])
+
+    def _disguised(self, example: Example, rng: np.random.Generator) -> Example:
+        """Distort each line about as much as if it were alone, and keep track of its middle."""
+        config, (height, width) = self.augmentation, example.image.shape
+        share = self.preparation.height / height
+        local = {name: share * getattr(config, name) for name in ("shear", "shift", "elastic", "knot_spacing")}
+        stretch, zoom = np.exp(rng.normal(0, [config.stretch, config.zoom]))
+        image = augment(example.image, round(stretch * width), config.model_copy(update={**local, "zoom": 0}), rng)
+        image = cv2.resize(image, (image.shape[1], round(zoom * height)))
+        return Example(image, example.text, [zoom * middle for middle in example.middles])
+
+    def _wide_enough(self, example: Example) -> Example:
+        height, width = example.image.shape
+        return example._replace(image=cv2.resize(example.image, (max(width, self.min_width(example.text)), height)))
+
+
+def successive_lines(records: Any, index: int, count: int) -> list[Record]:
+    """Return up to `count` neighbouring lines of one page, from `index` on, or from before it at the page's end."""
+    run = [records[index]]
+    for step in (1, -1):
+        place = index + step
+        while len(run) < count and 0 <= place < len(records):
+            record = records[place]
+            if record.page != run[0].page or "\n" in record.text:
+                break
+            run.insert(len(run) if step > 0 else 0, record)
+            place += step
+    return run

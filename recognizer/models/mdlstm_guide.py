@@ -1,0 +1,86 @@
+"""Help for the attention, in training only: where a line's place is known, CTC finds each character along it."""
+
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from recognizer.data.batch import Batch
+from recognizer.decoding.ctc import BLANK, LogProbs
+from recognizer.models.ctc import ctc_loss
+from recognizer.models.mdlstm import Sizes
+from recognizer.models.mdlstm_ctc import MdlstmCtc
+
+LINE_END = 2  # columns after a line's last character, at which the newline or the end symbol is read
+
+
+@dataclass(frozen=True)
+class Guide:
+    ctc_loss: Tensor
+    rows: Tensor  # (batch, steps, rows): the share of attention that each row is due; zeros where that is unknown
+    columns: Tensor  # (batch, steps)
+
+    def loss(self, maps: Tensor, steps: slice) -> Tensor:
+        """Return the cross-entropy of these steps' attention, (batch, steps, places) in logarithms."""
+        rows = self.rows[:, steps]
+        columns = self.columns[:, steps, None, None].expand(*rows.shape, 1)
+        return -(rows * maps.unflatten(2, (rows.shape[2], -1)).gather(3, columns)[..., 0]).sum()
+
+
+def guide_along_lines(network: MdlstmCtc, features: Tensor, sizes: Sizes, batch: Batch, height: int) -> Guide | None:
+    """Return None if no line's place is known. `height` is that of the lines which `network` was made for."""
+    images, texts, middles, starts = [], [], [], []
+    for image, text in enumerate(batch.texts):
+        lines, known = text.split("\n"), batch.middles[image] if batch.middles else ()
+        if len(lines) == 1 and not known:
+            known = [batch.images.heights[image] / 2]
+        if text and known:
+            images += [image] * len(lines)
+            texts += lines
+            middles += known
+            starts += np.cumsum([0] + [len(line) + 1 for line in lines[:-1]]).tolist()
+    if not images:
+        return None
+    row_height = network.encoder.config.cell[0]
+    places = np.clip(np.array(middles) / row_height - 0.5, 0, sizes[images, 0] - 1)
+    shares = np.maximum(1 - np.abs(np.arange(features.shape[1]) - places[:, None]), 0).astype(np.float32)
+    # The line reader sums all its rows, so the two rows nearest to a line are scaled to count as many.
+    collapse = np.zeros((len(images), *features.shape[:2]), np.float32)
+    collapse[np.arange(len(images)), images] = shares * max(height / row_height, 1)
+    frames = torch.tensordot(torch.from_numpy(collapse).to(features), features)
+    log_probs, widths = network.output(frames).float().log_softmax(2), sizes[images, 1].tolist()
+
+    steps = max(map(len, batch.texts)) + 1
+    rows, columns = np.zeros((len(sizes), steps, features.shape[1]), np.float32), np.zeros((len(sizes), steps), int)
+    for line, scores in enumerate(log_probs.numpy(force=True)):
+        found = first_frames(scores[: widths[line]], np.array(network.alphabet.encode(texts[line]), int) + 1)
+        span = images[line], slice(starts[line], starts[line] + len(found) + 1)
+        rows[span], columns[span] = shares[line], [*found, min(found.max(initial=0) + LINE_END, widths[line] - 1)]
+    targets = (torch.from_numpy(array).to(features.device) for array in (rows, columns))
+    return Guide(ctc_loss(log_probs, widths, texts, network.alphabet), *targets)
+
+
+@numba.njit(cache=True, nogil=True)
+def first_frames(log_probs: LogProbs, labels: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return the frame at which each label starts on the likeliest CTC path (Viterbi). Odd states are labels."""
+    states = 2 * len(labels) + 1
+    scores = np.full(states, -np.inf)
+    scores[0] = 0.0
+    jumps = np.zeros((len(log_probs), states), np.int8)
+    for frame in range(len(log_probs)):
+        for state in range(states - 1, -1, -1):
+            may_skip = state % 2 == 1 and state > 1 and labels[state // 2] != labels[state // 2 - 1]
+            for jump in range(1, min(state, 1 + may_skip) + 1):
+                if scores[state - jump] > scores[state]:
+                    scores[state], jumps[frame, state] = scores[state - jump], jump
+            scores[state] += log_probs[frame, labels[state // 2] if state % 2 else BLANK]
+    frames = np.zeros(len(labels), np.int64)
+    state = states - 2 if len(labels) and scores[-2] > scores[-1] else states - 1
+    for frame in range(len(log_probs) - 1, -1, -1):
+        if state % 2:
+            frames[state // 2] = frame
+        state -= jumps[frame, state]
+    return frames

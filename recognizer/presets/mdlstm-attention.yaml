@@ -1,0 +1,24 @@
+# The paragraph reader of Bluche et al. (2016). docs/mdlstm.md lists where it differs from the paper.
+train:
+  network:
+    architecture: mdlstm-attention
+  preparation: {pitch: 9.5, max_stretch: 3.0, margin: 12}  # as for mdlstm-ctc
+  optimizer:
+    learning_rate: 0.007
+  training:
+    batch_size: 8
+  curriculum:
+    - {share: 0.1, words: true}
+    - {share: 0.15, lines: [1, 1]}
+    - {share: 0.25, lines: [2, 2]}
+    - {share: 0.5, lines: [1, 4]}
+# Laid over `train` when fine-tuning.
+finetune:
+  optimizer:
+    learning_rate: 0.003
+  training:
+    holdout: 0.1
+  curriculum:
+    - {share: 0.2, lines: [1, 2]}
+    - {share: 0.4, lines: [2, 5]}
+    - {share: 0.4, lines: [1, 12]}
