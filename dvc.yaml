@@ -59,6 +59,7 @@ stages:
       - recognizer/images.py
       - recognizer/models
       - recognizer/options.py
+      - recognizer/paragraphs.py
       - recognizer/predictor.py
       - recognizer/preparation.py
       - recognizer/presets
