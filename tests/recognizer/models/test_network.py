@@ -1,5 +1,7 @@
 import json
 import shutil
+from copy import deepcopy
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,19 +17,35 @@ from recognizer.training.optimizer import orthogonalise
 from synthgen.errors import UserError
 
 CPU = torch.device("cpu")
+SHRUNK = {  # the two share their ResNet, so one of them is spared it
+    "transformer": ["network.features=32", "network.hidden=32", "network.ctc_share=0.5"],
+    "seq2seq": ["network.features=32", "network.cnn={}"],
+}
 
 
 def random_lines(*widths, height=32):
     return [np.random.default_rng(width).integers(0, 256, (height, width), np.uint8) for width in widths]
 
 
-@pytest.fixture(params=sorted(path.stem for path in PRESETS.glob("*.yaml")))
-def network(request):
-    recipe = load_recipe(request.param)
+@pytest.fixture(scope="module", params=sorted(path.stem for path in PRESETS.glob("*.yaml")))
+def recipe(request):
+    return load_recipe(request.param, SHRUNK.get(request.param, ()))
+
+
+@pytest.fixture(scope="module")
+def lines(recipe):
+    return partial(random_lines, height=recipe.preparation.height)
+
+
+@pytest.fixture(scope="module")
+def network(recipe, lines):
     torch.manual_seed(0)
-    network = build_network(recipe.network, recipe.preparation.height, Alphabet("abc "))
-    network.loss(Batch(stack(random_lines(64, 90), CPU), ["ab", "c a"])).total.backward()  # moves the norms' statistics
-    return network
+    network = build_network(recipe.network, recipe.preparation.height, Alphabet("abc \n"))
+    for name, weight in network.named_parameters():
+        if name.endswith("norm.weight"):
+            torch.nn.init.ones_(weight)  # a block that starts switched off would hide its faults
+    network.loss(Batch(stack(lines(64, 90), CPU), ["ab", "c a"])).total.backward()  # moves the norms' statistics
+    return network.eval()
 
 
 def test_every_weight_gets_a_gradient(network):
@@ -35,19 +53,51 @@ def test_every_weight_gets_a_gradient(network):
 
 
 @torch.inference_mode()
-def test_neither_padding_nor_the_form_for_reading_changes_a_result(network):
-    lines = random_lines(17, 32, 61, 130)
-    together = network.for_reading().decode(stack(lines, CPU), None)
-    alone = [network.eval().decode(stack([line], CPU), None)[0] for line in lines]
+def test_neither_padding_nor_the_form_for_reading_changes_a_result(network, lines):
+    together = network.for_reading().decode(stack(lines(17, 32, 61, 130), CPU), None)
+    alone = [network.decode(stack([line], CPU), None)[0] for line in lines(17, 32, 61, 130)]
     assert [reading.text for reading in together] == [reading.text for reading in alone]
     assert [reading.confidence for reading in together] == pytest.approx([r.confidence for r in alone], rel=1e-4)
+    assert all([word.text for word in reading.words] == reading.text.split() for reading in together)
 
 
-def test_the_narrowest_line_for_a_label_has_a_finite_loss(network):
-    text = "aaa bb cccc"
-    total, symbols = network.loss(Batch(stack(random_lines(network.min_width(text)), CPU), [text]))
+@torch.inference_mode()
+def test_the_loss_of_a_batch_is_the_sum_over_its_lines(network, lines):
+    images, texts = lines(45, 100), ["ab", "c aab"]
+    together = network.loss(Batch(stack(images, CPU), texts))
+    alone = [network.loss(Batch(stack([line], CPU), [text])) for line, text in zip(images, texts, strict=True)]
+    assert together.total.item() == pytest.approx(sum(loss.total.item() for loss in alone), rel=1e-5)
+    assert together.symbols == sum(loss.symbols for loss in alone)
+
+
+@torch.inference_mode()
+@pytest.mark.parametrize("text", ["aaa bb cccc", ""])
+def test_the_narrowest_line_for_a_label_has_a_finite_loss(network, lines, text):
+    total, symbols = network.loss(Batch(stack(lines(max(network.min_width(text), 8)), CPU), [text]))
     assert 0 < total.item() < float("inf")
     assert symbols >= len(text)
+
+
+@torch.inference_mode()
+def test_a_grown_alphabet_changes_no_reading(network, recipe, lines):
+    child = build_network(recipe.network, recipe.preparation.height, network.alphabet.grown("ω"))
+    child.inherit(network)
+    before, after = (model.eval().decode(stack(lines(24), CPU), None)[0] for model in (network, child))
+    assert after.text == before.text
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+def test_cuda_agrees_with_the_cpu_and_trains_in_bfloat16(network, lines):
+    cuda, texts = torch.device("cuda"), ["ab", "c a"]
+    moved, batch = deepcopy(network).to(cuda), Batch(stack(lines(64, 90), cuda), texts)
+    with torch.inference_mode():
+        expected = network.loss(Batch(stack(lines(64, 90), CPU), texts)).total.item()
+        assert moved.loss(batch).total.item() == pytest.approx(expected, rel=1e-2)
+        assert all(0 < reading.confidence <= 1 for reading in moved.for_reading().decode(batch.images, None))
+    with torch.autocast("cuda", torch.bfloat16):
+        total, _ = moved.train().loss(batch)
+    total.backward()
+    assert all(weight.grad.isfinite().all() for weight in moved.parameters())
 
 
 @torch.inference_mode()
