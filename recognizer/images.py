@@ -210,7 +210,3 @@ def _to_8_bits(array: np.ndarray) -> GreyImage:
         black, white = 0, 2 ** max(8, int(highest).bit_length()) - 1
     scaled = (array.astype(np.float32) - black) * (255 / (white - black))
     return np.ascontiguousarray(scaled.round().clip(0, 255), dtype=np.uint8)
-
-
-def load_pages(source: ImageLike) -> Iterator[GreyImage]:
-    return (scan.load() for scan in scans_of(source))

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 UNITS = ("auto", "line", "page")
-BATCH_LINES = {"cpu": 8, "cuda": 128}  # a CPU is fastest while a batch fits its cache
+GPU_BATCH_LINES = 128
 USUAL_WIDTH = 640  # pixels; batches of wider lines are smaller
 TALLEST_LINE = 64  # pixels; batches of paragraphs are smaller
 PIXELS_AT_ONCE = 8_000_000  # prepared and sorted together; bounds the memory of a long list
@@ -37,8 +37,9 @@ BLANK_LINE = Hypothesis("", 1.0)
 
 LINES_TURNED = 3  # at a time, the longest first, to see whether a page is upside down
 MOST_LINES_TURNED = 12
-CLEAR_EVIDENCE = 1.0
-LEAST_EVIDENCE = 0.2  # for turning a page over; most are upright
+# In sure characters for each height of a line's length, summed over the lines.
+CLEAR_EVIDENCE = 0.5
+LEAST_EVIDENCE = 0.1  # for turning a page over; most are upright
 
 
 class Reader:
@@ -49,11 +50,7 @@ class Reader:
 
     @cached_property
     def search(self) -> Search | None:
-        if self.config.decoding is None:
-            return None
-        from recognizer.decoding.language import LanguageModel  # compiled code, which greedy reading does without
-
-        return Search(self.config.alphabet, LanguageModel.load(self.folder), self.config.decoding)
+        return storage.load_search(self.folder, self.config, self.network.device)
 
     @cached_property
     def finder(self) -> "LineFinder":
@@ -144,14 +141,13 @@ class Reader:
             upright = [self.prepare(cut) for cut in longest[:LINES_TURNED]]
             del longest[:LINES_TURNED]
             both = [view for line in upright for view in (line, np.rot90(line, 2))]
-            # A reading of nothing is confident, and says nothing.
-            sureness = [_sureness(reading) for reading in decode_lines(self.network, both, None)]
+            # Upside down, a model also reads fewer letters, and may be quite sure of the silence between them.
+            sureness = [
+                reading.confidence * len(reading.text) * line.shape[0] / line.shape[1]
+                for line, reading in zip(both, decode_lines(self.network, both, None), strict=True)
+            ]
             evidence += sum(sureness[1::2]) - sum(sureness[::2])
         return evidence
-
-
-def _sureness(reading: Hypothesis) -> float:
-    return reading.confidence if reading.text else 0.0
 
 
 def _page(cutting: Cutting, hypotheses: Iterator[Hypothesis]) -> PageReading:
@@ -167,19 +163,25 @@ def _page(cutting: Cutting, hypotheses: Iterator[Hypothesis]) -> PageReading:
 
 
 def decode_lines(network: Recognizer, lines: Sequence[InkImage], search: Search | None) -> list[Hypothesis]:
-    hypotheses = in_batches(partial(network.decode, search=search), lines, network.device)
+    hypotheses = in_batches(partial(network.decode, search=search), lines, network.device, network.cpu_batch_lines)
     return [hypothesis if line.any() else BLANK_LINE for line, hypothesis in zip(lines, hypotheses, strict=True)]
 
 
 @torch.inference_mode()
-def in_batches(function: Callable[[Images], list[T]], lines: Sequence[InkImage], device: torch.device) -> list[T]:
+def in_batches(
+    function: Callable[[Images], list[T]],
+    lines: Sequence[InkImage],
+    device: torch.device,
+    cpu_lines: int = Recognizer.cpu_batch_lines,
+) -> list[T]:
     """Apply a function to batches of lines of like width, and return its results in the order of the lines."""
     waiting = sorted(range(len(lines)), key=lambda index: lines[index].shape[::-1])
     results: dict[int, T] = {}
+    most = cpu_lines if device.type == "cpu" else GPU_BATCH_LINES
     while waiting:
         widest = max(padded_width(lines[waiting[-1]].shape[1]), USUAL_WIDTH)
-        tallest = max(TALLEST_LINE, *(len(lines[index]) for index in waiting[-BATCH_LINES[device.type] :]))
-        size = max(1, BATCH_LINES[device.type] * USUAL_WIDTH * TALLEST_LINE // (widest * tallest))
+        tallest = max(TALLEST_LINE, *(len(lines[index]) for index in waiting[-most:]))
+        size = max(1, most * USUAL_WIDTH * TALLEST_LINE // (widest * tallest))
         members = waiting[-size:]
         del waiting[-size:]
         results.update(zip(members, function(stack([lines[index] for index in members], device)), strict=True))

@@ -1,4 +1,4 @@
-"""The geometry of a page's lines: whether it can be trusted, and which pixels belong to each line."""
+"""The geometry of a page's lines: whether it can be trusted, and how it is repaired."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,8 +7,6 @@ from functools import cached_property
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-
-from synthgen.types import GreyImage
 
 Points = NDArray[np.float64]  # (count, 2): x, y in pixels
 Size = tuple[float, float]  # width, height
@@ -27,10 +25,6 @@ LEAST_BASELINE_COVERED = 0.85  # by a polygon that belongs to it
 LEAST_ON_PAGE = 0.75  # share of a line's length
 OVERSHOOT = 0.02  # of the page's size; segmenters go a little over the edge of a good page
 LEAST_LINES_OVERSHOOTING = 3
-LEAST_LINES_FOR_INK = 8  # fewer lines can miss or meet ink by chance
-# Ink along the lines, over the mean ink around them. Letters keep closer to a baseline than to a polygon's middle.
-LEAST_INK_PEAK = 1.5
-LEAST_INK_PEAK_WITHOUT_BASELINES = 1.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,21 +140,3 @@ def _pitch(lines: Sequence[Outline]) -> float | None:
         if (next_lines := below[(below > 1) & (aside < line.length / 2)]).size:
             gaps.append(next_lines.min())
     return float(np.median(gaps)) if gaps else None
-
-
-def misses_ink(lines: Sequence[Outline], page: GreyImage) -> bool:
-    """Whether the lines lie on the page at random. Where they fit, their mean cross-section has a ridge of ink."""
-    least = LEAST_INK_PEAK_WITHOUT_BASELINES if any(line.baseline is None for line in lines) else LEAST_INK_PEAK
-    return len(lines) >= LEAST_LINES_FOR_INK and _ink_peak(lines, page) < least
-
-
-def _ink_peak(lines: Sequence[Outline], page: GreyImage) -> float:
-    across = np.linspace(-1, 1, 21)[:, None, None]
-    sections = []
-    for line in lines:
-        axis = cv2.resize(line.axis, (2, 4 * SAMPLES))
-        places = (axis + across * line.down * line.thickness).astype(np.float32)
-        sections.append(cv2.remap(page, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))
-    ink = [np.abs(section - np.median(section)).mean(axis=1) for section in sections]
-    profile = np.average(ink, axis=0, weights=[line.length for line in lines])
-    return float(profile.max() / max(profile.mean(), 1e-6))

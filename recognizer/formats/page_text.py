@@ -1,6 +1,7 @@
 """Pages that were transcribed as a whole, cut into labelled lines for training."""
 
 import logging
+from collections.abc import Collection
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -26,8 +27,14 @@ class _CutDataset(Dataset):
         return self.pages.fingerprint
 
 
-def as_lines(dataset: Dataset, name: str | Path, model: str | Path | None = None, device: str = "auto") -> Dataset:
-    """Replace each page outside the test split with those of its lines that the model can match to its text."""
+def as_lines(
+    dataset: Dataset,
+    name: str | Path,
+    model: str | Path | None = None,
+    device: str = "auto",
+    whole: Collection[str] = ("test",),
+) -> Dataset:
+    """Replace each page, unless its split is to stay `whole`, with the lines that the model matches to its text."""
     if not dataset.has_pages:
         return dataset
     reader = Reader(model, device)
@@ -37,7 +44,7 @@ def as_lines(dataset: Dataset, name: str | Path, model: str | Path | None = None
     skipped: dict[str, list[str]] = {}
     for record in progress(dataset.records, "Matching text to lines", unit="page", leave=False):
         try:
-            records += _lines(record, reader, skipped) if record.is_page and record.split != "test" else [record]
+            records += _lines(record, reader, skipped) if record.is_page and record.split not in whole else [record]
         except UserError as error:
             skipped.setdefault("unreadable images", []).append(str(error))
     report_skipped(name, skipped)

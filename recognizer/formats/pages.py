@@ -14,6 +14,7 @@ from PIL import ExifTags
 from recognizer.formats import outlines
 from recognizer.formats.finder import ImageFinder
 from recognizer.formats.outlines import Outline, Points, Size
+from recognizer.formats.placement import misses_ink
 from recognizer.formats.source import Source
 from recognizer.formats.xml import parse_xml, root_tag
 from recognizer.images import load_grey, open_image
@@ -175,7 +176,7 @@ def fit(file: Path, image: Path, stated: Size | None, lines: list[Outline]) -> P
     if (
         not fits
         or outlines.overshoots(lines, actual)
-        or outlines.misses_ink([line.scaled(preview.shape[1] / actual[0]) for line in usable], preview)
+        or misses_ink([line.scaled(preview.shape[1] / actual[0]) for line in usable], preview)
     ):
         return None
     if outlines.mostly_stray(on_page):

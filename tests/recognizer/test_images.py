@@ -5,7 +5,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from recognizer import images
-from recognizer.images import check_image, load_grey, load_pages
+from recognizer.images import check_image, load_grey, scans_of
 from synthgen.errors import UserError
 
 GREY = np.full((32, 80), 255, np.uint8)
@@ -92,9 +92,9 @@ def test_an_exif_rotation_is_applied_once(format):
 
 def test_a_tiff_yields_every_page_and_an_animation_one():
     frames = {"save_all": True, "append_images": [Image.fromarray(GREY[:16]), Image.fromarray(255 - GREY)]}
-    pages = list(load_pages(encoded(PLAIN, "TIFF", **frames)))
+    pages = [scan.load() for scan in scans_of(encoded(PLAIN, "TIFF", **frames))]
     assert [page.tolist() for page in pages] == [GREY.tolist(), GREY[:16].tolist(), (255 - GREY).tolist()]
-    assert len(list(load_pages(encoded(PLAIN, "GIF", **frames)))) == 1
+    assert len(scans_of(encoded(PLAIN, "GIF", **frames))) == 1
 
 
 @pytest.mark.parametrize("read", [load_grey, check_image])
