@@ -8,6 +8,7 @@ import click
 
 import recognizer
 from recognizer import training
+from recognizer.decoding.commands import attention, fuse, train_lm
 from recognizer.evaluation.commands import evaluate, fewshot
 from recognizer.formats import FORMATS
 from recognizer.options import (
@@ -171,3 +172,6 @@ def _report(run: dict[str, Any], out: Path) -> None:
 
 main.add_command(evaluate)
 main.add_command(fewshot)
+main.add_command(attention)
+main.add_command(train_lm)
+main.add_command(fuse)
