@@ -14,7 +14,9 @@ from recognizer.data.sources import Lines, hold_out, training_records
 from recognizer.evaluation.evaluate import evaluate, grouped_by, select
 from recognizer.evaluation.report import write_fewshot_report
 from recognizer.formats import read_dataset
+from recognizer.formats.page_text import as_lines
 from recognizer.formats.shards import to_row
+from recognizer.models import ARCHITECTURES
 from recognizer.predictor import Reader
 from recognizer.records import Dataset
 from recognizer.training import RunOptions
@@ -60,6 +62,8 @@ def run_study(
     if config.provenance.was_trained_on(source):
         log.warning("%s was trained on %s, so the pretrained arm has seen more labels than it is given.", model, data)
     dataset = source if source.has_splits or split else _with_held_out_pages(data, source, options.seed)
+    if not ARCHITECTURES[config.network.architecture].reads_paragraphs:
+        dataset = as_lines(dataset, data, model, options.device, whole=("valid", "test"))
     split = split or "valid"
     scored = select(dataset, split)
     counts = _settle_sizes(sizes, len(training_records(data, dataset)))
@@ -78,7 +82,7 @@ def run_study(
     if claim_output(out, settings, options.restart, OUTPUTS):
         log.info("%s already holds this study, finished.", out)
         return json.loads((out / RESULTS).read_bytes())
-    if not source.has_splits:
+    if dataset is not source:
         data = out / LINES
         info = {name: getattr(dataset, name) for name in ("convention", "stand_in", "synthetic")}
         write_dataset(data, map(to_row, dataset.records), info)

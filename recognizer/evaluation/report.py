@@ -15,7 +15,7 @@ from recognizer.evaluation.charts import Chart, Series, line_chart
 from recognizer.evaluation.differences import align, confusions, share_out
 from recognizer.evaluation.evaluate import Evaluation
 from recognizer.evaluation.metrics import run_on
-from recognizer.evaluation.tables import STAND_IN_NOTICE, fewshot_table, score_table
+from recognizer.evaluation.tables import STAND_IN_NOTICE, fewshot_curves, fewshot_table, score_table
 from recognizer.images import Scan
 from recognizer.layout.cutting import cut
 from recognizer.readings import TextLine
@@ -81,13 +81,12 @@ def write_fewshot_report(path: Path, study: Mapping[str, Any]) -> None:
 def fewshot_chart(study: Mapping[str, Any]) -> Chart:
     series = [
         Series(
-            f"{arm}, {label}",
-            [(size["lines"], size[arm][decoding]["cer"]) for size in study["sizes"] if arm in size],
-            colour,
+            f"{arm}, {decoding}",
+            [(lines, result["cer"]) for lines, result in curve.items()],
+            colour=int(arm == "scratch"),
             dashed=decoding == "greedy",
         )
-        for colour, arm in enumerate(("pretrained", "scratch"))
-        for decoding, label in (("default", "with LM"), ("greedy", "greedy"))
+        for (arm, decoding), curve in fewshot_curves(study).items()
     ]
     return line_chart("CER % by number of labels", "labelled lines", series, even_steps=True)
 

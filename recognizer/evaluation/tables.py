@@ -46,19 +46,20 @@ def score_table(scores: Sequence[tuple[str, Summary]]) -> Table:
 
 def fewshot_table(study: Mapping[str, Any]) -> Table:
     """Tabulate what fewshot.run_study returns."""
-    columns = [(arm, decoding) for decoding in ("greedy", "default") for arm in ("pretrained", "scratch")]
+    columns = fewshot_curves(study)
     group = study["grouped_by"]
     spans = group != "line"
     rows = [
         [
             f"{size['lines']:,}",
             *[_span(size["groups"])] * spans,
-            *(_mean(size[arm][decoding]) if arm in size else "-" for arm, decoding in columns),
+            *(_mean(curve[size["lines"]]) if size["lines"] in curve else "-" for curve in columns.values()),
         ]
         for size in study["sizes"]
     ]
     header = ["Labels", *[f"{group.capitalize()}s"] * spans]
-    header += ["Pretrained, greedy", "Scratch, greedy", "Pretrained, with LM", "Scratch, with LM"]
+    header += [f"{arm.capitalize()}, {decoding}" for arm, decoding in columns]
+    lm_note = "Each run's language model (LM) learns from its labels too; greedy decoding shows the network alone."
     spread = (
         f"Mean ± standard deviation over {study['repeats']} subsets."
         if study["repeats"] > 1
@@ -66,10 +67,24 @@ def fewshot_table(study: Mapping[str, Any]) -> Table:
     )
     notes = [
         f"CER % on {study['scored_lines']:,} {study['split']} lines. {spread}",
-        "Each run's language model (LM) learns from its labels too; greedy decoding shows the network alone.",
+        *[lm_note] * (("scratch", "with LM") in columns),
         convention_note(study),
     ]
     return Table(header, rows, notes, study["stand_in"])
+
+
+def fewshot_curves(study: Mapping[str, Any]) -> dict[tuple[str, str], dict[int, Summary]]:
+    """Return each arm's and decoding's scores by size. A model with no language model has only a greedy one."""
+    curves = {
+        (arm, name): {
+            size["lines"]: size[arm][decoding]
+            for size in study["sizes"]
+            if arm in size and (decoding == "greedy" or size[arm][decoding]["language_model"])
+        }
+        for decoding, name in (("greedy", "greedy"), ("default", "with LM"))
+        for arm in ("pretrained", "scratch")
+    }
+    return {key: curve for key, curve in curves.items() if curve}
 
 
 def convention_note(summary: Summary) -> str:
