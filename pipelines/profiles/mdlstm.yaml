@@ -13,11 +13,11 @@ generate:
   settings: {}
 
 pretrain:
-  steps: 8000
+  steps: 20000
   settings: {}
 
 finetune:
-  steps: 8000
+  steps: 12000
   settings: {}
 
 evaluate:
@@ -27,6 +27,6 @@ fewshot: null
 
 studies:
   paragraphs:
-    pretrain: {preset: mdlstm-attention, steps: 4000}
-    finetune: {steps: 4000}
+    pretrain: {preset: mdlstm-attention, steps: 6000}
+    finetune: {steps: 3000}
 paragraph_scans: null  # a folder of whole paragraphs, each beside its .gt.txt

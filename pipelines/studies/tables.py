@@ -30,7 +30,7 @@ class Scorer:
     dataset: Dataset
     folder: Path
 
-    def __call__(self, model: Model, split: str, decoding: str) -> Summary:
+    def __call__(self, model: Model, split: str | None, decoding: str) -> Summary:
         key = digest(model.stamp, self.dataset.fingerprint, split, decoding, list(contents(SCORING_CODE)))
         path = self.folder / f"{key}.json"
         if not path.exists():
