@@ -28,7 +28,6 @@ Command = Callable[..., None]
 
 def run_options(command: Command) -> Command:
     options = [
-        click.argument("data", nargs=-1, required=True),
         click.option("--out", type=FOLDER, metavar="DIR", required=True, help="Folder for the model."),
         steps_option,
         click.option(
@@ -37,13 +36,22 @@ def run_options(command: Command) -> Command:
             metavar="M",
             help="Time for the whole command, instead of --steps.",
         ),
-        click.option("--lines", type=POSITIVE, metavar="N", help="Use N lines, chosen by --seed, and no other label."),
-        click.option("--valid", metavar="DATA", help="Lines to validate on.  [default: DATA's validation split]"),
         seed_option,
         corpus_option,
         device_option,
         set_option,
         click.option("--restart", is_flag=True, help="Replace the earlier run in --out."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def data_options(command: Command) -> Command:
+    options = [
+        click.argument("data", nargs=-1, required=True),
+        click.option("--lines", type=POSITIVE, metavar="N", help="Use N lines, chosen by --seed, and no other label."),
+        click.option("--valid", metavar="DATA", help="Lines to validate on.  [default: DATA's validation split]"),
     ]
     for option in reversed(options):
         command = option(command)
@@ -122,6 +130,7 @@ def import_(data: Path, out: Path, format_: str | None, restart: bool) -> None:
 
 @main.command()
 @run_options
+@data_options
 @click.option("--preset", default="compact", show_default=True, metavar="NAME", help="The model and its recipe.")
 def train(data: tuple[str, ...], out: Path, lines: int | None, preset: str, **options: Any) -> None:
     """Train a new model.
@@ -139,6 +148,7 @@ def train(data: tuple[str, ...], out: Path, lines: int | None, preset: str, **op
 
 @main.command()
 @run_options
+@data_options
 @model_option
 def finetune(data: tuple[str, ...], out: Path, lines: int | None, model: Path | None, **options: Any) -> None:
     """Fit a model to your own transcribed lines.
@@ -154,10 +164,33 @@ def finetune(data: tuple[str, ...], out: Path, lines: int | None, model: Path | 
     _report(training.finetune(data, out, model, lines, training.RunOptions(**options)), out)
 
 
+@main.command()
+@click.argument("images", nargs=-1, required=True)
+@run_options
+@click.option("--valid", metavar="DATA", help="Transcribed lines to measure the error on. They change nothing.")
+@model_option
+def adapt(images: tuple[str, ...], out: Path, model: Path | None, **options: Any) -> None:
+    """Fit a model to scans that have no transcriptions.
+
+    IMAGES are lines or pages, as files or folders. The model learns from its own confident readings, for 1 to 30
+    minutes by the number of lines. If it reads them too badly for that, it is saved unchanged. The same command
+    resumes an interrupted run.
+
+    \b
+    Examples:
+      recognizer adapt scans/ --out runs/adapted
+      recognizer adapt scans/ --model runs/letters --minutes 60 --out runs/letters-adapted
+    """
+    _report(training.adapt(images, out, model, training.RunOptions(**options)), out)
+
+
 def _report(run: dict[str, Any], out: Path) -> None:
     from recognizer import ranks
 
     if not ranks.is_leader():
+        return
+    if run.get("adapted") is False:
+        click.echo(f"{out}: the starting model, unchanged, as it reads these scans too badly to learn from them")
         return
     click.echo(f"{out}: {run['steps']:,} steps, {run['lines_seen']:,} lines seen, {run['seconds']:.0f} seconds")
     if "cer_after" in run:

@@ -7,6 +7,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from recognizer.data.augment import AugmentConfig
+from recognizer.data.splicing import SplicingConfig
 from recognizer.models import ARCHITECTURES, NetworkConfig
 from recognizer.preparation import PreparationConfig
 from recognizer.training.curriculum import Stage
@@ -39,6 +40,14 @@ class SyntheticConfig(Settings):
     generator: str | None = Field(default=None, description="config file of the lines that fine-tuning mixes in")
 
 
+class AdaptationConfig(Settings):
+    round_steps: int = Field(default=96, ge=1, description="between readings")
+    round_lines: int = Field(default=1024, ge=1, description="read for each round")
+    min_confidence: float = Field(default=0.5, ge=0, le=1, description="of a reading that is learnt from")
+    min_share: float = Field(default=0.3, ge=0, le=1, description="of such readings, or the model is left as it is")
+    max_lines: int = Field(default=10_000, ge=1, description="taken from the scans")
+
+
 class Recipe(Settings):
     network: NetworkConfig
     preparation: PreparationConfig = PreparationConfig()
@@ -46,6 +55,8 @@ class Recipe(Settings):
     optimizer: OptimizerConfig = OptimizerConfig()
     training: TrainingConfig = TrainingConfig()
     synthetic: SyntheticConfig = SyntheticConfig()
+    splicing: SplicingConfig = SplicingConfig()
+    adaptation: AdaptationConfig | None = None
     language_model: bool = True
     curriculum: tuple[Stage, ...] = Field(default=(), description="the passages that a paragraph reader learns from")
     encoder_from: str | None = Field(default=None, description="mdlstm-ctc model that mdlstm-attention starts from")
@@ -57,11 +68,18 @@ class Recipe(Settings):
         return self
 
 
-def load_recipe(preset: str, overrides: Iterable[str] = (), inherited: Mapping[str, Any] | None = None) -> Recipe:
-    """Return a preset's recipe for training, or for fine-tuning a model whose settings are `inherited`."""
+def load_recipe(
+    preset: str, overrides: Iterable[str] = (), inherited: Mapping[str, Any] | None = None, command: str = "finetune"
+) -> Recipe:
+    """Return a preset's recipe for training, or for `command` on a model whose settings are `inherited`."""
     names = sorted(path.stem for path in PRESETS.glob("*.yaml"))
     if preset not in names:
         raise UserError(f"There is no preset called {preset!r}. Choose from: {', '.join(names)}.")
     sections = read_yaml(PRESETS / f"{preset}.yaml")
-    layers = [sections["train"]] if inherited is None else [sections["train"], inherited, sections["finetune"]]
-    return load_settings(Recipe, *layers, overrides=overrides)
+    if command not in sections:
+        raise UserError(f"`recognizer {command}` has no recipe for a {preset} model. Give --model a compact one.")
+    layers = [sections["train"]] if inherited is None else [sections["train"], inherited, sections[command]]
+    recipe = load_settings(Recipe, *layers, overrides=overrides)
+    if bool(recipe.adaptation) != (command == "adapt"):
+        raise UserError("`recognizer adapt` needs the adaptation settings, and no other command takes them.")
+    return recipe

@@ -2,10 +2,17 @@
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from recognizer.preparation import LEVELS, InkImage
 from synthgen.settings import Settings
+
+DRIFT_SPACING = 1.5  # line heights between the knots of the slow changes: about a word
+GHOST_DARKNESS = (0.1, 0.45)  # of the writing that shows through from the back of the sheet
+NEIGHBOUR_DISTANCE = (0.65, 0.9)  # line heights
+MOST_THINNING = 0.5  # pixels; a whole one off each side would erase most strokes
+PEN = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 class AugmentConfig(Settings):
@@ -15,22 +22,75 @@ class AugmentConfig(Settings):
     zoom: float = Field(default=0.08, ge=0, description="of the logarithm of the height")
     shear: float = Field(default=0.12, ge=0)
     shift: float = Field(default=0.02, ge=0, description="up or down")
+    drift: float = Field(default=0.0, ge=0, description="of those four from word to word, as a multiple of their own")
     elastic: float = Field(default=0.025, ge=0, description="displacement of each knot of a coarse grid")
     knot_spacing: float = Field(default=0.375, gt=0, description="distance between the knots")
-    gamma: float = Field(
-        default=0.3, ge=0, description="of the logarithm of the ink's gamma, which thins or thickens strokes"
-    )
+    gamma: float = Field(default=0.3, ge=0, description="of the logarithm of the ink's gamma")
+    thickness: float = Field(default=0.0, ge=0, description="pixels added to each side of a stroke, or taken from it")
+    fading: float = Field(default=0.0, ge=0, description="of the logarithm of the ink's darkness at each knot")
+    clutter: float = Field(default=0.0, ge=0, le=1, description="chance of a neighbouring line, and of show-through")
+    gaps: float = Field(default=0.0, ge=0, description="mean number of erased patches in each line height of width")
+    gap_width: float = Field(default=0.3, gt=0, description="of the widest")
 
 
 def augment(line: InkImage, width: int, config: AugmentConfig, rng: np.random.Generator) -> InkImage:
     """Return a distorted copy of the line that is `width` pixels wide."""
-    height = line.shape[0]
-    zoom, shear, shift, gamma = rng.normal(0, [config.zoom, config.shear, config.shift, config.gamma]).tolist()
-    knots = (round(1 / config.knot_spacing), max(2, round(width / height / config.knot_spacing)), 2)
-    source = cv2.resize(rng.standard_normal(knots, np.float32) * (config.elastic * height), (width, height))
+    line = _reink(_warp(line, width, config, rng), config, rng)
+    return _erase(_clutter(line, config, rng), config, rng)
+
+
+def _warp(line: InkImage, width: int, config: AugmentConfig, rng: np.random.Generator) -> InkImage:
+    height = len(line)
+    knots = (4, max(2, round(width / height / DRIFT_SPACING)))
+    changes = rng.standard_normal((4, 1)) + config.drift * rng.standard_normal(knots)
+    changes *= np.array([[config.stretch], [config.zoom], [config.shear], [config.shift]])
+    stretch, zoom, shear, shift = cv2.resize(changes.astype(np.float32), (width, 4))
+    steps = np.exp(stretch)
     middle = (height - 1) / 2
     rows = np.arange(height, dtype=np.float32)[:, None] - middle
-    source[..., 0] += np.arange(width, dtype=np.float32) * (line.shape[1] / width) + shear * rows
-    source[..., 1] += float(np.exp(zoom)) * rows + (middle + shift * height)
-    tones = 255 * (LEVELS / 255) ** float(np.exp(gamma))
-    return cv2.LUT(cv2.remap(line, source[..., 0], source[..., 1], cv2.INTER_LINEAR), tones.astype(np.uint8))
+    xs = (steps.cumsum() - steps) * (line.shape[1] / steps.sum()) + shear * rows
+    ys = np.exp(zoom) * rows + (middle + shift * height)
+    across, down = (_field(xs.shape, config, rng) * (config.elastic * height) for _ in range(2))
+    return cv2.remap(line, xs + across, ys + down, cv2.INTER_LINEAR)
+
+
+def _field(shape: tuple[int, ...], config: AugmentConfig, rng: np.random.Generator) -> NDArray[np.float32]:
+    """Return smooth noise, with a standard deviation of 1 at the knots."""
+    height, width = shape
+    knots = (max(1, round(1 / config.knot_spacing)), max(2, round(width / height / config.knot_spacing)))
+    return cv2.resize(rng.standard_normal(knots, np.float32), (width, height))
+
+
+def _reink(line: InkImage, config: AugmentConfig, rng: np.random.Generator) -> InkImage:
+    thickness, gamma = rng.normal(0, [config.thickness, config.gamma]).tolist()
+    share = abs(float(np.clip(thickness, -MOST_THINNING, 1)))
+    line = cv2.addWeighted(line, 1 - share, (cv2.dilate if thickness > 0 else cv2.erode)(line, PEN), share, 0)
+    line = cv2.LUT(line, (255 * (LEVELS / 255) ** float(np.exp(gamma))).round().astype(np.uint8))
+    return cv2.convertScaleAbs(line * np.exp(config.fading * _field(line.shape, config, rng)))
+
+
+def _clutter(line: InkImage, config: AugmentConfig, rng: np.random.Generator) -> InkImage:
+    """Add ink that is not to be read. The line itself supplies it, moved or mirrored, so it is in the same hand."""
+    height, width = line.shape
+    has_neighbour, has_ghost = rng.random(2) < config.clutter
+    cluttered = line
+    if has_neighbour:
+        distance = rng.choice([-1, 1]) * rng.uniform(*NEIGHBOUR_DISTANCE) * height
+        cluttered = cv2.max(cluttered, _lowered(np.roll(line, rng.integers(width), axis=1), distance))
+    if has_ghost:
+        ghost = cv2.blur(_lowered(cv2.flip(line, 1), rng.uniform(-0.5, 0.5) * height), (2, 2))
+        cluttered = cv2.max(cluttered, cv2.convertScaleAbs(ghost, alpha=rng.uniform(*GHOST_DARKNESS)))
+    return cluttered
+
+
+def _lowered(line: InkImage, rows: float) -> InkImage:
+    return cv2.warpAffine(line, np.array([[1, 0, 0], [0, 1, rows]]), line.shape[::-1])
+
+
+def _erase(line: InkImage, config: AugmentConfig, rng: np.random.Generator) -> InkImage:
+    """Blank out patches, in place, so that no one stroke can be relied on."""
+    height, width = line.shape
+    for x, y, across, down in rng.random((rng.poisson(config.gaps * width / height), 4)).tolist():
+        left, top, bottom = int(x * width), int(max(y - down / 2, 0) * height), int((y + down / 2) * height)
+        line[top:bottom, left : left + round(across * config.gap_width * height)] = 0
+    return line

@@ -16,6 +16,7 @@ from recognizer import ranks
 from recognizer.data.augment import AugmentConfig, augment
 from recognizer.data.batch import Batch, padded_width, stack
 from recognizer.data.sources import Lines
+from recognizer.data.splicing import Splicer
 from recognizer.preparation import InkImage, PreparationConfig, prepare
 from synthgen import Generator
 from synthgen.errors import UserError
@@ -27,7 +28,7 @@ POOL_BATCHES = 32  # lines are sorted by width within a pool of this many batche
 SQUEEZE = 0.9  # the widest line of a batch may shrink to this, which saves padding all the others
 CACHED_LINES = 20_000  # prepared lines that each process keeps, at about 13 kB each
 LINES_PER_SEED = 2**32  # each seed draws its own stretch of a generator's lines
-_ORDER, _POOL = 0, 1  # keys of the independent random streams
+_ORDER, _POOL, _SPLICE = 0, 1, 3  # keys of the independent random streams
 
 Example = tuple[InkImage, str]
 
@@ -44,6 +45,7 @@ class Stream(Dataset[list[list[Example]] | UserError]):
     augmentation: AugmentConfig
     min_width: Callable[[str], int]
     seed: int
+    splicer: Splicer | None = None
     _prepared: dict[int, Example] = field(default_factory=dict)
     _order: tuple[int, NDArray[np.int64]] | None = None
 
@@ -85,9 +87,7 @@ class Stream(Dataset[list[list[Example]] | UserError]):
         size = len(examples)
 
         least = np.array([self.min_width(text) for _, text in examples])
-        # A line that the network has not met yet teaches more as it is. Only repeats need disguising.
-        is_repeat = np.zeros(size, bool)
-        is_repeat[len(drawn) :] = np.array(stored) >= len(self.stored)
+        is_repeat = np.array([False] * len(drawn) + [self._is_repeat(position) for position in stored])
         stretches = np.exp(rng.normal(0, self.augmentation.stretch, size) * is_repeat)
         widths = np.maximum(stretches * [line.shape[1] for line, _ in examples], least).astype(int)
         batches = []
@@ -95,6 +95,10 @@ class Stream(Dataset[list[list[Example]] | UserError]):
             limit = padded_width(max(SQUEEZE * widths[members].max(), least[members].max()))
             batches.append([self._fit(examples[i], min(int(widths[i]), limit), is_repeat[i], rng) for i in members])
         return batches
+
+    def _is_repeat(self, position: int) -> bool:
+        """A line that the network has not met yet teaches more as it is. Only repeats need disguising."""
+        return position >= len(self.stored)
 
     def _fit(self, example: Example, width: int, is_repeat: bool, rng: np.random.Generator) -> Example:
         line, text = example
@@ -122,13 +126,22 @@ class Stream(Dataset[list[list[Example]] | UserError]):
         return int(self._order[1][place])
 
     def _stored(self, position: int) -> Example:
-        index = self._index(position)
+        example = self.example(self._index(position))
+        if self.splicer and self._is_repeat(position):
+            rng = np.random.default_rng([self.seed, _SPLICE, position])
+            if rng.random() < self.splicer.config.share:
+                return self.splicer.splice(len(example[1]), self.preparation.margin, rng)
+        if position < len(self.stored) and not example[1]:
+            record = self.stored[self._index(position)]
+            logger.warning("The image of %s shows no writing, so its label is not learnt.", record.id)
+        return example
+
+    def example(self, index: int) -> Example:
+        """Return a stored line, prepared."""
         if index in self._prepared:
             return self._prepared[index]
         record = self.stored[index]
         example = _example(prepare(record.image(), self.preparation), record.text)
-        if position < len(self.stored) and not example[1]:
-            logger.warning("The image of %s shows no writing, so its label is not learnt.", record.id)
         if len(self._prepared) < CACHED_LINES:
             self._prepared[index] = example
         return example

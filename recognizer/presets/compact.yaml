@@ -2,9 +2,38 @@
 train:
   network:
     architecture: compact
+  augmentation:
+    stretch: 0.12
+    zoom: 0.1
+    shear: 0.15
+    shift: 0.03
+    drift: 1.0
+    elastic: 0.03
+    knot_spacing: 0.3
+    gamma: 0.35
+    thickness: 0.3
+    fading: 0.2
+    clutter: 0.2
+    gaps: 0.6
 # Laid over `train` when fine-tuning.
 finetune:
+  network:
+    dropout: 0.1
   optimizer:
-    learning_rate: 0.003
+    learning_rate: 0.005
+    weight_decay: 0.05
   training:
     holdout: 0.1
+  splicing:
+    share: 0.5
+# Laid over `train` when adapting. docs/adapting.md explains both.
+adapt:
+  network:
+    dropout: 0.1
+  optimizer:
+    learning_rate: 0.003
+    weight_decay: 0.05
+    average_steps: 100  # the average reads the lines, and reads them better than the network in training
+  synthetic:
+    share: 0.2
+  adaptation: {}

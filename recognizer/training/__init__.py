@@ -1,4 +1,4 @@
-"""Training and fine-tuning. Both return the content of the run's run.json."""
+"""Training, fine-tuning and adapting. Each returns the content of the run's run.json."""
 
 import time
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from synthgen.errors import UserError
 
 @dataclass(frozen=True)
 class RunOptions:
-    """The options that `recognizer train` and `recognizer finetune` share."""
+    """The options that `recognizer train`, `finetune` and `adapt` share."""
 
     steps: int | None = None
     minutes: float | None = None
@@ -54,7 +54,18 @@ def finetune(
 ) -> dict[str, Any]:
     """Train a copy of a model, or of the shipped one, on transcribed lines with synthetic ones mixed in."""
     started = time.monotonic()
-    from recognizer.training.plan import plan_finetuning
+    from recognizer.training.plan import plan_from_model
     from recognizer.training.run import run
 
-    return run(plan_finetuning(data, model, lines, options or RunOptions()), Path(out), started)
+    return run(plan_from_model(data, model, lines, options or RunOptions(), "finetune"), Path(out), started)
+
+
+def adapt(
+    images: Sequence[str | Path], out: str | Path, model: str | Path | None = None, options: RunOptions | None = None
+) -> dict[str, Any]:
+    """Train a copy of a model, or of the shipped one, on its own readings of lines or pages. No label is used."""
+    started = time.monotonic()
+    from recognizer.training.run import run
+    from recognizer.training.unlabelled import plan_adaptation
+
+    return run(plan_adaptation(images, model, options or RunOptions()), Path(out), started)

@@ -31,7 +31,7 @@ def survey(plan: Plan) -> Labels:
         labels.characters.update(record.text)
         if not plan.datasets[part].synthetic:
             labels.groups.add(record.group)
-            labels.transcriptions += record.text.split("\n")
+            labels.transcriptions += filter(None, record.text.split("\n"))
         elif len(labels.synthetic) < SYNTHETIC_LABELS:
             labels.synthetic += record.text.split("\n")
     for generator in plan.generators:

@@ -35,6 +35,12 @@ def fit_search(
     return Search(symbols, *adapt_decoding(language_model, transcriptions, symbols, scores, network.default_search))
 
 
+def inherited_search(network: Recognizer, language_model: LanguageModel | None, parent: Reader | None) -> Search | None:
+    """With no transcriptions to fit it to, the search stays that of the starting model."""
+    config = parent.search.config if parent and parent.search else network.default_search
+    return Search(network.alphabet.symbols, language_model, config) if language_model else None
+
+
 def is_familiar(language_model: LanguageModel, texts: list[str], symbols: str) -> bool:
     """Tell whether the model already predicts most of these lines well."""
     entropies = [-np.log(language_model.probabilities(f"{text} ", symbols)).mean() for text in texts[:PROBED_LINES]]

@@ -24,9 +24,9 @@ from synthgen.corpus import Corpus, load_corpus
 from synthgen.errors import UserError
 
 # Defaults that follow the number of stored lines.
-LINES_SEEN_PER_ROOT_LINE = 1200  # 16 lines get 300 steps of 16, and 6,400 get 6,000
+LINES_SEEN_PER_ROOT_LINE = 1800  # 16 lines get 450 steps of 16, and 6,400 get 9,000
 LINES_SEEN_IF_ALL_DRAWN = 80_000
-DRAWN_SHARE_BY_LINES = {64: 0.4, 6400: 0.1}  # between these, linear in the logarithm of the lines
+DRAWN_SHARE_BY_LINES = {16: 0.4, 640: 0.15, 6400: 0.1}  # between these, linear in the logarithm of the lines
 FEWEST_LINES_FOR_HOLDOUT = 100  # below this every line is needed, and a tenth would measure nothing
 MACHINE_SETTINGS = {"workers", "checkpoint_seconds", "micro_batch", "compile"}  # may change when a run resumes
 
@@ -90,12 +90,13 @@ def plan_training(data: Sequence[str | Path], preset: str, lines: int | None, op
     return _plan(data, preset, *recipe_and_encoder(preset, options.overrides), lines, options)
 
 
-def plan_finetuning(
-    data: Sequence[str | Path], model: str | Path | None, lines: int | None, options: RunOptions
+def plan_from_model(
+    data: Sequence[str | Path], model: str | Path | None, lines: int | None, options: RunOptions, command: str
 ) -> Plan:
     parent = storage.model_folder(model)
     config = storage.load_config(parent)
-    recipe = load_recipe(config.preset, options.overrides, config.model_dump(include={"network", "preparation"}))
+    inherited = config.model_dump(include={"network", "preparation"})
+    recipe = load_recipe(config.preset, options.overrides, inherited, command)
     if recipe.preparation != config.preparation:
         raise UserError("A model keeps its preparation settings. To change them, use `recognizer train`.")
     if recipe.encoder_from:

@@ -18,13 +18,16 @@ from recognizer.decoding.language import LanguageModel
 from recognizer.devices import memory_advice
 from recognizer.models import build_network
 from recognizer.models.base import Recognizer, Search
+from recognizer.models.ctc import CtcRecognizer
 from recognizer.models.mdlstm_attention import MdlstmAttentionConfig
 from recognizer.predictor import Reader
 from recognizer.training import language
 from recognizer.training.curriculum import Curriculum
 from recognizer.training.labels import Labels, survey, warn_of_known_validation
 from recognizer.training.plan import Plan
-from recognizer.training.trainer import Budget, Trainer
+from recognizer.training.selftraining import SelfTraining
+from recognizer.training.splicing import Splicing
+from recognizer.training.trainer import Batches, Budget, State, Trainer
 from recognizer.training.validation import Validation
 from synthgen.errors import UserError
 from synthgen.files import PARTIAL_SUFFIX, digest, write_json
@@ -100,7 +103,7 @@ def _train(plan: Plan, labels: Labels, network: Recognizer, parent: Reader | Non
     # Validation labels set the search's weights only in a run that may use every label of real handwriting.
     is_tuned = bool(recipe.language_model and validation and labels.transcriptions and plan.lines is None)
     comparison, summary = None, {}
-    if parent and not recipe.encoder_from and (plan.valid or plan.stored):
+    if parent and not recipe.encoder_from and (plan.valid or (plan.stored and not recipe.adaptation)):
         comparison = validation or prepared(plan.stored.sample(TRAINING_LINES_SCORED, 0))
         summary = {
             "scored_on": "validation" if validation else "training",
@@ -116,16 +119,20 @@ def _train(plan: Plan, labels: Labels, network: Recognizer, parent: Reader | Non
     closing_lines = len(plan.valid) + (len(comparison.lines) if comparison else 0)
     closing_lines += 3 * min(len(plan.valid), MAX_VALIDATION_LINES) * is_tuned  # tuning searches each line many times
     trainer = _trainer(plan, network, out, started, closing_lines)
-    trainer.fit(_stream(plan, trainer), validation.cer if validation else None)
-
-    search = None
-    if language_model:
+    search = language.inherited_search(network, language_model, parent) if recipe.adaptation else None
+    trainer.fit(_stream(plan, trainer, search), validation.cer if validation else None)
+    state = trainer.state
+    if recipe.adaptation:
+        summary["adapted"] = state.progress == 1
+        if not summary["adapted"]:
+            network, state = _starting_network(plan, labels), State()
+    elif language_model:
         search = language.fit_search(network, language_model, texts, validation if is_tuned else None)
+    if search:
         assert search.ngrams, "a run fits no other language model"
         search.ngrams.save(out)
     if comparison:
         summary["cer_after"] = comparison.cer(network, search)
-    state = trainer.state
     totals = {
         "steps": state.step,
         "lines_seen": state.step * recipe.training.batch_size,
@@ -138,7 +145,7 @@ def _train(plan: Plan, labels: Labels, network: Recognizer, parent: Reader | Non
         "step_seconds": round(state.step_seconds, 2),
         "groups": len(labels.groups),
         "valid_lines": len(plan.valid),
-        "valid_cer": state.history[-1].get("valid_cer"),
+        "valid_cer": state.history[-1].get("valid_cer") if state.history else None,
         "parameters": sum(weight.numel() for weight in network.parameters()),
         "device": str(plan.device),
         "processes": ranks.count(),
@@ -155,13 +162,14 @@ def _trainer(plan: Plan, network: Recognizer, out: Path, started: float, closing
 
 def _describe(plan: Plan) -> str:
     drawn = f"{plan.drawn_share:.0%} " * bool(plan.stored) + "lines drawn on the fly"
-    sources = " with ".join([f"{len(plan.stored):,} lines"] * bool(plan.stored) + [drawn] * bool(plan.drawn_share))
+    stored = f"{len(plan.stored):,} {'unlabelled lines' if plan.recipe.adaptation else 'lines'}"
+    sources = " with ".join([stored] * bool(plan.stored) + [drawn] * bool(plan.drawn_share))
     length = f"{plan.steps:,} steps" if plan.steps else f"{plan.options.minutes:g} minutes"
     validation = f", validating on {len(plan.valid):,} others" if plan.valid else ""
     return f"Training for {length} ({plan.device}) on {sources}{validation}."
 
 
-def _stream(plan: Plan, trainer: Trainer) -> Stream | Curriculum:
+def _stream(plan: Plan, trainer: Trainer, search: Search | None = None) -> Batches:
     recipe, network = plan.recipe, trainer.network
     lines = Stream(
         stored=plan.stored,
@@ -175,6 +183,14 @@ def _stream(plan: Plan, trainer: Trainer) -> Stream | Curriculum:
     )
     if isinstance(recipe.network, MdlstmAttentionConfig):
         return Curriculum(lines, recipe.curriculum, recipe.network.max_pixels, lambda: trainer.state.progress)
+    if recipe.adaptation:
+        teacher = trainer.average.network if trainer.average else network
+        return SelfTraining(lines, recipe.adaptation, teacher, search, trainer.state)
+    if recipe.splicing.share:
+        if not isinstance(network, CtcRecognizer):
+            raise UserError("Only a CTC model can cut lines into characters. Leave splicing.share at 0.")
+        if 0 < len(plan.stored) <= recipe.splicing.max_lines:
+            return Splicing(lines, recipe.splicing, network, trainer.state)
     return lines
 
 

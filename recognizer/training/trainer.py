@@ -5,10 +5,11 @@ import logging
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any, Protocol
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -17,7 +18,6 @@ from torch import Tensor
 from recognizer import ranks
 from recognizer.config import Recipe
 from recognizer.data.batch import Batch
-from recognizer.data.stream import Stream
 from recognizer.devices import memory_advice
 from recognizer.models.base import Recognizer
 from recognizer.storage import save_tensors
@@ -31,6 +31,14 @@ logger = logging.getLogger(__name__)
 HISTORY_POINTS = 100
 MAX_GPU_WORKERS = 12
 CLOSING_SECONDS = 1.5  # to save the model and leave
+
+
+class Batches(Protocol):
+    @property
+    def seed(self) -> int: ...
+
+    def batches(self, first_step: int, device: torch.device, workers: int) -> Generator[Batch, None, None]:
+        """Each batch is asked for after the step before it. If they end, so does the run, short of its budget."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,7 @@ class State:
     step_seconds: float = 0.0  # of those, the ones spent on steps: not on starting, validating or saving
     history: list[dict[str, float]] = field(default_factory=list)
     losses: list[float] = field(default_factory=list)  # since the last entry of the history
+    notes: dict[str, Any] = field(default_factory=dict)  # what the batches took from the network, as JSON values
 
 
 class Trainer:
@@ -68,7 +77,7 @@ class Trainer:
     def seconds(self) -> float:
         return time.monotonic() - self._origin
 
-    def fit(self, stream: Stream, validate: Callable[[Recognizer], float] | None) -> None:
+    def fit(self, stream: Batches, validate: Callable[[Recognizer], float] | None) -> None:
         """Train to the end of the budget. `validate` returns a CER, and only the leading rank needs it."""
         state = self.state
         batches = stream.batches(state.step, self.network.device, self._workers())
@@ -86,13 +95,13 @@ class Trainer:
             memory_advice(self.network.device, advice),
             closing(batches),
         ):
-            batch = next(batches) if state.progress < 1 else None
+            batch = next(batches, None) if state.progress < 1 else None
             while batch:
                 before, step_began = state.progress, self.seconds
                 outcome = self._step(batch, stream.seed)
                 self._advance((self.seconds - began) / (state.step + 1 - first_step))
                 # Fetched before the loss is looked at, so that a GPU is still busy with the step meanwhile.
-                batch = next(batches) if state.progress < 1 else None
+                batch = next(batches, None) if state.progress < 1 else None
                 state.losses.append(self._checked_loss(outcome))
                 state.step_seconds += self.seconds - step_began
                 bar.update(state.progress - bar.n)

@@ -98,7 +98,8 @@ def test_validation_equals_evaluation(model, dataset, phrases, options, tmp_path
 def test_only_the_chosen_training_lines_are_used(model, dataset, phrases, options, tmp_path, learnt):
     texts = [f"{text} {chr(ord('α') + i)}" for i, text in enumerate(phrases(24))]
     data = dataset(texts, ["train"] * 16 + ["valid"] * 4 + ["test"] * 4)
-    run = finetune([data], tmp_path / "tuned", model, 4, options(UNMIXED, "language_model=true"))
+    settings = options(UNMIXED, "splicing.share=0", "language_model=true")
+    run = finetune([data], tmp_path / "tuned", model, 4, settings)
     chosen = set(learnt)
     assert len(chosen) == 4
     assert run["valid_lines"] == 0
@@ -111,7 +112,7 @@ def test_only_the_chosen_training_lines_are_used(model, dataset, phrases, option
     assert chosen < set(learnt) < set(texts[:16])
 
     learnt.clear()
-    assert finetune([data], tmp_path / "all", model, None, options(UNMIXED, "language_model=true"))["valid_lines"] == 4
+    assert finetune([data], tmp_path / "all", model, None, settings)["valid_lines"] == 4
     assert set(learnt) == set(LanguageModel.load(tmp_path / "all").transcriptions) == set(texts[:16])
 
 
@@ -149,7 +150,9 @@ def test_finetuning_holds_out_pages_and_training_does_not(model, dataset, phrase
 def test_finetuning_mixes_in_drawn_lines(model, lines, options, tmp_path, learnt):
     config = tmp_path / "generator.yaml"
     config.write_text("fonts: [bundled:caveat]")
-    run = finetune([lines], tmp_path / "tuned", model, None, options(f"synthetic.generator={config}", steps=5))
+    run = finetune(
+        [lines], tmp_path / "tuned", model, 16, options(f"synthetic.generator={config}", "splicing.share=0", steps=5)
+    )
     real = {record.text for record in read_dataset(lines).records}
     assert sum(text not in real for text in learnt) == 40 * run["synthetic_share"] == 16
 

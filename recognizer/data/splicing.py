@@ -1,0 +1,83 @@
+"""New lines in a real hand, put together from pieces of transcribed ones, so that their text cannot be memorised."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, PositiveInt
+
+from recognizer.decoding.ctc import BLANK, LogProbs
+from recognizer.preparation import InkImage
+from synthgen.settings import Settings
+
+OFF_CENTRE = 3.0  # rows of ink that a cut would cross rather than go through the very middle of a character
+
+
+class SplicingConfig(Settings):
+    share: float = Field(default=0.0, ge=0, le=1, description="of the stored lines that spliced ones replace")
+    start: float = Field(default=0.15, ge=0, lt=1, description="share of the run after which the lines are cut")
+    longest_piece: PositiveInt = Field(default=7, description="characters")
+    max_lines: PositiveInt = Field(default=2000, description="a run on more stored lines has no need of splicing")
+
+
+def character_frames(log_probs: LogProbs, columns: Sequence[int]) -> NDArray[np.float64] | None:
+    """Return the middle of each character on the best CTC path, in frames, or None if the label does not fit."""
+    states = np.full(2 * len(columns) + 1, BLANK)
+    states[1::2] = columns
+    skip = np.full(len(states), -np.inf)
+    skip[3::2][states[3::2] != states[1:-2:2]] = 0  # a doubled letter needs its blank
+    scores = np.full(2 + len(states), -np.inf)  # two places of padding, then the states
+    scores[2] = 0
+    moves = []
+    for frame in log_probs[:, states]:
+        choices = np.stack([scores[2:], scores[1:-1], scores[:-2] + skip])
+        moves.append(choices.argmax(axis=0))
+        scores[2:] = choices.max(axis=0) + frame
+    if np.isinf(scores[-2:]).all():
+        return None
+    path = [len(states) - 2 + int(scores[-2:].argmax())]
+    for move in moves[:0:-1]:
+        path.append(path[-1] - move[path[-1]])
+    characters = np.arange(1, len(states), 2)
+    return (np.searchsorted(path[::-1], characters) + np.searchsorted(path[::-1], characters, side="right")) / 2
+
+
+def character_edges(line: InkImage, middles: NDArray[np.float64]) -> list[int]:
+    """Return the columns at which to cut the line into characters, where there is least ink between their middles."""
+    ink = line.sum(axis=0) / 255
+    edges = []
+    for left, right in pairwise(middles):
+        between = np.arange(int(left), min(int(right) + 1, len(ink)))
+        prices = ink[between] + OFF_CENTRE * ((2 * between - left - right) / (right - left)) ** 2
+        edges.append(int(between[prices.argmin()]))
+    inked = np.flatnonzero(ink)
+    return [min([int(inked[0]), *edges]), *edges, max([int(inked[-1]) + 1, *edges])]
+
+
+class Splicer:
+    """Copies a few characters, then carries on from another place where the last of them was written.
+
+    So every pair of neighbours is one that the writer has really joined, whatever the language.
+    """
+
+    def __init__(self, lines: Sequence[tuple[InkImage, str, Sequence[int]]], config: SplicingConfig) -> None:
+        """Each line comes with its text and its `character_edges`."""
+        self.config = config
+        self._lines = lines
+        self._after: dict[str, list[tuple[int, int]]] = defaultdict(list)
+        for number, (_, text, _) in enumerate(lines):
+            for place, previous in enumerate(" " + text[:-1]):
+                self._after[previous].append((number, place))
+
+    def splice(self, length: int, margin: int, rng: np.random.Generator) -> tuple[InkImage, str]:
+        """Return a line of about `length` characters, with `margin` columns of paper at each end."""
+        pieces, spelt = [], " "
+        while (len(spelt) <= length or spelt[-1] == " ") and (places := self._after.get(spelt[-1])):
+            number, start = places[rng.integers(len(places))]
+            line, text, edges = self._lines[number]
+            stop = min(start + 1 + int(rng.integers(self.config.longest_piece)), len(text))
+            pieces.append(line[:, edges[start] : edges[stop]])
+            spelt += text[start:stop]
+        return np.pad(np.hstack(pieces), ((0, 0), (max(margin, 1),) * 2)), spelt[1:]
