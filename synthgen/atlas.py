@@ -28,9 +28,10 @@ _RECIPE = ("forms", "glyphs", "ink", "letters", "shaping", "skeleton", "tracing"
 class Atlas(NamedTuple):
     forms: NDArray[np.void]  # rows of FORM; the built-in ones come first, sorted by character
     samples: Floats  # (samples, 3)
-    built_in: Ints  # (codes, 2): the range of each character's built-in forms
+    built_in: Ints  # (codes, 3): the bounds of each character's plain built-in forms, then of those for a context
     traced: Ints  # (codes, fonts): each font's form of each character, or -1
     kinds: Ints  # (codes,)
+    characters: Ints  # (codes,)
 
 
 class Repertoire:
@@ -54,9 +55,9 @@ class Repertoire:
         traced = np.full((len(known), len(fonts)), -1, np.int32)
         font_of_form = np.repeat(np.arange(len(fonts)), [len(table) for table, _ in packs[1:]])
         traced[known.searchsorted(forms["character"][len(own) :]), font_of_form] = np.arange(len(own), len(forms))
-        built_in = np.stack([own["character"].searchsorted(known, side) for side in ("left", "right")], axis=1)
+        built_in = (2 * own["character"] + own["needs_context"]).searchsorted(2 * known[:, None] + np.arange(3))
         kinds = np.array([_kind(character) for character in codes], np.int32)
-        self.atlas = Atlas(forms, samples, built_in.astype(np.int32), traced, kinds)
+        self.atlas = Atlas(forms, samples, built_in.astype(np.int32), traced, kinds, known.astype(np.int32))
 
         self._codes = {ord(" "): chr(SPACE)} | {
             ord(character): "".join(chr(codes[part]) for part in spelling)
@@ -90,7 +91,7 @@ def _kind(character: str) -> int:
 
 
 def _built_in(source: str) -> list[Form]:
-    return sorted(parse_letters(source), key=lambda form: form.character)
+    return sorted(parse_letters(source), key=lambda form: (form.character, form.needs_context))
 
 
 def _traced(font: Font, characters: list[str], recipe: str) -> tuple[NDArray[np.void], Floats]:

@@ -19,6 +19,7 @@ _STEP_RADIANS = 1.0
 _AIR_STEPS = np.array([0.04, 0.25, 0.5, 0.75, 0.96])[:, None]  # leaving and landing are slow
 _OVERHANG = 0.35  # how far ascenders and descenders may reach over a neighbour
 
+MOST_FOLLOWERS = 2
 FORM = np.dtype(
     [
         ("start", "i4"),  # samples start:body_end are written in one go,
@@ -31,9 +32,13 @@ FORM = np.dtype(
         ("joins_after", "i4"),
         ("manner", "i4"),
         ("weight", "f4"),
+        ("needs_context", "i4"),
+        ("followers", "i4", (MOST_FOLLOWERS,)),  # the other characters of a ligature, then zeros
+        ("starts_word", "i4"),
+        ("ends_word", "i4"),
     ]
 )
-ANY, PRINT, CURSIVE, GARLAND = range(4)
+ANY, PRINT, CURSIVE, GARLAND, HASTY = range(5)
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,13 @@ class Form:
     manner: int = ANY
     weight: float = 1.0
     bearings: tuple[float, float] = (-np.inf, np.inf)  # a script font's connecting strokes reach beyond these
+    followers: str = ""  # letters that are written with the character, as one shape
+    starts_word: bool = False  # whether it is used only there
+    ends_word: bool = False
+
+    @property
+    def needs_context(self) -> bool:
+        return bool(self.followers or self.starts_word or self.ends_word)
 
 
 def pack(forms: Sequence[Form]) -> tuple[NDArray[np.void], Floats]:
@@ -60,7 +72,9 @@ def pack(forms: Sequence[Form]) -> tuple[NDArray[np.void], Floats]:
         left, right = _extent(path[path[:, 2] == DOWN], form)
         joins = _joins(form, body, left, right)
         ends = (start, start + len(body), start + len(path))
-        table[row] = (*ends, ord(form.character), left, right, *joins, form.manner, form.weight)
+        followers = [ord(letter) for letter in form.followers.ljust(MOST_FOLLOWERS, "\0")]
+        context = (form.needs_context, followers, form.starts_word, form.ends_word)
+        table[row] = (*ends, ord(form.character), left, right, *joins, form.manner, form.weight, *context)
         paths.append(path)
         start += len(path)
     return table, np.concatenate(paths).astype(np.float32)

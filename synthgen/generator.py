@@ -20,7 +20,7 @@ from synthgen.errors import UserError
 from synthgen.files import digest
 from synthgen.fonts import Font, load_fonts
 from synthgen.ink import draw_marks, fill_outlines, outline_path, pen_marks, subdivide
-from synthgen.page import Layout, lay_out, neighbour_shifts, rules, with_baseline
+from synthgen.page import Layout, lay_out, neighbour_shifts, rules, stray_marks, with_baseline
 from synthgen.paper import Paper, scan
 from synthgen.pen import aim_line, follow
 from synthgen.settings import load_settings
@@ -33,7 +33,8 @@ from synthgen.writer import Writer
 _SMOOTH_X_HEIGHT = 24  # pixels; above it, the corners between path samples would show
 _MOST_PIXELS = 250_000_000  # drawing takes up to 13 bytes each
 # Independent branches of a sample's key.
-_AGE, _WRITER, _PAPER, _METHOD, _HAND, _FONT, _LAYOUT, _PRESSURE, _RULES, _NEIGHBOURS, _SCAN, _FIRST_LINE = range(12)
+_AGE, _WRITER, _PAPER, _METHOD, _HAND, _FONT, _LAYOUT = range(7)
+_PRESSURE, _RULES, _NEIGHBOURS, _SCAN, _STRAY, _FIRST_LINE = range(7, 13)
 
 
 @dataclass(frozen=True)
@@ -167,6 +168,10 @@ class Generator:
             if paper.neighbours and self.config.unit in ("line", "word"):
                 for shift in neighbour_shifts(layout, words[0], paper.neighbours, fork(key, _NEIGHBOURS)):
                     draw_marks(canvas, marks, *shift)
+        if paper.underlining or paper.specks:
+            for row, (path, count) in enumerate(zip(layout.paths, words, strict=True)):
+                stray = stray_marks(path, count, writer, paper, layout.x_height, fork(fork(key, _STRAY), row))
+                draw_marks(canvas, stray, 0.0, 0.0)
         if paper.ruling:
             draw_marks(canvas, rules(layout, words, paper.ruling, fork(key, _RULES)), 0.0, 0.0)
         return canvas

@@ -1,9 +1,9 @@
 """How one writer chooses and bends each letter. `hand` keys what they always do, `copy` what they do this time."""
 
-from synthgen.atlas import CAPITAL, DIGIT, PUNCTUATION, Atlas
+from synthgen.atlas import CAPITAL, DIGIT, MARK_ABOVE, PUNCTUATION, SPACE, Atlas
 from synthgen.chance import fork, kernel, normal, uniform, wave
-from synthgen.forms import CURSIVE, DOWN, GARLAND, PRINT
-from synthgen.types import Floats
+from synthgen.forms import CURSIVE, DOWN, GARLAND, HASTY, MOST_FOLLOWERS, PRINT
+from synthgen.types import Floats, Ints
 from synthgen.writer import Writer
 
 _RANDOM_ATTEMPTS = 6  # at finding a font that has a letter; then each font is tried in turn
@@ -11,11 +11,46 @@ _WANDER_SAMPLES = 5.0  # about one stroke
 
 
 @kernel
+def choose_in_context(codes: Ints, i: int, atlas: Atlas, writer: Writer, hand: int, copy: int) -> tuple[int, int]:
+    """Return the form to write at `codes[i]`, and how many codes it stands for."""
+    habit = fork(fork(hand, codes[i]), -6)
+    chosen, covered, total = -1, 1, 0.0
+    for form in range(atlas.built_in[codes[i], 1], atlas.built_in[codes[i], 2]):
+        length = _fitting_length(form, codes, i, atlas)
+        if not length:
+            continue
+        liking = _liking(atlas.forms[form].manner, writer)
+        # A writer has a ligature or not, and mostly keeps to that.
+        reluctance = 0.8 * uniform(habit, 2 * form) + 0.2 * uniform(copy, 34)
+        if reluctance < writer.ligatures and uniform(habit + 1, form) < liking:
+            weight = atlas.forms[form].weight * liking * length**2
+            total += weight
+            if uniform(habit, 2 * form + 1) * total < weight:
+                chosen, covered = form, length
+    return (chosen, covered) if chosen >= 0 else (choose_form(codes[i], atlas, writer, hand, copy), 1)
+
+
+@kernel
+def _fitting_length(form: int, codes: Ints, i: int, atlas: Atlas) -> int:
+    """Return the number of codes from `i` that the form spells, or 0 if it does not belong there."""
+    entry, end = atlas.forms[form], i + 1
+    for place in range(MOST_FOLLOWERS):
+        if entry.followers[place]:
+            if end == len(codes) or atlas.characters[codes[end]] != entry.followers[place]:
+                return 0
+            end += 1
+    before = PUNCTUATION if i == 0 or codes[i - 1] == SPACE else atlas.kinds[codes[i - 1]]
+    after = PUNCTUATION if end == len(codes) or codes[end] == SPACE else atlas.kinds[codes[end]]
+    misplaced = (entry.starts_word and before != PUNCTUATION) or (entry.ends_word and after != PUNCTUATION)
+    return 0 if misplaced or after >= MARK_ABOVE else end - i
+
+
+@kernel
 def choose_form(code: int, atlas: Atlas, writer: Writer, hand: int, copy: int) -> int:
     habit = fork(fork(hand, code), uniform(copy, 0) < writer.alternates)
     first, last = atlas.built_in[code, 0], atlas.built_in[code, 1]
     # Fonts draw dots and commas as filled shapes, which trace badly.
-    from_fonts = writer.from_fonts * (0.2 if atlas.kinds[code] == PUNCTUATION else 1.0)
+    from_fonts = writer.from_fonts * (0.2 if atlas.kinds[code] == PUNCTUATION else 1 - writer.haste)
     fonts = atlas.traced.shape[1]
     if fonts and (first == last or uniform(habit, 0) < from_fonts):
         source = fork(habit if uniform(habit, 1) < writer.borrowing else hand, -1)
@@ -37,6 +72,8 @@ def choose_form(code: int, atlas: Atlas, writer: Writer, hand: int, copy: int) -
 def _liking(manner: int, writer: Writer) -> float:
     if manner == PRINT:
         return 2 * (1 - writer.cursive) ** 2 + 0.02
+    if manner == HASTY:
+        return 6 * writer.haste**2
     if manner == CURSIVE:
         return 2 * writer.cursive**2 + 0.02
     return 5 * writer.garland if manner == GARLAND else 0.6
@@ -62,7 +99,7 @@ def bend_form(
     squeeze = always * normal(habit, 9) + now * normal(copy, 10)
     lift = 0.4 * always * normal(habit, 10) + 0.7 * now * normal(copy, 11)
     stray_x, stray_y = 2 * now * normal(copy, 12), 1.3 * now * normal(copy, 13)  # of dots and bars
-    whole = kind in (CAPITAL, DIGIT)
+    whole = kind in (CAPITAL, DIGIT) and not entry.followers[0]
     if whole:
         capital = (1 + writer.ascender) / 2 * (1 + 0.08 * normal(hand, -2))
         tall, wide = tall * capital, wide * capital**0.7

@@ -1,13 +1,15 @@
 """Reads the built-in letter forms of letters.txt."""
 
 import re
+from dataclasses import replace
 from importlib.resources import files
 
 import numpy as np
 
-from synthgen.forms import ANY, CURSIVE, GARLAND, PRINT, Form, Stroke
+from synthgen.forms import ANY, CURSIVE, GARLAND, HASTY, PRINT, Form, Stroke
 
-_MANNERS = {"a": ANY, "p": PRINT, "c": CURSIVE, "g": GARLAND}
+_MANNERS = {"a": ANY, "p": PRINT, "c": CURSIVE, "g": GARLAND, "h": HASTY}
+_NAME = re.compile(r"(\^?)(.)([a-z]*)(\$?)")
 _SHARPEST_CURVE = np.radians(140)  # a sharper turn is a corner, marked or not
 _POINTS_PER_CURVE = 12
 
@@ -21,11 +23,13 @@ def parse_letters(source: str) -> list[Form]:
     for line in source.splitlines():
         if line and not line.startswith("#"):
             name, manner, weight, path = line.split(maxsplit=3)
-            character = chr(int(name[2:], 16)) if re.fullmatch(r"U\+\w+", name) else name
+            name = chr(int(name[2:], 16)) if name.startswith("U+") else name
+            ((first, character, followers, last),) = _NAME.findall(name)
             body, *afterwards = path.split(" + ")
             strokes = [_spline(stroke) for stroke in body.split(" / ")]
             marks = [_spline(stroke) for stroke in afterwards]
-            forms.append(Form(character, strokes, marks, True, _MANNERS[manner], float(weight)))
+            form = Form(character, strokes, marks, True, _MANNERS[manner], float(weight))
+            forms.append(replace(form, followers=followers, starts_word=bool(first), ends_word=bool(last)))
     return forms
 
 

@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from synthgen.chance import kernel, normal, uniform
+from synthgen.chance import fork, kernel, normal, uniform
+from synthgen.paper import Paper
 from synthgen.types import Floats, Ints
 from synthgen.writer import Writer
 
 _LEAST_LINE_HEIGHT = 3.0  # x-heights, so that "was" is not drawn at three times the size of "jolly"
 _X_HEIGHTS_PER_LINE = 4.0  # on a paragraph or page, `height` pixels span this many
 _MARGINS = {"word": 0.4, "line": 0.4, "paragraph": 2.0, "page": 9.0}  # the widest, in x-heights
+_UNDERLINE_POINTS = 6
 _SAFE_PIXELS = 1.5  # for smoothed edges and blur
 
 
@@ -73,6 +75,32 @@ def rules(layout: Layout, words: Sequence[int], darkness: float, key: int) -> Fl
         level = path[-2 * count :, 1].mean() + layout.x_height * (0.35 * uniform(key, 0) - 0.05)
         rule[:, 1] = level + 0.003 * normal(key, 1) * (rule[:, 0] - layout.width / 2)
     marks[:, :-1, 2:] = max(0.5, 0.035 * layout.x_height), darkness
+    return marks.reshape(-1, 4)
+
+
+@kernel
+def stray_marks(path: Floats, words: int, writer: Writer, paper: Paper, x_height: float, key: int) -> Floats:
+    """Return pen marks that are no part of a line's label: underlines, and stray dots about its words."""
+    ends = path[len(path) - 2 * words :]
+    marks = np.zeros((words, 2, _UNDERLINE_POINTS + 1, 4), np.float32)
+    radius = max(writer.pen_radius * x_height, 0.5)
+    for word in range(words):
+        left, right, draw = ends[2 * word], ends[2 * word + 1], fork(key, word)
+        if uniform(draw, 0) < paper.underlining and right[0] - left[0] > x_height:
+            for i in range(_UNDERLINE_POINTS):
+                along = i / (_UNDERLINE_POINTS - 1)
+                below = 0.25 + 0.3 * uniform(draw, 1) + 0.15 * normal(draw, 2) * (along - 0.5)
+                below += 0.04 * normal(draw, 3 + i)
+                mark = marks[word, 0, i]
+                mark[0] = left[0] + (right[0] - left[0]) * along
+                mark[1] = left[1] + (right[1] - left[1]) * along + below * x_height
+                mark[2], mark[3] = radius, 0.9
+        if uniform(draw, 20) < paper.specks:
+            for i in range(2):
+                mark = marks[word, 1, i]
+                mark[0] = left[0] + (right[0] - left[0]) * uniform(draw, 21) + radius * normal(draw, 22 + i)
+                mark[1] = left[1] + x_height * (1.5 - 4 * uniform(draw, 24)) + radius * normal(draw, 25 + i)
+                mark[2], mark[3] = radius * (0.4 + uniform(draw, 27)), 0.3 + 0.7 * uniform(draw, 28)
     return marks.reshape(-1, 4)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 import cv2
 import numpy as np
 
-from synthgen.chance import fork, kernel, wave
+from synthgen.chance import fork, kernel, uniform, wave
 from synthgen.traits import Trait, ranges_for
 from synthgen.types import Floats, GreyImage
 
@@ -24,7 +24,9 @@ class Paper(NamedTuple):
     grain: Annotated[float, Trait(0, 0.05, 0.2, limits=(0, 0.4))]  # unevenness within strokes
     shading: Annotated[float, Trait(0, 0.02, 0.1, share=0.4, limits=(0, 0.2))]
     ruling: Annotated[float, Trait(0.1, 0.25, 0.6, share=0.08)]  # darkness of ruled lines, relative to the ink
-    show_through: Annotated[float, Trait(0.03, 0.08, 0.25, share=0.12, limits=(0, 0.4), old=True)]
+    show_through: Annotated[float, Trait(0.03, 0.12, 0.45, share=0.12, limits=(0, 0.5), old=True)]
+    underlining: Annotated[float, Trait(0.05, 0.1, 0.4, share=0.02, old=True)]  # share of the words
+    specks: Annotated[float, Trait(0, 0.1, 0.6, share=0.15, limits=(0, 3), old=True)]  # stray dots for each word
     # How far other lines reach into a cut line.
     neighbours: Annotated[float, Trait(0.1, 0.4, 0.9, share=0.15, old=True)]
     blur: Annotated[float, Trait(0.01, 0.03, 0.06, limits=(0, 0.15))]
@@ -39,7 +41,7 @@ def scan(ink: Floats, paper: Paper, x_height: float, key: int) -> GreyImage:
     """Return the scan of a canvas, which is overwritten."""
     back: Floats = ink
     if paper.show_through:
-        spread = 2 + int(0.12 * x_height)
+        spread = 1 + int(0.2 * x_height * uniform(key, 0))
         back = np.asarray(cv2.blur(cv2.flip(ink, 1), (spread, spread)))
     sigma = paper.blur * x_height
     if sigma > 0.3:  # less would change nothing
@@ -66,12 +68,13 @@ def _compose(ink: Floats, back: Floats, noise: Floats, paper: Paper, x_height: f
     behind, speckle = np.float32(paper.show_through), np.float32(paper.noise * paper.contrast)
     zero, one, white = np.float32(0), np.float32(1), np.float32(255)
     threshold = np.float32(1 - paper.threshold * paper.contrast)
+    drop = int(3 * x_height * uniform(key, 1))  # the lines on the back lie anywhere between these
     for row in range(height):
         row_light = np.float32(1 + paper.shading * min(wave(key + 2, row / (_SHADING_LENGTH * x_height)), 0.5))
         for first in range(0, width, _NOISE_RUN):
             last, offsets = min(first + _NOISE_RUN, width), fork(key + first, row)
             fibres, sensor = noise[offsets & _NOISE_OFFSETS - 1 :], noise[offsets >> 32 & _NOISE_OFFSETS - 1 :]
-            front, verso = ink[row, first:last], back[(row + int(0.6 * x_height)) % height, first:last]
+            front, verso = ink[row, first:last], back[(row + drop) % height, first:last]
             lit, out = light[first:last], image[row, first:last]
             for i in range(last - first):
                 cover = min(front[i] * gain, one) * (one + grain * fibres[i]) + behind * verso[i]

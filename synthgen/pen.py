@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from synthgen.atlas import CAPITAL, DOTTED, MARK_ABOVE, PUNCTUATION, SMALL, SPACE, Atlas
+from synthgen.atlas import CAPITAL, DOTTED, MARK_ABOVE, PUNCTUATION, SPACE, Atlas
 from synthgen.chance import fork, kernel, normal, uniform
 from synthgen.forms import DOWN, SKIMMING
-from synthgen.hand import bend_form, choose_form
+from synthgen.hand import bend_form, choose_in_context
 from synthgen.types import Floats, Ints
 from synthgen.writer import Writer
 
@@ -19,12 +19,10 @@ _SPARE_SAMPLES = 3 * _MOST_JOIN_SAMPLES + 4 * _HELD  # what a character may add 
 @kernel
 def aim_line(codes: Ints, atlas: Atlas, writer: Writer, hand: int, key: int) -> Floats:
     """Return where the writer means the pen to go, as rows of (x, y, pressure, word). Air has no pressure."""
-    forms = np.zeros(len(codes), np.int32)
+    codes, forms = _choose_forms(codes, atlas, writer, hand, key)
     capacity = _SPARE_SAMPLES
     for i in range(len(codes)):
-        if codes[i] != SPACE:
-            forms[i] = choose_form(codes[i], atlas, writer, hand, fork(key, i))
-            capacity += atlas.forms[forms[i]].end - atlas.forms[forms[i]].start + _SPARE_SAMPLES
+        capacity += atlas.forms[forms[i]].end - atlas.forms[forms[i]].start + _SPARE_SAMPLES
     path, later = np.empty((2 * capacity, 4), np.float32), np.empty((capacity, 4), np.float32)
     letter = np.empty((capacity, 3), np.float32)
     count = later_count = word = position = 0
@@ -39,8 +37,6 @@ def aim_line(codes: Ints, atlas: Atlas, writer: Writer, hand: int, key: int) -> 
         form = atlas.forms[forms[i]]
         body, end = form.body_end - form.start, form.end - form.start
         size = 1 - writer.fatigue * (min(position, 7) / 7 - 0.3)
-        if kind in (SMALL, DOTTED) and position and uniform(copy, 29) < writer.rushing:
-            size *= 0.55 + 0.3 * uniform(copy, 30)
         width = bend_form(letter, forms[i], kind, size, atlas, writer, hand, copy)
         if kind >= MARK_ABOVE:
             x, y = mark_x - width / 2, top + 0.3 if kind == MARK_ABOVE else min(bottom, 0.0)
@@ -72,7 +68,10 @@ def aim_line(codes: Ints, atlas: Atlas, writer: Writer, hand: int, key: int) -> 
         heading = complex(letter[first + 2, 0] - letter[first, 0], letter[first + 2, 1] - letter[first, 1])
         has_tails = uniform(copy, 24) < writer.tails
         if previous >= 0 and kind != PUNCTUATION:
+            travelled = count
             count = _travel(path, count, start, heading, writer.sag, writer.join_pressure * joined, word)
+            if joined and uniform(copy, 37) < writer.skipping:
+                path[travelled + int(uniform(copy, 38) * (count - travelled)), 2] = 0
         elif has_tails and form.joins_before and start.imag > 0.5 and heading.real > -0.1:
             count = _hold(path, count, cursor - 0.45, 0.35 * uniform(copy, 25), word)
             count = _travel(path, count, start, heading, writer.sag, writer.join_pressure, word)
@@ -104,6 +103,19 @@ def aim_line(codes: Ints, atlas: Atlas, writer: Writer, hand: int, key: int) -> 
     for i in range(later_count):
         _put(path, count + i, later[i, 0], later[i, 1], later[i, 2], int(later[i, 3]))
     return path[: count + later_count]
+
+
+@kernel
+def _choose_forms(text: Ints, atlas: Atlas, writer: Writer, hand: int, key: int) -> tuple[Ints, Ints]:
+    """Return the codes, less those that a ligature takes with it, and the form of each."""
+    codes, forms = np.empty(len(text), np.int32), np.zeros(len(text), np.int32)
+    i = count = 0
+    while i < len(text):
+        codes[count], covered = text[i], 1
+        if text[i] != SPACE:
+            forms[count], covered = choose_in_context(text, i, atlas, writer, hand, fork(key, count))
+        i, count = i + covered, count + 1
+    return codes[:count], forms[:count]
 
 
 @kernel

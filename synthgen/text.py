@@ -53,6 +53,7 @@ class TextConfig(Settings):
     names: Share = 0.06
     abbreviations: Share = 0.04
     punctuation: Share = 0.15
+    ampersands: Share = 0.12  # for "and"
     hyphenation: Share = 0.03
     vocabulary: Share = 0.08  # every word of the line is drawn evenly from the corpus's distinct words
     rare_characters: Share = 0.06
@@ -158,6 +159,8 @@ class TextSampler:
             words.insert(random.randint(0, len(words)), extra)
         if chance(config.punctuation):
             inventor.punctuate(words, random)
+        if chance(config.ampersands) and "&" in inventor.allowed:
+            words = ["&" if word == "and" else word for word in words]
         if chance(config.hyphenation) and length > _SHORT_LINE and "-" in inventor.allowed:
             following = rest[:_LONGEST_WORD].partition(" ")[0]
             if len(following) >= 6 and following.isalpha() and following.islower():

@@ -9,7 +9,7 @@ import pytest
 
 import synthgen
 from synthgen.errors import UserError
-from synthgen.hand import choose_form
+from synthgen.hand import choose_form, choose_in_context
 from synthgen.labels import LATIN_ALPHABET
 from synthgen.letters import letters_source, parse_letters
 from synthgen.paper import Paper
@@ -98,7 +98,9 @@ def test_a_picture_too_large_for_memory_is_refused():
 
 def test_joining_connects_the_letters_of_a_word(writing):
     def pieces(joining):
-        generator = writing("unum", pen=1, writer={"joining": joining, "from_fonts": 0, "letter_gap": 0.8})
+        generator = writing(
+            "unum", pen=1, writer={"joining": joining, "from_fonts": 0, "letter_gap": 0.8, "skipping": 0}
+        )
         return np.median([cv2.connectedComponents((generator[i].image < 230).view(np.uint8))[0] - 1 for i in range(20)])
 
     assert (pieces(0), pieces(2)) == (4, 1)
@@ -116,6 +118,35 @@ def test_a_writer_keeps_to_their_letter_forms(lines):
     code = int(repertoire.encode("r")[0])
     assert len({choose_form(code, repertoire.atlas, writer, 5, copy) for copy in range(30)}) == 1
     assert len({choose_form(code, repertoire.atlas, writer, hand, 5) for hand in range(30)}) > 5
+
+
+@pytest.mark.parametrize(
+    ("text", "at", "spelt"),
+    [
+        ("the", 0, {"t", "^t", "th", "the$"}),
+        ("then", 0, {"t", "^t", "th"}),
+        ("bathe.", 2, {"t", "th", "the$"}),
+        ("at", 1, {"t", "t$"}),
+        ("até", 1, {"t"}),  # the accent needs its own letter to sit on
+    ],
+)
+def test_a_ligature_is_used_only_for_its_own_letters_and_place(lines, text, at, spelt):
+    atlas, codes = lines._repertoire.atlas, lines._repertoire.encode(text)
+    writer = lines[0].writer._replace(ligatures=0.4, haste=0.5, cursive=0.6)
+    names = set()
+    for hand in range(400):
+        form, covered = choose_in_context(codes, at, atlas, writer, hand, hand)
+        entry = atlas.forms[form]
+        letters = "".join(chr(code) for code in [entry["character"], *entry["followers"]] if code)
+        assert letters == text[at : at + covered]
+        names.add("^" * entry["starts_word"] + letters + "$" * entry["ends_word"])
+    assert names == spelt
+
+
+def test_every_built_in_i_and_j_has_its_dot():
+    forms = [form for form in parse_letters(letters_source()) if {"i", "j"} & set(form.character + form.followers)]
+    assert len(forms) > 10
+    assert all(form.afterwards for form in forms)
 
 
 @pytest.mark.parametrize("pen", [0, 1])
@@ -142,6 +173,7 @@ def test_the_geometry_holds_all_the_ink_in_reading_order(unit, pen):
 @pytest.mark.parametrize("effect", sorted(set(Paper._fields) - {"neighbours"}))
 def test_each_paper_effect_changes_the_picture_but_not_its_size(writing, effect):
     value = {"tone": 0.7, "contrast": 0.5, "blur": 0.08, "noise": 0.03, "shading": 0.1}.get(effect, 0.3)
+    value = 1 if effect in ("underlining", "specks") else value
     plain, changed = writing("a quick jog")[0].image, writing("a quick jog", paper=BARE | {effect: value})[0].image
     assert plain.shape == changed.shape
     assert np.abs(plain.astype(int) - changed).max() > 8
