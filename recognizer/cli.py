@@ -1,5 +1,6 @@
 """The `recognizer` command. It parses options and calls the library, which it imports only when a command runs."""
 
+import gc
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -103,8 +104,12 @@ def read(
       recognizer read scans/ --out texts/
       recognizer read scans/ --model runs/letters --format page --out xml/
     """
+    # Searching PyTorch's many objects for garbage, while they load and again at exit, takes a quarter of a short run.
+    gc.disable()
     from recognizer.transcripts import read_files
 
+    gc.freeze()
+    gc.enable()
     if read_files(recognizer.load(model, device), paths, format_, out, greedy, unit, restart):
         raise SystemExit(1)
 
