@@ -3,7 +3,9 @@
 import numpy as np
 
 from recognizer.decoding.adaptation import MAX_VALIDATION_LINES, adapt_decoding
+from recognizer.decoding.ctc import greedy
 from recognizer.decoding.language import LanguageModel
+from recognizer.evaluation.metrics import score
 from recognizer.models.base import Recognizer, Search
 from recognizer.models.ctc import CtcRecognizer
 from recognizer.predictor import Reader
@@ -13,6 +15,8 @@ from synthgen.corpus import load_corpus
 
 PROBED_LINES = 100
 FAMILIAR_ENTROPY = 2.0  # nats a character; a corpus's own lines score far below it, and another language far above
+HARD_HAND_CER = 15.0  # percent, greedy; from here on a slower search saves enough errors to be worth its time
+THOROUGH_SEARCH = {"views": True, "beam": 64, "frame_margin": 9.0, "beam_margin": 12.0}
 
 
 def inherited_ngrams(parent: Reader | None) -> LanguageModel | None:
@@ -32,7 +36,11 @@ def fit_search(
 ) -> Search:
     symbols = network.alphabet.symbols
     scores = tuning.log_probs(network, MAX_VALIDATION_LINES) if tuning and isinstance(network, CtcRecognizer) else []
-    return Search(symbols, *adapt_decoding(language_model, transcriptions, symbols, scores, network.default_search))
+    language_model, config = adapt_decoding(language_model, transcriptions, symbols, scores, network.default_search)
+    readings = [greedy(log_probs, symbols).text for log_probs, _ in scores]
+    if scores and score([label for _, label in scores], readings).cer >= HARD_HAND_CER:
+        config = config.model_copy(update=THOROUGH_SEARCH)
+    return Search(symbols, language_model, config)
 
 
 def inherited_search(network: Recognizer, language_model: LanguageModel | None, parent: Reader | None) -> Search | None:

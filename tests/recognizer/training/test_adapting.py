@@ -1,0 +1,172 @@
+"""Runs whose batches depend on the network: spliced fine-tuning, and self-training."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from click.testing import CliRunner
+from PIL import Image
+
+import recognizer
+from recognizer import storage
+from recognizer.cli import main
+from recognizer.data.batch import stack
+from recognizer.decoding.language import LanguageModel
+from recognizer.preparation import prepare
+from recognizer.training import adapt, finetune, selftraining, unlabelled
+from recognizer.training.trainer import Trainer
+from synthgen.errors import UserError
+
+KNOWN = ["great oak", "a basket", "go east", "a stork", "a great basket"]
+UNMIXED = ("synthetic.share=0", "language_model=true")
+ROUNDS = (*UNMIXED, "adaptation.round_steps=3", "adaptation.round_lines=4")
+
+
+@pytest.fixture
+def scans(draw, tmp_path):
+    folder = tmp_path / "scans"
+    folder.mkdir()
+    for number, text in enumerate(KNOWN):
+        Image.fromarray(draw(text)).save(folder / f"{number}.png")
+    return folder
+
+
+@pytest.fixture
+def learnt(monkeypatch):
+    batches, step = [], Trainer._step
+    monkeypatch.setattr(Trainer, "_step", lambda self, batch, seed: batches.append(batch) or step(self, batch, seed))
+    return batches
+
+
+def texts(batches):
+    return {text for batch in batches for text in batch.texts}
+
+
+def content(folder, names=(storage.WEIGHTS, LanguageModel.FILE)):
+    return [(folder / name).read_bytes() for name in names]
+
+
+def doubting(monkeypatch, is_doubted):
+    decode = selftraining.decode_lines
+    doubted = lambda *given: [replace(h, confidence=float(not is_doubted(h.text))) for h in decode(*given)]  # noqa: E731
+    monkeypatch.setattr(selftraining, "decode_lines", doubted)
+
+
+@pytest.mark.parametrize("command", [adapt, finetune])
+def test_a_run_resumed_at_every_step_equals_an_uninterrupted_one(
+    command, model, dataset, options, tmp_path, monkeypatch
+):
+    overrides = ROUNDS if command is adapt else (*UNMIXED, "splicing.start=0.3")
+    settings = options(*overrides, "training.checkpoint_seconds=0", "optimizer.learning_rate=0.05", steps=5)
+    data = dataset(KNOWN)
+    assert command([data], tmp_path / "whole", model, options=settings)["steps"] == 5
+    save = Trainer._save
+
+    def interrupted(self):
+        save(self)
+        if self.state.progress < 1:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Trainer, "_save", interrupted)
+    for _ in range(4):
+        with pytest.raises(KeyboardInterrupt):
+            command([data], tmp_path / "parts", model, options=settings)
+    command([data], tmp_path / "parts", model, options=settings)
+    assert content(tmp_path / "parts") == content(tmp_path / "whole")
+
+
+def test_spliced_lines_are_learnt_and_stay_out_of_the_language_model(model, dataset, options, tmp_path, learnt):
+    finetune([dataset(KNOWN)], tmp_path, model, None, options(*UNMIXED, "splicing.start=0.5", steps=4))
+    assert texts(learnt[:2]) == set(KNOWN)
+    assert texts(learnt[2:]) - set(KNOWN)
+    assert LanguageModel.load(tmp_path).transcriptions == tuple(KNOWN)
+
+
+def test_held_out_pages_stay_out_of_the_language_model(model, dataset, phrases, options, tmp_path):
+    labels = phrases(100, seed=3)
+    finetune([dataset(labels)], tmp_path, model, None, options(*UNMIXED, steps=1))
+    known = LanguageModel.load(tmp_path).transcriptions
+    held = [number // 5 for number, text in enumerate(labels) if text not in known]
+    assert (len(held), len(set(held))) == (10, 2)
+
+
+@pytest.mark.parametrize(("valid", "is_hard"), [(KNOWN, False), (["quiz why", "Vim flux"], True)])
+def test_only_a_hard_hand_gets_the_slow_search(valid, is_hard, model, dataset, options, tmp_path):
+    finetune([dataset(KNOWN)], tmp_path, model, None, options(*UNMIXED, steps=1, valid=dataset(valid)))
+    assert storage.load_config(tmp_path).decoding.views == is_hard
+
+
+def test_views_are_probabilities_that_padding_does_not_change(model, draw):
+    reader = recognizer.load(model, "cpu")
+    short, long = (prepare(draw(text), reader.config.preparation) for text in ("go east", "a great basket or oak"))
+    with torch.inference_mode():
+        alone, padded, plain = (
+            reader.network.log_probs(stack(lines, reader.network.device), views)[0]
+            for lines, views in [([short], True), ([short, long], True), ([short], False)]
+        )
+    np.testing.assert_allclose(np.exp(alone).sum(axis=1), 1, atol=1e-4)
+    np.testing.assert_allclose(alone, padded, atol=1e-2)
+    assert not np.allclose(alone, plain, atol=1e-2)
+
+
+def test_confident_readings_are_learnt_from_distorted_lines(model, scans, options, tmp_path, learnt, monkeypatch):
+    doubting(monkeypatch, "go east".__eq__)
+    assert adapt([scans], tmp_path / "out", model, options(*UNMIXED))["adapted"]
+    assert texts(learnt) == set(KNOWN) - {"go east"}
+    assert len({line.numpy().tobytes() for line in learnt[0].images.pixels}) == 8
+    assert content(tmp_path / "out", [storage.WEIGHTS]) != content(model, [storage.WEIGHTS])
+    assert content(tmp_path / "out", [LanguageModel.FILE]) == content(model, [LanguageModel.FILE])
+    assert storage.load_config(tmp_path / "out").provenance.real_data
+
+
+def test_no_label_and_no_scored_image_leaves_a_trace(model, scans, dataset, options, tmp_path):
+    for name, label in [("a", "one"), ("b", "ωmega")]:
+        for image in scans.glob("*.png"):
+            image.with_suffix(".gt.txt").write_text(label, encoding="utf-8")
+        splits = dataset(["a stork", f"so {name}", f"to {name}"], ["train", "valid", "test"])
+        run = adapt([scans, splits], tmp_path / name, model, options(*ROUNDS, valid=dataset([label])))
+        assert (run["training_lines"], run["steps"]) == (6, 3)
+    assert storage.fingerprint(tmp_path / "a") == storage.fingerprint(tmp_path / "b")
+
+
+@pytest.mark.parametrize("good_steps", [0, 3])
+def test_a_model_that_is_unsure_or_becomes_so_is_saved_unchanged(
+    good_steps, model, scans, tmp_path, learnt, monkeypatch
+):
+    doubting(monkeypatch, lambda text: len(learnt) >= good_steps)
+    settings = [f"--set={setting}" for setting in ROUNDS]
+    arguments = ["adapt", scans, "--model", model, "--steps", 9, "--out", tmp_path / "out", *settings]
+    assert "unchanged" in CliRunner().invoke(main, list(map(str, arguments))).stdout
+    assert len(learnt) == good_steps
+    assert content(tmp_path / "out") == content(model)
+    assert json.loads((tmp_path / "out" / "run.json").read_bytes())["adapted"] is False
+
+
+def test_only_steps_switch_the_time_limit_off(model, scans, options):
+    timed, counted = (unlabelled.plan_adaptation([scans], model, options(*UNMIXED, steps=n)) for n in (None, 7))
+    assert (timed.steps, timed.options.minutes, counted.steps, counted.options.minutes) == (None, 1, 7, None)
+
+
+def test_broken_blank_and_surplus_images_are_left_out(model, scans, options, caplog):
+    (scans / "0 broken.png").write_bytes(b"junk")
+    Image.new("L", (200, 40), 255).save(scans / "0 blank.png")
+    assert len(unlabelled.plan_adaptation([scans], model, options(*UNMIXED)).stored) == 5
+    assert "0 broken.png" in caplog.text
+    assert len(unlabelled.plan_adaptation([scans], model, options(*UNMIXED, "adaptation.max_lines=2")).stored) == 2
+    assert "Only the first 2 lines" in caplog.text
+
+
+def test_bad_requests_are_refused_before_anything_is_written(model, scans, dataset, options, tmp_path):
+    out, blank = tmp_path / "out", tmp_path / "blank.png"
+    Image.new("L", (200, 40), 255).save(blank)
+    requests = {
+        "No line of writing": lambda: adapt([blank], out, model, options(*UNMIXED)),
+        "model to start from": lambda: adapt([scans], model, model, options(*UNMIXED)),
+        "no other command": lambda: finetune([dataset(KNOWN)], out, model, None, options(*ROUNDS)),
+    }
+    for message, request in requests.items():
+        with pytest.raises(UserError, match=message):
+            request()
+    assert not out.exists()
