@@ -15,6 +15,7 @@ from recognizer.decoding import Hypothesis, Word
 END = 0  # as an output it ends a line, and as an input it starts one; token i + 1 is `symbols[i]`
 END_MARGIN = 2.0  # nats; a reading may not end while another token is better by more, so no long line is cut short
 SHARED_ENDING = 6  # characters; readings that end alike have about the same future
+STILL_BUSY = 0.75  # share of the lines at which the finished ones are dropped, which copies the memory of all others
 WORD = re.compile(r"\S+")
 
 
@@ -91,10 +92,12 @@ def read(decoder: Steps, limits: Tensor, symbols: str, beam: int = 1, fusion: Fu
         if beam > 1:
             totals = totals.masked_fill(_ends_like_a_better_one(texts), -math.inf)
 
-        going = (totals.amax(1) > best).nonzero()[:, 0]
+        is_going = totals.amax(1) > best
+        totals = totals.masked_fill(~is_going[:, None], -math.inf)  # so that a line's batch cannot change its result
+        going = is_going.nonzero()[:, 0]
         if not len(going):
             break
-        remaining = going if len(going) < len(lines) else None
+        remaining = going if len(going) <= STILL_BUSY * len(lines) else None
         if remaining is not None:
             lines, limits, best, totals, tokens, rows, texts, evidence = (
                 tensor[going] for tensor in (lines, limits, best, totals, tokens, rows, texts, evidence)

@@ -68,8 +68,12 @@ class EncoderDecoder(AttentionRecognizer):
             self.default_search = JOINT_SEARCH
 
     @abstractmethod
-    def encode(self, frames: Tensor, inside: Tensor) -> list[Tensor]:
-        """Return all that the decoder needs of (batch, frames, features). `inside` is False in the padding."""
+    def encode(self, frames: Tensor, inside: Tensor) -> Tensor:
+        """Give each of (batch, frames, features) its context. `inside` is False in the padding."""
+
+    @abstractmethod
+    def memorise(self, frames: Tensor) -> list[Tensor]:
+        """Return the keys and values that every step of the decoder consults."""
 
     @abstractmethod
     def advance(
@@ -85,17 +89,17 @@ class EncoderDecoder(AttentionRecognizer):
         self, images: Images, tokens: Tensor, looks: list[Tensor] | None = None
     ) -> tuple[Tensor, Tensor | None]:
         """Return the logits of the token after each of `tokens`, and CTC's log-probabilities."""
-        (inside, counts, *memory), ctc = self.see(images)
+        (inside, counts, frames), ctc = self.see(images)
         prior = self.prior(inside, counts, torch.arange(tokens.shape[1], device=tokens.device))
-        return self.output(self.follow(tokens, memory, prior, looks)), ctc
+        return self.output(self.follow(tokens, self.memorise(frames), prior, looks)), ctc
 
-    def see(self, images: Images) -> tuple[list[Tensor], Tensor | None]:
-        """Return the frames' mask, their counts of characters and the memory; and CTC's log-probabilities."""
+    def see(self, images: Images) -> tuple[tuple[Tensor, Tensor, Tensor], Tensor | None]:
+        """Return the frames' mask, their counts of characters and their features; and CTC's log-probabilities."""
         frames = self.cnn(images)
         inside = inside_lines(images, self.cnn.frame_width).flatten(1)
         ctc = self.ctc(frames).float().log_softmax(-1) if self.ctc else None
         counts = torch.zeros_like(inside) if ctc is None else self._count(ctc.detach())
-        return [inside, counts, *self.encode(self.project(frames), inside)], ctc
+        return (inside, counts, self.encode(self.project(frames), inside)), ctc
 
     def prior(self, inside: Tensor, counts: Tensor, positions: Tensor) -> Tensor:
         """Return what is added to the attention's logits: (lines, positions or 1, frames)."""
@@ -133,8 +137,8 @@ class EncoderDecoder(AttentionRecognizer):
         return Loss(total, sum(len(text) + 1 for text in batch.texts))
 
     def start(self, images: Images, search: SearchConfig | None = None) -> Steps:
-        memory, ctc = self.see(images)
-        decoder = DecoderSteps(self, memory)
+        (inside, counts, frames), ctc = self.see(images)
+        decoder = DecoderSteps(self, [inside, counts, *self.memorise(frames)])
         if not (search and search.ctc_weight):
             return decoder
         if ctc is None:

@@ -55,10 +55,12 @@ class Seq2Seq(EncoderDecoder):
             nn.GRUCell(size if layer else 2 * size, size) for layer in range(config.decoder_layers)
         )
 
-    def encode(self, frames: Tensor, inside: Tensor) -> list[Tensor]:
+    def encode(self, frames: Tensor, inside: Tensor) -> Tensor:
         for layer in self.encoder:
             frames = frames + self.dropout(layer(frames, inside))
-        frames = self.encoder_norm(frames)
+        return self.encoder_norm(frames)
+
+    def memorise(self, frames: Tensor) -> list[Tensor]:
         return [self.key(frames), frames]
 
     def follow(self, tokens: Tensor, memory: list[Tensor], prior: Tensor, looks: list[Tensor] | None = None) -> Tensor:

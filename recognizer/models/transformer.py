@@ -128,12 +128,14 @@ class Transformer(EncoderDecoder):
         self.decoder = nn.ModuleList(DecoderBlock(config) for _ in range(config.decoder_blocks))
         self.decoder_norm = nn.LayerNorm(config.features)
 
-    def encode(self, frames: Tensor, inside: Tensor) -> list[Tensor]:
+    def encode(self, frames: Tensor, inside: Tensor) -> Tensor:
         frames = self.dropout(self._placed(frames) if self.config.visual_temporal_encoding else frames)
         for block in self.encoder:
             frames = block(frames, inside)
-        frames = self.encoder_norm(frames)
-        return [cast(DecoderBlock, block).mutual.keys_values(frames) for block in self.decoder]
+        return self.encoder_norm(frames)
+
+    def memorise(self, frames: Tensor) -> list[Tensor]:
+        return [cast(DecoderBlock, block).mutual.keys_values(frames).contiguous() for block in self.decoder]
 
     def follow(self, tokens: Tensor, memory: list[Tensor], prior: Tensor, looks: list[Tensor] | None = None) -> Tensor:
         characters = self._embed(tokens, 0)
