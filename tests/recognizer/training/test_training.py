@@ -151,10 +151,10 @@ def test_finetuning_mixes_in_drawn_lines(model, lines, options, tmp_path, learnt
     config = tmp_path / "generator.yaml"
     config.write_text("fonts: [bundled:caveat]")
     run = finetune(
-        [lines], tmp_path / "tuned", model, 16, options(f"synthetic.generator={config}", "splicing.share=0", steps=5)
+        [lines], tmp_path / "tuned", model, 16, options(f"synthetic.generator={config}", "splicing.share=0", steps=15)
     )
     real = {record.text for record in read_dataset(lines).records}
-    assert sum(text not in real for text in learnt) == 40 * run["synthetic_share"] == 16
+    assert sum(text not in real for text in learnt) == 120 * run["synthetic_share"] == 48
 
 
 def test_synthetic_labels_enter_the_language_model_only_if_they_are_new_to_it(model, dataset, options, tmp_path):
