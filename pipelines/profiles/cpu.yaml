@@ -13,7 +13,7 @@ generate:
   settings: {}
 
 pretrain:
-  steps: 55000
+  steps: 50000
   settings:
     network: {channels: [24, 48, 96], depths: [0, 1, 1], features: 192, mixers: 4}
     optimizer: {learning_rate: 0.005, weight_decay: 0.03}
@@ -30,7 +30,7 @@ evaluate:
   splits: [valid, test]
 
 fewshot:  # the small end of the curve; the study below has the rest
-  sizes: [16, 64, 256]
+  sizes: [16, 64]
   steps: null
   repeats: 1
   split: valid

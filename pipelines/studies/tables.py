@@ -60,7 +60,8 @@ def _training(record: Mapping[str, Any]) -> dict[str, float]:
 def tabulate(design: TableDesign, rows: Sequence[Row]) -> Table:
     first = next(iter(rows[0]["scores"].values()))[0]
     columns = {"": [row["label"] for row in rows]}
-    shown = {"Labels": "training_lines", f"{first['grouped_by'].capitalize()}s": "groups", "Steps": "steps"}
+    spanned = {} if first["grouped_by"] == "line" else {f"{first['grouped_by'].capitalize()}s": "groups"}
+    shown = {"Labels": "training_lines", **spanned, "Steps": "steps"}
     if design.cost:
         shown |= {"Parameters": "parameters", "Seconds per epoch": "epoch_seconds"}
     if any(row["training"] for row in rows):
