@@ -44,7 +44,7 @@ class Scan:
     is_pdf: bool = False
 
     def __str__(self) -> str:
-        return _name(self.source) if self.count == 1 else f"Page {self.number} of {_name(self.source)}"
+        return _name(self.source) if self.count == 1 else f"Page {self.number} of {_name(self.source, 'the image')}"
 
     def load(self) -> GreyImage:
         if isinstance(self.source, np.ndarray | Image.Image) or not (self.frame or self.is_pdf):
@@ -54,7 +54,8 @@ class Scan:
 
             return pdf.render(self.source, self.frame, str(self), MAX_PIXELS)
         with open_image(self.source) as image, _explained(str(self)):
-            image.seek(self.frame)
+            with warnings.catch_warnings(action="ignore"):  # of a damaged directory, before the error that says so
+                image.seek(self.frame)
             return _from_pillow(image)
 
 
@@ -103,8 +104,8 @@ def _tiff_frames(source: ImageFile) -> list[int]:
     return frames
 
 
-def _name(source: ImageLike) -> str:
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else "The image"
+def _name(source: ImageLike, otherwise: str = "The image") -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else otherwise
 
 
 def check_image(source: ImageFile) -> tuple[int, int] | None:

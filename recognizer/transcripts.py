@@ -1,5 +1,6 @@
 """The `read` command: from the files that were named to their readings, printed or in a folder."""
 
+import errno
 import json
 import logging
 import os
@@ -82,6 +83,10 @@ def read_files(
                 _store(result, _origin(result.job, root), folder, format)
             except UserError as error:
                 failures.add(f"{result.job}: {error}")
+            except OSError as error:
+                if error.errno != errno.ENAMETOOLONG:
+                    raise
+                failures.add(f"The name of {result.job.file} is too long to add to. Shorten it.")
         folder.finish()
     return failures.count
 

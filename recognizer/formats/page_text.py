@@ -62,9 +62,10 @@ def _lines(page: Record, reader: Reader, skipped: dict[str, list[str]]) -> list[
     from recognizer.decoding.alignment import align_text  # compiled code, which lines do without
 
     cuttings = [reader.cut(scan) for scan in page.scans()]
-    if "\n" not in page.text and [list(cutting.places) for cutting in cuttings] == [[None]]:
-        return [replace(page, metadata={})]  # one line, with much paper round it
     cuts = [(cutting.number, image) for cutting in cuttings for image in cutting.images]
+    width, height = cuttings[0].size
+    if "\n" not in page.text and len(cuttings) == len(cuts) == 1 and width >= height:
+        return [replace(page, metadata={})]  # one line, with much paper round it
     network = reader.network
     assert isinstance(network, CtcRecognizer)
     log_probs = in_batches(network.log_probs, [reader.prepare(image) for _, image in cuts], network.device)

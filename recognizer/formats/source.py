@@ -12,6 +12,7 @@ from typing import Any
 
 from recognizer.formats.finder import ImageFinder
 from recognizer.formats.ledger import LEDGER, Ledger, content_of, lines_in
+from recognizer.formats.spreadsheet import SPREADSHEET
 from recognizer.images import IMAGE_SUFFIXES, Scan, check_image, load_grey, scans_of
 from recognizer.layout.units import may_be_page
 from recognizer.records import IS_PAGE, UNCHECKED, Record
@@ -98,7 +99,7 @@ class Source:
     def _is_machine_made(self, file: Path) -> bool:
         if (ledger := self._ledger(file.parent)) is None:
             return False
-        if file.suffix == ".csv":  # the spreadsheet
+        if file.match(f"{SPREADSHEET}*.csv"):
             return True
         if (entry := ledger.entries.get(file.relative_to(ledger.folder).as_posix())) is None:
             return False

@@ -10,17 +10,19 @@ from synthgen.files import atomic_write, natural_key
 
 log = logging.getLogger(__name__)
 
-STEM = "readings"
+SPREADSHEET = "readings"
 HEADER = ("scan", "page", "confidence", "corrected", "text", "file", "model")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def write_spreadsheet(ledger: Ledger) -> None:
     """Write readings.csv or, if a person has changed that, the first of readings-2.csv, ... that nobody has."""
-    paths = (ledger.folder / (f"{STEM}-{number}.csv" if number > 1 else f"{STEM}.csv") for number in count(1))
+    paths = (
+        ledger.folder / (f"{SPREADSHEET}-{number}.csv" if number > 1 else f"{SPREADSHEET}.csv") for number in count(1)
+    )
     path = next(path for path in paths if not path.exists() or content_of(path) in ledger.sheets)
-    if path.stem != STEM:
-        log.info("%s.csv has been changed and is kept. The new spreadsheet is %s.", STEM, path.name)
+    if path.stem != SPREADSHEET:
+        log.info("%s.csv has been changed and is kept. The new spreadsheet is %s.", SPREADSHEET, path.name)
     entries = [entry for entry in ledger.entries.values() if (ledger.folder / entry.file).exists()]
     entries.sort(key=lambda entry: (natural_key(entry.place), entry.page))
     with atomic_write(path) as temporary:

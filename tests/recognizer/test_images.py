@@ -126,3 +126,24 @@ def test_the_pixel_limit_is_stated(monkeypatch):
     monkeypatch.setattr(images, "MAX_PIXELS", 2000)
     with pytest.raises(UserError, match="more than 2,000 pixels"):
         load_grey(FILES["plain"])
+
+
+@pytest.mark.parametrize("resolution", [72, 300])
+def test_a_pdf_gives_each_scan_at_its_own_resolution(resolution):
+    first, second = (Image.fromarray(np.tile(half, (8, 8))) for half in (np.asarray(PLAIN), 255 - np.asarray(PLAIN)))
+    file = io.BytesIO()
+    first.save(file, "PDF", save_all=True, append_images=[second], resolution=resolution, quality=98)
+    pages = [scan.load() for scan in scans_of(file.getvalue())]
+    assert [page.shape[::-1] for page in pages] == [first.size] * 2
+    assert all(np.abs(page.astype(int) - image).mean() < 3 for page, image in zip(pages, (first, second), strict=True))
+    with pytest.raises(UserError, match="damaged"):
+        scans_of(file.getvalue()[:300])
+
+
+def test_the_pages_before_the_cut_in_a_tiff_are_still_read():
+    file = io.BytesIO()
+    PLAIN.save(file, "TIFF", save_all=True, append_images=[PLAIN] * 2)
+    first, *_, last = scans_of(file.getvalue()[: len(file.getvalue()) // 2])
+    assert np.array_equal(first.load(), PLAIN)
+    with pytest.raises(UserError, match="of the image is damaged"):
+        last.load()

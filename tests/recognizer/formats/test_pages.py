@@ -1,10 +1,12 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from recognizer.formats import pages, read_dataset
+from recognizer.formats import page, pages, read_dataset
+from recognizer.formats.xml import parse_xml
 from synthgen.errors import UserError
 
 WIDTH, HEIGHT, PAPER = 500, 700, 200
@@ -143,6 +145,20 @@ def test_a_page_whose_coordinates_do_not_fit_is_left_out(read, caplog, factor, s
     assert "do not fit their image (1): scan.xml" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("factor", "shift"), [(0.93, (0, 0)), (1.07, (0, 0)), (1, (0, 25)), (1, (0, -90)), (1, (-150, 0))]
+)
+def test_coordinates_that_are_a_little_off_are_caught(read, factor, shift):
+    moved = [line | {key: line[key] * factor + shift for key in ("polygon", "baseline")} for line in lines()]
+    with pytest.raises(UserError, match="do not fit"):
+        read(page_xml(moved))
+
+
+def test_a_page_that_is_partly_transcribed_or_outlined_loosely_is_kept(read):
+    moved = [line | {key: line[key] + (4, 3) for key in ("polygon", "baseline")} for line in lines()]
+    assert holds_only_its_line(read(page_xml(moved[2:7])))
+
+
 def test_a_scan_at_another_resolution_is_cut_to_scale(read):
     records = read(page_xml(lines()), scan().resize((2 * WIDTH, 2 * HEIGHT), Image.Resampling.NEAREST))
     assert [set(np.unique(record.image())) for record in records] == [{10 * n, PAPER} for n in range(len(TEXTS))]
@@ -208,3 +224,11 @@ def test_real_exports(real_data):
     assert len(read_dataset(real_data / "stanford").records) == 71
     with pytest.raises(UserError, match="do not fit"):
         read_dataset(real_data / "formats" / "page-misplaced")
+
+
+def test_real_coordinates_moved_by_one_line_are_caught(real_data):
+    for file in sorted((real_data / "hooker").glob("*.xml"))[::6]:
+        layout = page.parse(parse_xml(file, "it"))
+        step = np.median(np.diff([line.axis.mean(axis=0) for line in layout.lines], axis=0), axis=0) * (0, 1)
+        moved = [replace(line, polygon=line.polygon + step, baseline=line.baseline + step) for line in layout.lines]
+        assert pages.fit(file, file.with_suffix(".jpg"), layout.size, moved) is None
