@@ -92,7 +92,7 @@ def lines(folders: Sequence[str], overlays: Path | None) -> None:
         if file.stem not in images:
             continue
         root, image = parse_xml(file, str(file)), load_grey(images[file.stem])
-        layout = (page if root.tag == page.ROOT else alto)._parse(root)
+        layout = (page if root.tag == page.ROOT else alto).parse(root)
         scale = np.divide(image.shape[::-1], layout.size or image.shape[::-1])
         given = [line.scaled(scale) for line in layout.lines if line.polygon is not None or line.baseline is not None]
         started = time.process_time()

@@ -20,8 +20,10 @@ from synthgen.types import Floats, GreyImage
 FIRST_LOOKS = (160_000, 900_000, 20_000)  # pixels in all: for a usual page, a dense or nearly empty one, and a word
 MOST_PIXELS = 8_000_000  # for the network; bounds the memory
 MOST_ENLARGEMENT = 2.5
-MOST_LOOKS = 3  # after the first that shows writing
+MOST_LOOKS = 4  # after the first that shows writing
 SIZE_TOLERANCE = 1.25  # the ratio to X_HEIGHT within which another look is not worth its time
+MOST_SLOPE = 0.08  # of the lines; a page that leans more is turned level
+FLATTEST_SPREAD = 1.5  # width over height; a flatter picture has fewer lines, so the first look at it is smaller
 LEAST_WRITING = 3.0  # square x-heights of sure line, to judge the size by
 POLARITY_WINDOW, POLARITY_CLIP = 15, 40  # pixels, grey levels
 TALLEST_LINE = 20  # x-heights; a taller picture is a page even if it has one line
@@ -42,6 +44,12 @@ class _View:
         return bool(sideways > level)
 
     @property
+    def slope(self) -> float:
+        smooth = cv2.GaussianBlur(self.maps[LEVEL], (0, 0), 1.5)
+        across, down = (cv2.Sobel(smooth, -1, dx, 1 - dx).ravel() for dx in (1, 0))
+        return float(-(across @ down) / (down @ down + 1e-6))
+
+    @property
     def size(self) -> float | None:
         """The usual x-height in pixels, if there is writing."""
         sizes = self.maps[SIZE][self.maps[:SIZE].max(axis=0) > SURE]
@@ -57,15 +65,19 @@ class _Page:
     def __init__(self, image: GreyImage) -> None:
         self._halves = [image]
         self.turns = 0  # quarters, anticlockwise
+        self.tilt = 0.0  # radians, anticlockwise, after those
         self._is_negative = False
-        small = self.at(self.scale_for(FIRST_LOOKS[0]))
+        usual, *others = FIRST_LOOKS
+        flatness = max(image.shape[1] / image.shape[0] / FLATTEST_SPREAD, 1)
+        self.first_scales = list(dict.fromkeys(self.scale_for(pixels) for pixels in (usual / flatness, *others)))
+        small = self.at(self.first_scales[0])
         # Strokes are the rare pixels far from their surroundings. Unlike a mean, the median ignores a border's edge.
         detail = np.clip(
             small - cv2.medianBlur(small, POLARITY_WINDOW).astype(np.float32), -POLARITY_CLIP, POLARITY_CLIP
         )
         self._is_negative = bool((detail * detail * detail).sum() > 0)
 
-    def scale_for(self, pixels: int) -> float:
+    def scale_for(self, pixels: float) -> float:
         return min((pixels / self._halves[0].size) ** 0.5, MOST_ENLARGEMENT)
 
     def at(self, scale: float) -> GreyImage:
@@ -73,12 +85,25 @@ class _Page:
         while len(self._halves) <= halvings:
             self._halves.append(_scaled(self._halves[-1], 0.5))
         image = _scaled(self._halves[halvings], scale * 2**halvings)
-        return np.ascontiguousarray(np.rot90(255 - image if self._is_negative else image, self.turns))
+        image = np.ascontiguousarray(np.rot90(255 - image if self._is_negative else image, self.turns))
+        if not self.tilt:
+            return image
+        turn, corner, size = self._levelling(scale)
+        transform, paper = np.column_stack([turn, -corner]), float(np.median(image[::4, ::4]))
+        return cv2.warpAffine(image, transform, size, flags=cv2.INTER_CUBIC, borderValue=paper)
+
+    def _levelling(self, scale: float) -> tuple[Points, Points, list[int]]:
+        """Return the rotation by `tilt`, and the top left corner and the size of the page after it."""
+        turn = np.array([[np.cos(self.tilt), np.sin(self.tilt)], [-np.sin(self.tilt), np.cos(self.tilt)]])
+        height, width = np.rot90(self._halves[0], self.turns).shape
+        corners = scale * np.array([[0, 0], [width, 0], [0, height], [width, height]]) @ turn.T
+        return turn, corners.min(axis=0), (np.ptp(corners, axis=0).astype(int) + 1).tolist()
 
     def original(self, points: Points, scale: float) -> Points:
         """Return where points of `self.at(scale)` lie in the scan."""
         height, width = self._halves[0].shape
-        x, y = points.T / scale
+        turn, corner, _ = self._levelling(scale)
+        x, y = ((points + corner) @ turn).T / scale
         turned = [(x, y), (width - y, x), (width - x, height - y), (y, height - x)][self.turns]
         return np.column_stack(turned).clip(0, (width - 1, height - 1))
 
@@ -101,19 +126,19 @@ class LineFinder:
             return Survey([], sideways=False, is_page=min(image.shape) > LARGEST_BLANK_LINE)
         blocks = in_blocks(tracks)
         zoom = ROWS_PER_X_HEIGHT / X_HEIGHT
-        ink = darkness(page.at(zoom * view.scale), ROWS_PER_X_HEIGHT)
-        shapes = iter(outline([track for block in blocks for track in block], ink, zoom))
+        zoomed = page.at(zoom * view.scale)
+        shapes = outline([track for block in blocks for track in block], zoomed, zoom)
+        numbers = [number for number, block in enumerate(blocks) for _ in block]
         lines = [
-            Line(*(page.original(points, view.scale) for points in next(shapes)), block=number)  # type: ignore[misc]
-            for number, block in enumerate(blocks)
-            for _ in block
+            Line(page.original(polygon, view.scale), page.original(baseline, view.scale), number)
+            for (polygon, baseline), number in zip(shapes, numbers, strict=True)
         ]
         sideways = bool(page.turns % 2)
-        return Survey(lines, sideways, _is_page(tracks, len(ink) / zoom, sideways))
+        return Survey(lines, sideways, _is_page(tracks, len(zoomed) / zoom, sideways))
 
     def _settle(self, page: _Page) -> _View | None:
         """Look at the page until its writing is level and of the right size."""
-        views = (self._look(page, page.scale_for(pixels)) for pixels in FIRST_LOOKS)
+        views = (self._look(page, scale) for scale in page.first_scales)
         view = next((view for view in views if view.size), None)
         for _ in range(MOST_LOOKS):
             if view is None or (size := view.size) is None:
@@ -121,6 +146,8 @@ class LineFinder:
             scale = min(view.scale * X_HEIGHT / size, page.scale_for(MOST_PIXELS))
             if view.sideways:
                 page.turns ^= 1
+            elif abs(slope := view.slope) > MOST_SLOPE:
+                page.tilt += np.arctan(slope)
             elif 1 / SIZE_TOLERANCE < scale / view.scale < SIZE_TOLERANCE:
                 break
             view = self._look(page, scale)
@@ -129,7 +156,7 @@ class LineFinder:
     @torch.inference_mode()
     def _look(self, page: _Page, scale: float) -> _View:
         ink = darkness(page.at(scale))
-        padded = np.pad(ink, [(0, -side % SIDE_MULTIPLE) for side in ink.shape])
+        padded = np.pad(ink, [(0, -side % SIDE_MULTIPLE) for side in ink.shape], "edge")
         maps = self.network(network.as_batch(padded[None]).to(self.device))[0].contiguous()
         maps = torch.cat([maps[:SIZE].sigmoid(), X_HEIGHT * maps[SIZE:].exp()])
         rows, columns = (-(-side // CELL) for side in ink.shape)
@@ -137,7 +164,7 @@ class LineFinder:
 
 
 def _scaled(image: GreyImage, scale: float) -> GreyImage:
-    if min(image.shape) * scale < 1:
+    if min(image.shape) * scale < 1:  # nothing would be left
         return image[:1, :1]
     return cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
 

@@ -10,7 +10,7 @@ Points = NDArray[np.float64]  # (count, 2): x, y in pixels
 
 @dataclass(frozen=True, eq=False)
 class Line:
-    """In the pixels of the image given. The baseline runs from the left of the writing to its right, however it lies."""
+    """In the pixels of the image given. The baseline runs towards the writing's right, however the page lies."""
 
     polygon: Points
     baseline: Points

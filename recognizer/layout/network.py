@@ -26,7 +26,7 @@ SHIPPED = Path(__file__).parent / "shipped"
 
 X_HEIGHT = 6.0  # pixels; the size of writing that the network knows best
 CELL = 2  # pixels on each side of one output value
-SIDE_MULTIPLE = 32  # of the input's height and width
+SIDE_MULTIPLE = 4  # of the input's height and width
 LEVEL, SIDEWAYS, SIZE = range(
     3
 )  # the maps: logits for the middles of level and upright lines; log(x-height / X_HEIGHT)
@@ -72,8 +72,9 @@ class LineNetwork(nn.Module):
         for stage in self.down:
             maps = stage(maps)
             skips.append(maps)
-        for narrow, merge, skip in zip(self.narrow, self.up, skips[-2::-1], strict=True):
-            maps = merge(skip + functional.interpolate(narrow(maps), skip.shape[2:]))
+        for narrow, merge, skip, stride in zip(self.narrow, self.up, skips[-2::-1], STRIDES[:0:-1], strict=True):
+            maps = functional.interpolate(narrow(maps), scale_factor=stride)
+            maps = merge(skip + maps[:, :, : skip.shape[2], : skip.shape[3]])
         return functional.pixel_shuffle(self.output(maps), 2)
 
     def hidden_matrices(self) -> list[nn.Parameter]:

@@ -94,7 +94,7 @@ class Sheet:
                     y, path = y + pitch / 2, path + pitch / 2 + 0.05 * rng.normal() * (columns + self.width / 2 - start)
             strength = 1 - 0.6 * fading * rng.random() ** 2
             self.write(hand, size * scale, stretch, start, end, path, strength)
-            if pitch > 3.6 * size and rng.random() < 0.04:  # words added between the lines
+            if pitch > 3.6 * size and rng.random() < 0.025:  # words added between the lines
                 start = rng.uniform(max(left, 0), max(min(right, self.width), left, 0))
                 end = min(start + size * rng.uniform(4, 16), right)
                 self.write(hand, 0.7 * size, stretch, start, end, path + 0.52 * pitch, strength)
@@ -170,7 +170,7 @@ def compose(hands: Sequence[Hand], shape: tuple[int, int], rng: Random) -> tuple
         upright.write(hands[rng.integers(len(hands))], size, 1, start, end, path, 1)
     ink = np.maximum(front.ink, np.rot90(upright.ink))
     back = None
-    if rng.random() < 0.35:
+    if rng.random() < 0.4:
         back = _written(hands, shape, size, 0.04 * rng.normal() - slope, rng)[0].ink[:, ::-1]
     image = clutter.scan(ink, back, size, slope, margins, rng)
     maps = np.empty((3, *shape), np.float32)

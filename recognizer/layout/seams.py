@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 
 from recognizer.layout.lines import Points
+from recognizer.layout.network import darkness
 from recognizer.layout.tracks import Doubles, Track
-from synthgen.types import Floats
+from synthgen.types import Floats, GreyImage
 
 ROWS_PER_X_HEIGHT = 8
 COLUMNS_PER_STEP = 2  # of a seam
@@ -19,7 +20,9 @@ CLEARANCE = 0.5  # from the middle of the next line
 PULL = 0.03  # cost of a step for each x-height that it strays from its place, against 1 for a pixel of ink
 CLIMB = 0.01  # cost of a row
 PAPER = 0.12  # darkness that costs nothing
-MARGIN = 1.5  # at each end
+MARGIN = 2.5  # at each end, for punctuation that the network passes over
+MOUNT = 0.35  # of the paper's brightness; what is darker is as bad to include as ink, however wide it is
+WALL, WALL_DARKNESS = 2.5, 0.15  # an edge or a fold is this dark, for this far above and below the middle
 SMOOTHING = 2.0  # of the middle, along the line
 BASELINE = 0.5  # below the middle
 TOLERANCE = 0.1  # of the polygon and the baseline
@@ -41,11 +44,14 @@ class _Strip:
         return self.xs[::step] - self.slant * pixels, self.ys[::step] + pixels
 
 
-def outline(tracks: Sequence[Track], ink: Floats, zoom: float) -> list[tuple[Points, Points]]:
-    """Return each track's polygon and baseline. `ink` is the page's darkness at `zoom` times the tracks' scale."""
+def outline(tracks: Sequence[Track], page: GreyImage, zoom: float) -> list[tuple[Points, Points]]:
+    """Return each track's polygon and baseline. The page is at `zoom` times the tracks' scale."""
+    ink = darkness(page, ROWS_PER_X_HEIGHT)
     slant = _slant(ink)
     strips = [_strip(track, slant) for track in tracks]
     ink = np.clip(ink - np.float32(PAPER), 0, 1)
+    xs, ys = zoom * np.hstack([[track.xs, track.ys] for track in tracks])
+    ink[page < MOUNT * np.percentile(page[_nearest(ys, page.shape[0]), _nearest(xs, page.shape[1])], 75)] = 1
     seams = iter(_cheapest([_costs(strip, side, tracks, ink, zoom) for strip in strips for side in (-1, 1)]))
     shapes = []
     for strip in strips:
@@ -54,6 +60,7 @@ def outline(tracks: Sequence[Track], ink: Floats, zoom: float) -> list[tuple[Poi
         xs = np.linspace(track.left, track.right, len(track.xs))
         baseline = np.column_stack([xs, np.interp(xs, strip.xs, strip.ys) + BASELINE * track.size])
         polygon = np.vstack([_simplified(above, track.size), _simplified(below, track.size)[::-1]])
+        polygon[:, 0] = polygon[:, 0].clip(*(_limit(track, side, tracks, ink, zoom) for side in (-1, 1)))
         shapes.append((polygon, _simplified(baseline, track.size)))
     return shapes
 
@@ -96,6 +103,22 @@ def _room(strip: _Strip, side: int, tracks: Sequence[Track]) -> Doubles:
             is_there = (xs > other.left - other.size) & (xs < other.right + other.size) & (distance > NEAREST)
             np.minimum(room, distance, out=room, where=is_there)
     return room
+
+
+def _limit(track: Track, side: int, tracks: Sequence[Track], ink: Floats, zoom: float) -> float:
+    """Return the column that a polygon's end must not pass: the sheet's edge, or half way to the next line along."""
+    x, y = track.xs[-(side > 0)], track.ys[-(side > 0)]
+    steps = np.arange(0, FARTHEST * track.size, 1 / zoom)
+    rows = _nearest(zoom * (y + np.linspace(-WALL, WALL, 9) * track.size), ink.shape[0])
+    dark = cv2.dilate(ink[rows[:, None], _nearest(zoom * (x + side * steps), ink.shape[1])], np.ones((1, 3), np.uint8))
+    walls = steps[(dark.min(axis=0) > WALL_DARKNESS) & (steps > BASELINE * track.size)]
+    ends = [(other.xs[-(side < 0)], other.ys[-(side < 0)]) for other in tracks if other is not track]
+    gaps = [side * (at - x) / 2 for at, row in ends if abs(row - y) < WALL * track.size and side * (at - x) > 0]
+    return float(x + side * min([steps[-1], *(walls[:1] - 1), *gaps]))
+
+
+def _nearest(places: np.ndarray, count: int) -> np.ndarray:
+    return places.astype(int).clip(0, count - 1)
 
 
 def _cheapest(costs: Sequence[Floats]) -> list[np.ndarray]:

@@ -24,6 +24,8 @@ NEARBY = 22.0  # above and below a gap, where other lines tell a gutter from a s
 OPEN_GAP, COVERED_GAP = 7.0, 40.0  # the widest within a line, where no other line spans it and where some do
 GUTTER_LINES = 3  # on each side
 GUTTER_CROSSINGS = 0.25  # share of those lines that may cross it
+PAGE_LINES = 8  # on each side of a gutter that is trusted above the network
+OUTER_PART = 0.4  # of a column's width; a heading over both columns does not reach it on either side
 SHADOW = 1.4  # a lesser line this near to another is that line's capitals or underline
 
 
@@ -57,6 +59,9 @@ class Track:
     def rows(self) -> tuple[float, float]:
         return float(self.ys.min()), float(self.ys.max())
 
+    def part(self, chosen: NDArray[np.bool_]) -> "Track":
+        return Track(self.xs[chosen], self.ys[chosen], self.probabilities[chosen], self.sizes[chosen])
+
     def at(self, xs: Doubles | float) -> Doubles:
         return np.interp(xs, self.xs, self.ys)
 
@@ -72,7 +77,8 @@ def trace(probability: Floats, sizes: Floats, cell: int) -> list[Track]:
     if not pieces:
         return []
     lines = [line for line in _joined(pieces) if _evidence(line, cell) >= LEAST_EVIDENCE]
-    return [line for line in lines if not any(_shadows(line, other) for other in lines)]
+    lines = [line for line in lines if not any(_shadows(line, other) for other in lines)]
+    return _parted(lines) if len(lines) >= 2 * PAGE_LINES else lines
 
 
 def page_slope(tracks: Sequence[Track]) -> float:
@@ -152,6 +158,31 @@ def _depth(lefts: Doubles, rights: Doubles, start: float, end: float) -> int:
     """Return the most pieces that lie above one another anywhere between two columns."""
     places = np.linspace(start, end, 7)[:, None]
     return int(((lefts <= places) & (rights >= places)).sum(axis=1).max())
+
+
+def _parted(lines: list[Track]) -> list[Track]:
+    """Cut the few lines that run on across a gutter which the rest of the page keeps clear."""
+    slope = page_slope(lines)
+    columns = [line.xs + slope * line.level(slope) for line in lines]
+    lefts, rights = np.array([xs[[0, -1]] for xs in columns]).T
+    places = np.arange(lefts.min(), rights.max())
+    crossing = ((lefts < places[:, None]) & (rights > places[:, None])).sum(axis=1)
+    sides = np.minimum(np.maximum.accumulate(crossing), np.maximum.accumulate(crossing[::-1])[::-1]) - crossing
+    is_gutter = (sides >= PAGE_LINES) & (crossing <= 2 * GUTTER_CROSSINGS * sides)
+    if not is_gutter.any():
+        return lines
+    clearest = places[is_gutter & (crossing == crossing[is_gutter].min())]
+    gutter = clearest[len(clearest) // 2]
+    outer_left, outer_right = places[[0, -1]] + OUTER_PART * (gutter - places[[0, -1]])
+    parted = []
+    for line, xs in zip(lines, columns, strict=True):
+        reach = MOST_OVERLAP * line.size
+        if xs[0] < gutter - reach and xs[-1] > gutter + reach and (xs[0] < outer_left or xs[-1] > outer_right):
+            halves = xs < gutter - line.size / 2, xs > gutter + line.size / 2
+            parted += [line.part(half) for half in halves if half.sum() > 1]
+        else:
+            parted.append(line)
+    return parted
 
 
 def _evidence(line: Track, cell: int) -> float:

@@ -29,9 +29,9 @@ logger = logging.getLogger(__name__)
 class Recipe(Settings):
     """The defaults made the shipped weights."""
 
-    steps: PositiveInt = 3000
+    steps: PositiveInt = 2200
     seed: NonNegativeInt = 0
-    hands: PositiveInt = Field(default=800, description="paragraphs in the pool, each by another writer")
+    hands: PositiveInt = Field(default=1200, description="paragraphs in the pool, each by another writer")
     batch_size: PositiveInt = 6
     height: int = Field(default=128, gt=0, multiple_of=SIDE_MULTIPLE, description="pixels of a picture")
     width: int = Field(default=224, gt=0, multiple_of=SIDE_MULTIPLE, description="pixels of a picture")

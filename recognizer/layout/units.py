@@ -6,14 +6,15 @@ import numpy as np
 from recognizer.preparation import PreparationConfig, find_ink, stroke_edges
 from synthgen.types import GreyImage
 
-FLATTEST_PAGE = 12  # width over height; two lines of a paragraph are seldom flatter, and most single lines are
+FLATTEST_PAGE = 16  # width over height; two lines of a paragraph are seldom flatter, and most single lines are
 SQUAREST_LINE = 2.5  # below this, only the finder can tell
 SMALLEST_PAGE = 40  # pixels of height; two lines could not be read in less
 ROWS = 64  # to which a picture is shrunk
 STRIP_WIDTH = 1.5  # heights; narrow enough that skew does not merge the lines within one
 LINE_STRENGTH = 0.35  # of the strongest row in a strip: pieces of a neighbouring line stay below it
 GAP_STRENGTH = 0.2
-THICKEST_LINE = 0.6  # share of the rows; more is lines that shrinking has merged
+THICKEST_LINE = 0.6  # share of the rows; more may be lines that shrinking has merged
+FLATTEST_MERGED = 5  # a flatter picture has too few lines for that
 
 
 def may_be_page(image: GreyImage) -> bool:
@@ -30,10 +31,11 @@ def may_be_page(image: GreyImage) -> bool:
     strips = np.array_split(edges, round(width / height / STRIP_WIDTH), axis=1)
     profiles = [np.convolve(strip.sum(axis=1), [1, 2, 3, 2, 1], "same") for strip in strips]
     strongest = max(profile.max() for profile in profiles)
-    return any(_has_several_bands(profile) for profile in profiles if profile.max() > LINE_STRENGTH * strongest)
+    thickest = THICKEST_LINE * ROWS if width < FLATTEST_MERGED * height else ROWS
+    return any(_has_several_bands(rows, thickest) for rows in profiles if rows.max() > LINE_STRENGTH * strongest)
 
 
-def _has_several_bands(profile: np.ndarray) -> bool:
+def _has_several_bands(profile: np.ndarray, thickest: float) -> bool:
     is_line = profile > LINE_STRENGTH * profile.max()
     gaps_above = np.cumsum(profile < GAP_STRENGTH * profile.max())
-    return bool(np.ptp(gaps_above[is_line]) or np.ptp(np.flatnonzero(is_line)) > THICKEST_LINE * ROWS)
+    return bool(np.ptp(gaps_above[is_line]) or np.ptp(np.flatnonzero(is_line)) > thickest)

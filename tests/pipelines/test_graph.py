@@ -44,7 +44,7 @@ def test_every_key_of_a_profile_is_tracked():
 
 
 def test_all_code_that_training_runs_is_tracked():
-    not_for_training = {"__init__.py", "__main__.py", "pages.py", "transcripts.py", "transcript_folder.py"}
+    not_for_training = {"__init__.py", "__main__.py", "transcripts.py", "transcript_folder.py"}
     elsewhere = {"evaluation", "layout"}  # the pipeline's data is lines, so it never looks for any on a page
     files = [path.relative_to(ROOT) for path in (ROOT / "recognizer").rglob("*.py") if elsewhere.isdisjoint(path.parts)]
     untracked = {path.name for path in files if "pretrain" not in rerun_by(path)}

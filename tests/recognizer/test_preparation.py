@@ -7,7 +7,6 @@ from hypothesis.extra.numpy import arrays
 
 import recognizer
 from recognizer.evaluation.metrics import score
-from recognizer.pages import looks_like_page
 from recognizer.preparation import PreparationConfig, find_ink, prepare
 
 CONFIG = PreparationConfig()
@@ -136,11 +135,3 @@ def test_any_image_gives_a_line_of_the_standard_height(image):
     with np.errstate(divide="raise", invalid="raise"):
         line = prepare(image, CONFIG)
     assert line.shape[0] == CONFIG.height
-    assert not looks_like_page(image, CONFIG)
-
-
-def test_pages_are_told_from_lines(draw):
-    line = draw("a stroke or a basket to go")
-    assert looks_like_page(np.vstack([line] * 2), CONFIG)
-    assert looks_like_page(warped(np.vstack([line] * 9), skew=0.04), CONFIG)
-    assert not any(looks_like_page(change(line), CONFIG) for change in [*CHANGES.values(), with_neighbours])
