@@ -47,12 +47,15 @@ def evaluate(
         )
     from recognizer.evaluation import evaluate as evaluating
     from recognizer.formats import read_dataset
+    from recognizer.records import UNCHECKED
 
     dataset = read_dataset(data)
     reader = recognizer.load(model, device)
     evaluation = evaluating.evaluate(reader, dataset, split, greedy)
     if evaluation.split in (None, "train") and reader.config.provenance.was_trained_on(dataset):
         log.warning("The model was trained on lines of %s, so new lines will score worse.", data)
+    if count := sum(len(record.metadata.get(UNCHECKED, ())) for record in evaluation.records):
+        log.warning("%s lines are as a model read them. If nobody has checked them, the score is too good.", count)
     name, summary = str(model or "shipped"), evaluation.summary()
     click.echo(json.dumps(summary) if as_json else str(score_table([(name, summary)])))
     if report:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
+LONGEST_CONFUSION = 4  # characters; a longer difference is a missed word or line
+
 
 class Piece(NamedTuple):
     """A stretch of the reference, and what was read in its place."""
@@ -33,7 +35,9 @@ def align(reference: str, reading: str) -> list[Piece]:
 
 def confusions(references: Iterable[str], readings: Iterable[str]) -> Counter[Piece]:
     pairs = zip(references, readings, strict=True)
-    return Counter(piece for pair in pairs for piece in align(*pair) if piece.wrong)
+    return Counter(
+        piece for pair in pairs for piece in align(*pair) if piece.wrong and max(map(len, piece)) <= LONGEST_CONFUSION
+    )
 
 
 def share_out(reference: str, readings: Sequence[str]) -> list[str]:

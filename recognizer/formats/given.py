@@ -57,7 +57,8 @@ class GivenLines:
             )
         corner = np.subtract(fitted.size, 1)
         places = [
-            Line(np.clip(line.polygon, 0, corner), np.clip(line.foot, 0, corner), line.block) for line in fitted.lines
+            Line(np.asarray(line.polygon).clip(0, corner), line.foot.clip(0, corner), line.block)
+            for line in fitted.lines
         ]
         cutting = Cutting(fitted.size, fitted.cut(), places)
         return cutting, GivenPage(self, {int(line.id): line.text for line in fitted.lines})

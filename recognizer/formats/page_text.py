@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -54,8 +54,19 @@ def as_lines(
             "fine-tune on a few transcribed lines in this script and pass that model as --model."
         )
     log.info("%s: %s lines have a label.", name, f"{len(records):,}")
-    settings = {setting.name: getattr(dataset, setting.name) for setting in fields(Dataset)}
-    return _CutDataset(**settings | {"records": records}, pages=dataset)
+    return _CutDataset(records, dataset.convention, dataset.stand_in, dataset.synthetic, pages=dataset)
+
+
+def checked_pages(dataset: Dataset, name: str | Path) -> Dataset:
+    """For a model that learns from whole pages, leave out those that may still hold a machine's lines."""
+    unchecked = {record.id for record in dataset.records if record.metadata.get(UNCHECKED)} if dataset.has_pages else ()
+    if not unchecked:
+        return dataset
+    reason = "pages with machine-read lines that may not have been checked; copy a finished one beside its scan"
+    report_skipped(name, {reason: sorted(unchecked)})
+    if not (records := [record for record in dataset.records if record.id not in unchecked]):
+        raise UserError(f"{name} has no page that is known to be corrected throughout. See the warning above.")
+    return _CutDataset(records, dataset.convention, dataset.stand_in, dataset.synthetic, pages=dataset)
 
 
 def _lines(page: Record, reader: Reader, skipped: dict[str, list[str]]) -> list[Record]:

@@ -37,7 +37,8 @@ def share_of_best(lines: Sequence[Outline], page: GreyImage) -> float:
     points, weights = _probes([line.scaled(scale) for line in lines], thickness * scale)
 
     height, width = writing.shape
-    template = np.histogram2d(*points.T[::-1], (height, width), ((0, height), (0, width)), weights=weights)[0]
+    x, y = points.T
+    template = np.histogram2d(y, x, (height, width), ((0, height), (0, width)), weights=weights)[0]
     reach_y, reach_x = max(height // 4, SLACK), max(width // 4, SLACK)
     padded = np.pad(writing, ((reach_y, reach_y), (reach_x, reach_x)))
     shifted = cv2.matchTemplate(padded, template.astype(np.float32), cv2.TM_CCORR)

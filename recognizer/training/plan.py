@@ -14,7 +14,7 @@ from recognizer.data import sources
 from recognizer.data.sources import Lines
 from recognizer.devices import choose_device
 from recognizer.formats import read_dataset
-from recognizer.formats.page_text import as_lines
+from recognizer.formats.page_text import as_lines, checked_pages
 from recognizer.models import ARCHITECTURES
 from recognizer.records import Dataset
 from recognizer.training import RunOptions
@@ -111,8 +111,9 @@ def _plan(
     paths = [entry for entry in data if not sources.is_drawn(entry)]
 
     def read(path: str | Path) -> Dataset:
-        takes_pages = ARCHITECTURES[recipe.network.architecture].reads_paragraphs
-        return read_dataset(path) if takes_pages else as_lines(read_dataset(path), path, parent, options.device)
+        if ARCHITECTURES[recipe.network.architecture].reads_paragraphs:
+            return checked_pages(read_dataset(path), path)
+        return as_lines(read_dataset(path), path, parent, options.device)
 
     datasets = [read(path) for path in paths]
     stored = Lines.of(*map(sources.training_records, paths, datasets))

@@ -17,8 +17,9 @@ from recognizer.cli import main
 from recognizer.evaluation.differences import share_out
 from recognizer.formats import read_dataset
 from recognizer.formats.ledger import Ledger, lines_in
-from recognizer.formats.page_text import as_lines
+from recognizer.formats.page_text import as_lines, checked_pages
 from recognizer.formats.unlabelled import line_images
+from recognizer.images import Scan
 from recognizer.layout import LineFinder
 from synthgen.errors import UserError
 
@@ -159,6 +160,17 @@ def test_lines_after_the_last_correction_are_not_learnt_from(run, pages, model, 
     line = lines_in(file)[0]
     file.write_text(file.read_text("utf-8").replace(line, line.capitalize()), "utf-8")
     assert [record.text for record in as_lines(read_dataset("out"), "out", model).records] == [line.capitalize()]
+
+
+def test_a_paragraph_model_gets_whole_pages_and_none_that_is_half_corrected(run, pages, texts, model):
+    reader = recognizer.load(model)
+    reader.network.reads_paragraphs = True
+    assert np.array_equal(reader.cut(Scan("scans/a.png"), "page").images, [pages[0]])
+    run("read", "scans", "--out", "out")
+    Path("out/a.txt").write_text("\n".join(texts[0]).upper())
+    Path("out/book.p0001.txt").write_text("Dear Sir " + Path("out/book.p0001.txt").read_text("utf-8"), "utf-8")
+    assert [record.id for record in checked_pages(read_dataset("out"), "out").records] == ["a"]
+    assert "the score is too good" in run("evaluate", "out").stderr
 
 
 def test_a_doubtful_line_that_stands_is_taken_for_unchecked(run, pages):
