@@ -64,6 +64,7 @@ stages:
       - recognizer/preparation.py
       - recognizer/presets
       - recognizer/ranks.py
+      - recognizer/readings.py
       - recognizer/records.py
       - recognizer/storage.py
       - recognizer/training

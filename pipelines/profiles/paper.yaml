@@ -16,8 +16,9 @@ generate:
     old_letters: 0
     text: {invented: 0}
     writer: {slant: 0, width: 1, drift: 0, unsteadiness: 0, skew: 0}
-    paper:
-      {tone: 1, contrast: 1, bleed: 0, grain: 0, shading: 0, ruling: 0, show_through: 0, blur: 0, noise: 0, threshold: 0}
+    paper: {
+      tone: 1, contrast: 1, bleed: 0, grain: 0, shading: 0, ruling: 0, show_through: 0, neighbours: 0,
+      underlining: 0, specks: 0, blur: 0, noise: 0, threshold: 0}
 
 pretrain: &pretrain
   steps: 345000  # 40 epochs

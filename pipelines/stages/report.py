@@ -46,8 +46,10 @@ def run(job: Job, folder: Path) -> None:
     title = f"Profile {job.params.profile}, model {model}, on {'a stand-in' if dataset.stand_in else 'IAM'}"
     sizes = "{train:,} training, {valid:,} validation and {test:,} test lines.".format(**dataset.split_sizes)
     data = f"{sizes} Fine-tuning may tune its decoding on the validation lines."
+    # Without a language model, the default decoding is the greedy one again.
+    distinct = {(summary["model"], summary["split"], summary["language_model"]): summary for summary in scores}
     tables = {
-        "scores": score_table([(summary["model"], summary) for summary in scores]),
+        "scores": score_table([(summary["model"], summary) for summary in distinct.values()]),
         "fewshot": fewshot_table(study) if study else None,
     }
     write_html(

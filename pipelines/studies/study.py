@@ -1,12 +1,13 @@
 """One study, from its design to its tables."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from pipelines.job import Job
 from pipelines.studies.design import load_design
 from pipelines.studies.paragraphs import scans_table, stacked_table
 from pipelines.studies.runs import train_all
-from pipelines.studies.tables import Scorer, measure, tabulate
+from pipelines.studies.tables import Row, Scorer, measure, tabulate
 from recognizer.evaluation.report import write_html
 from recognizer.formats import read_dataset
 from synthgen.files import write_json
@@ -18,7 +19,8 @@ def run_study(job: Job, name: str) -> str:
     design = load_design(name, recipes)
     models = train_all(job, design, recipes, folder / "runs")
     scorer = Scorer(job, read_dataset(job.real_lines), folder / "scores")
-    figures, tables = {}, {}
+    figures: dict[str, Sequence[Row]] = {}
+    tables = {}
     for split in job.profile.evaluate.splits:
         for table in design.tables:
             title = f"{table.title} ({split} split)"

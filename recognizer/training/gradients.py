@@ -73,7 +73,7 @@ def _share_batch_norms(network: Recognizer) -> None:
     if network.device.type == "cpu":
         for module in network.modules():
             if isinstance(module, nn.SyncBatchNorm):
-                module.__class__ = _CpuSyncBatchNorm
+                module.__class__ = _CpuSyncBatchNorm  # type: ignore[assignment]
 
 
 class _CpuSyncBatchNorm(_BatchNorm):

@@ -9,8 +9,10 @@ from pipelines.stage import fingerprint, prepare
 from pipelines.studies.design import STUDIES, load_design
 from recognizer import storage
 from recognizer.config import load_recipe
+from synthgen.config import GeneratorConfig
 from synthgen.errors import UserError
 from synthgen.files import write_json
+from synthgen.settings import load_settings
 
 ROOT = Path(__file__).parents[2]
 
@@ -40,6 +42,11 @@ def test_every_profile_holds_settings_that_training_takes(name):
     for preset, layers in uses:
         load_recipe(preset, [f"{key}={json.dumps(value)}" for layer in layers for key, value in layer.items()])
     assert job.folder("pretrain") == Path("runs", name, "pretrain")
+
+
+def test_the_paper_profile_switches_off_every_effect_of_the_paper():
+    settings = load_job(profile="paper", iam="my iam").profile.generate.settings
+    assert set(settings["paper"]) == set(type(load_settings(GeneratorConfig, settings).paper).model_fields)
 
 
 def test_only_the_empty_default_folder_means_the_stand_in():
