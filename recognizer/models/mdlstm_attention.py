@@ -32,6 +32,7 @@ GAIN = 4.0  # on the map that goes into the attention layer and the scores that 
 FAINTEST = -25.0  # logarithm of attention; less would only make subnormal numbers, on which CPUs are very slow
 PLACES_PER_CHARACTER = 2  # at the least; writing takes about four
 REREAD = 2.0  # attention that a place has had in all, where a single reading leaves about half
+LOST = 0.7  # share of the attention that lies away from its character
 IMPOSSIBLE = -1e4
 
 
@@ -46,7 +47,7 @@ class MdlstmAttentionConfig(Settings):
     truncation: PositiveInt = Field(default=30, description="characters through which gradients flow back")
     ctc_weight: float = Field(default=1.0, ge=0, description="of a CTC loss along each line whose place is known")
     guide_weight: float = Field(default=1.0, ge=0, description="of a loss that draws attention to where CTC reads")
-    max_pixels: PositiveInt = Field(default=1_000_000, description="of a prepared image; about 40 full lines")
+    max_pixels: PositiveInt = Field(default=1_000_000, description="of a prepared image; about 35 full lines")
 
 
 class Memory(NamedTuple):
@@ -56,7 +57,7 @@ class Memory(NamedTuple):
 
 
 class State(NamedTuple):
-    attention: Tensor  # (batch, places), as logarithms
+    attention: Tensor  # (batch, places)
     hidden: Tensor
     cell: Tensor
 
@@ -79,30 +80,44 @@ class Decoder(nn.Module):
 
     def begin(self, memory: Memory) -> State:
         zeros = memory.features.new_zeros(len(memory.features), self.state.hidden_size)
-        return State(torch.full_like(memory.padding, FAINTEST), zeros, zeros)
+        return State(torch.zeros_like(memory.padding), zeros, zeros)
 
-    def advance(self, memory: Memory, sizes: Sizes, state: State, tokens: Tensor) -> tuple[State, Tensor]:
-        """Take one step, and return the new state and what `logits` needs."""
-        looked = GAIN * state.attention.clamp(min=FAINTEST).exp().view(*memory.keys.shape[:3], 1)
+    def look(self, memory: Memory, sizes: Sizes, state: State) -> Tensor:
+        """Return the next attention map, (batch, places), as logarithms."""
+        looked = GAIN * state.attention.view(*memory.keys.shape[:3], 1)
         # The state is the same all over an image, so it enters as a bias and costs nothing for each place.
         context = self.context(state.hidden).unflatten(1, (DIRECTIONS, -1)).transpose(0, 1)
         scans = self.attend.scan(torch.cat([memory.keys, looked], 3), sizes, context)
         scores = torch.bmm(scans.flatten(1, 3), self.score).sum(0).view_as(memory.padding)
-        attention = torch.add(memory.padding, scores, alpha=GAIN).log_softmax(1)
-        summary = torch.bmm(attention.clamp(min=FAINTEST).exp()[:, None], memory.features)[:, 0]
+        return torch.add(memory.padding, scores, alpha=GAIN).log_softmax(1)
+
+    def advance(self, memory: Memory, attention: Tensor, state: State, tokens: Tensor) -> tuple[State, Tensor]:
+        """Read what lies under the attention, and return the new state and what `logits` needs."""
+        summary = torch.bmm(attention[:, None], memory.features)[:, 0]
         seen = torch.cat([summary, self.embedding(tokens)], 1) if self.embedding else summary
         hidden, cell = self.state(seen, (state.hidden, state.cell))
         return State(attention, hidden, cell), torch.cat([hidden, summary], 1)
 
     def follow(
-        self, memory: Memory, sizes: Sizes, state: State, tokens: Tensor, lengths: np.ndarray
+        self,
+        memory: Memory,
+        sizes: Sizes,
+        state: State,
+        tokens: Tensor,
+        lengths: np.ndarray,
+        guidance: tuple[Tensor, Tensor] | None = None,
     ) -> tuple[State, Tensor, Tensor]:
-        """Take a step for each column of tokens. Return the last state, and each step's logits and attention."""
+        """Take a step for each column of tokens. Return the last state, and each step's logits and `look`."""
         outputs, maps = [], []
         for step, column in enumerate(tokens.unbind(1)):
-            state, output = self.advance(memory, sizes * (step < lengths)[:, None], state, column)
+            maps.append(self.look(memory, sizes * (step < lengths)[:, None], state))
+            attention = _weights(maps[-1])
+            if guidance:
+                # Attention that is lost is put back, or none of the steps after it could teach anything.
+                due, astray = (tensor[:, step] for tensor in guidance)
+                attention = due.where((attention.detach() * astray).sum(1, keepdim=True) > LOST, attention)
+            state, output = self.advance(memory, attention, state, column)
             outputs.append(output)
-            maps.append(state.attention)
         return state, self.logits(torch.stack(outputs, 1)), torch.stack(maps, 1)
 
     def logits(self, outputs: Tensor) -> Tensor:
@@ -149,10 +164,13 @@ class MdlstmAttention(AttentionRecognizer):
         with torch.autocast(self.device.type, enabled=False):
             for start in range(0, tokens.shape[1], config.truncation):
                 window = slice(start, start + config.truncation)
-                state, logits, maps = self.decoder.follow(memory, sizes, state, tokens[:, window], lengths - start)
+                guidance = guide.maps(window) if guide and config.guide_weight else None
+                state, logits, maps = self.decoder.follow(
+                    memory, sizes, state, tokens[:, window], lengths - start, guidance
+                )
                 part = F.cross_entropy(logits.mT, targets[:, window], ignore_index=IGNORED, reduction="sum")
-                if guide:
-                    part = part + config.guide_weight * guide.loss(maps, window)
+                if guidance:
+                    part = part - config.guide_weight * (guidance[0] * maps).sum()
                 total = total + _without_graph(part, sources)
                 state = State(*(tensor.detach() for tensor in state))
         return Loss(total, int(lengths.sum()))
@@ -193,8 +211,8 @@ class DecoderSteps(Steps):
         copies = len(self.state[0]) // len(tokens)
         *memory, sizes = (tensor.repeat_interleave(copies, 0) if copies > 1 else tensor for tensor in self.memory)
         *earlier, coverage = self.state
-        state, outputs = self.decoder.advance(Memory(*memory), sizes.numpy(), State(*earlier), tokens.flatten())
-        attention = state.attention.clamp(min=FAINTEST).exp()
+        attention = _weights(self.decoder.look(Memory(*memory), sizes.numpy(), State(*earlier)))
+        state, outputs = self.decoder.advance(Memory(*memory), attention, State(*earlier), tokens.flatten())
         self.state = [*state, coverage + attention]
         log_probs = self.decoder.logits(outputs).log_softmax(1)
         # Attention that keeps coming back to one place is in a loop, and will write nothing new.
@@ -206,6 +224,10 @@ class DecoderSteps(Steps):
             super().keep(lines, rows)
         elif lines is not None:  # a decoder that never sees its readings has one state for all those of a line
             super().keep(lines, lines)
+
+
+def _weights(logarithms: Tensor) -> Tensor:
+    return logarithms.clamp(min=FAINTEST).exp()
 
 
 def _without_graph(loss: Tensor, sources: Sequence[Tensor]) -> Tensor:

@@ -14,6 +14,7 @@ from recognizer.models.ctc import ctc_loss
 from recognizer.models.mdlstm import Sizes
 from recognizer.models.mdlstm_ctc import MdlstmCtc
 
+SLACK = 1  # columns by which attention may miss a character and still be on it
 LINE_END = 2  # columns after a line's last character, at which the newline or the end symbol is read
 
 
@@ -22,12 +23,14 @@ class Guide:
     ctc_loss: Tensor
     rows: Tensor  # (batch, steps, rows): the share of attention that each row is due; zeros where that is unknown
     columns: Tensor  # (batch, steps)
+    width: int  # of the map, in columns
 
-    def loss(self, maps: Tensor, steps: slice) -> Tensor:
-        """Return the cross-entropy of these steps' attention, (batch, steps, places) in logarithms."""
-        rows = self.rows[:, steps]
-        columns = self.columns[:, steps, None, None].expand(*rows.shape, 1)
-        return -(rows * maps.unflatten(2, (rows.shape[2], -1)).gather(3, columns)[..., 0]).sum()
+    def maps(self, steps: slice) -> tuple[Tensor, Tensor]:
+        """Return the attention that is due, and ones wherever it would be astray. Both are (batch, steps, places)."""
+        rows = self.rows[:, steps, :, None]
+        distances = (torch.arange(self.width, device=rows.device) - self.columns[:, steps, None, None]).abs()
+        is_astray = ((rows == 0) | (distances > SLACK)) & rows.any(2, keepdim=True)
+        return (rows * (distances == 0)).flatten(2), is_astray.flatten(2).float()
 
 
 def guide_along_lines(network: MdlstmCtc, features: Tensor, sizes: Sizes, batch: Batch, height: int) -> Guide | None:
@@ -59,8 +62,8 @@ def guide_along_lines(network: MdlstmCtc, features: Tensor, sizes: Sizes, batch:
         found = first_frames(scores[: widths[line]], np.array(network.alphabet.encode(texts[line]), int) + 1)
         span = images[line], slice(starts[line], starts[line] + len(found) + 1)
         rows[span], columns[span] = shares[line], [*found, min(found.max(initial=0) + LINE_END, widths[line] - 1)]
-    targets = (torch.from_numpy(array).to(features.device) for array in (rows, columns))
-    return Guide(ctc_loss(log_probs, widths, texts, network.alphabet), *targets)
+    targets = [torch.from_numpy(array).to(features.device) for array in (rows, columns)]
+    return Guide(ctc_loss(log_probs, widths, texts, network.alphabet), targets[0], targets[1], features.shape[2])
 
 
 @numba.njit(cache=True, nogil=True)

@@ -2,7 +2,7 @@
 train:
   network:
     architecture: mdlstm-attention
-  preparation: {pitch: 9.5, max_stretch: 3.0, margin: 12}  # as for mdlstm-ctc
+  preparation: {pitch: 11.5, max_stretch: 3.0, margin: 12}  # as for mdlstm-ctc
   optimizer:
     learning_rate: 0.007
   training:

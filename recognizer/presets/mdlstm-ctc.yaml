@@ -3,7 +3,7 @@ train:
   network:
     architecture: mdlstm-ctc
   preparation:
-    pitch: 9.5  # frames are 8 pixels wide, and CTC wants about two for each character
+    pitch: 11.5  # frames are 8 pixels wide, and CTC wants about two for each character
     max_stretch: 3.0
     margin: 12
 # Laid over `train` when fine-tuning.

@@ -101,3 +101,14 @@ def test_decoding_takes_the_steps_that_training_does():
     total = sum(steps.step(token.view(1, 1))[0, 0, target] for token, target in zip(tokens[0], targets[0], strict=True))
     torch.testing.assert_close(-total, network.loss(Batch(batch, TEXTS[:1])).total)
     assert network.attention(batch, TEXTS[0]).shape == (len(TEXTS[0]), 61, 96 // 8)
+
+
+@pytest.mark.parametrize("is_lost", [False, True])
+def test_only_attention_that_is_lost_is_put_back(is_lost):
+    network, batch = new_network(), images((32, 64))
+    features, sizes = network.lines.encoder(batch)
+    decoder, memory = network.decoder, network.remember(features, sizes)
+    due = torch.eye(16)[None, 5:6]
+    guidance = due, torch.full_like(due, is_lost)
+    state, _, maps = decoder.follow(memory, sizes, decoder.begin(memory), torch.tensor([[END]]), np.ones(1), guidance)
+    torch.testing.assert_close(state.attention, (due if is_lost else maps.exp())[:, 0])
