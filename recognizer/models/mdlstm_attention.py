@@ -132,7 +132,7 @@ class MdlstmAttention(AttentionRecognizer):
         super().__init__()
         self.config, self.alphabet, self.line_height = config, alphabet, height
         # Not a method, which would take the whole network along to the processes that load lines.
-        self.min_width = partial(narrowest_paragraph, frame_width=config.encoder.cell[1])  # type: ignore[method-assign]
+        self.min_width = partial(narrowest_paragraph, frame_width=config.encoder.cell[1])
         self.lines = MdlstmCtc(MdlstmCtcConfig(encoder=config.encoder), height, alphabet)
         self.norm = nn.LayerNorm(config.encoder.features) if config.encoder.normalise else nn.Identity()
         self.keys = nn.Linear(config.encoder.features, config.keys)
@@ -198,7 +198,10 @@ class MdlstmAttention(AttentionRecognizer):
 
     def inherit(self, parent: Recognizer) -> None:
         """Take all the weights of a paragraph reader, or the encoder of a line reader."""
-        (self.lines if isinstance(parent, MdlstmCtc) else super()).inherit(parent)
+        if isinstance(parent, MdlstmCtc):
+            self.lines.inherit(parent)
+        else:
+            super().inherit(parent)
 
 
 class DecoderSteps(Steps):

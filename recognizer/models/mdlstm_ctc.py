@@ -80,7 +80,7 @@ class MdlstmCtc(CtcRecognizer):
         self.alphabet = alphabet
         self.frame_width = config.encoder.cell[1]
         # Not a method, which would take the whole network along to the processes that load lines.
-        self.min_width = partial(narrowest_line, frame_width=self.frame_width)  # type: ignore[method-assign]
+        self.min_width = partial(narrowest_line, frame_width=self.frame_width)
         self.encoder = MdlstmEncoder(config.encoder)
         self.output = nn.Linear(config.encoder.features, 1 + len(alphabet.symbols))
 

@@ -35,7 +35,8 @@ class Guide:
 
 def guide_along_lines(network: MdlstmCtc, features: Tensor, sizes: Sizes, batch: Batch, height: int) -> Guide | None:
     """Return None if no line's place is known. `height` is that of the lines which `network` was made for."""
-    images, texts, middles, starts = [], [], [], []
+    images, texts, starts = [], [], []
+    middles: list[float] = []
     for image, text in enumerate(batch.texts):
         lines, known = text.split("\n"), batch.middles[image] if batch.middles else ()
         if len(lines) == 1 and not known:

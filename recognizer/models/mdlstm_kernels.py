@@ -7,7 +7,7 @@ A map is a matrix with a row for each place, image by image and row by row. The 
 pass are in the order of the scan, with LANES rows to spare.
 """
 
-# mypy: allow-untyped-defs, disable-error-code="call-arg"
+# mypy: allow-untyped-defs, disable-error-code="call-arg,call-overload"
 import numba
 import numpy as np
 
