@@ -43,8 +43,9 @@ class SyntheticConfig(Settings):
 class AdaptationConfig(Settings):
     round_steps: int = Field(default=96, ge=1, description="between readings")
     round_lines: int = Field(default=1024, ge=1, description="read for each round")
-    min_confidence: float = Field(default=0.5, ge=0, le=1, description="of a reading that is learnt from")
-    min_share: float = Field(default=0.3, ge=0, le=1, description="of such readings, or the model is left as it is")
+    min_confidence: float = Field(default=0.35, ge=0, le=1, description="of a reading that is learnt from")
+    min_share: float = Field(default=0.25, ge=0, le=1, description="of such readings, or the model is left as it is")
+    max_share: float = Field(default=0.9, gt=0, le=1, description="of a round's readings; the least confident go")
     max_lines: int = Field(default=10_000, ge=1, description="taken from the scans")
 
 

@@ -1,6 +1,7 @@
 """Learning from unlabelled lines: the network is taught, on distorted copies, what it reads in the clean ones."""
 
 import logging
+import math
 from collections import abc
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -58,7 +59,7 @@ class SelfTraining:
             if not notes["readings"]:
                 return
             read = Lines.of([replace(self.stream.stored[index], text=text) for index, text in notes["readings"]])
-            taught = _ReadLines(**vars(self.stream) | {"stored": read})
+            taught = replace(_ReadLines(**vars(self.stream)), stored=read)
             with closing(taught.batches(self.state.step, device, workers)) as batches:
                 yield from islice(batches, (number + 1) * steps - self.state.step)
 
@@ -69,15 +70,16 @@ class SelfTraining:
         chosen = order.take(range(number * size, (number + 1) * size), mode="wrap").tolist()
         lines = [self.stream.stored[index].image() for index in chosen]
         hypotheses = decode_lines(self.teacher.for_reading(), lines, self.search)
+        ranked = sorted(zip(chosen, hypotheses, strict=True), key=lambda pair: -pair[1].confidence)
         readings = [
             (index, hypothesis.text)
-            for index, hypothesis in zip(chosen, hypotheses, strict=True)
+            for index, hypothesis in ranked
             if hypothesis.text and hypothesis.confidence >= config.min_confidence
         ]
         if readings and len(readings) >= config.min_share * (LATER_ROUNDS_NEED if number else 1) * len(lines):
             if not number:
                 logger.info("The model is confident of %d of the first %d lines.", len(readings), len(lines))
-            return readings
+            return readings[: math.ceil(config.max_share * size)]
         logger.warning(
             f"The model is confident of only {len(readings):,} of {len(lines):,} lines, and would learn its own "
             "mistakes, so it is saved unchanged. Transcribe a few pages, run `recognizer finetune` on them, and "

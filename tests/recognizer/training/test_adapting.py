@@ -111,9 +111,14 @@ def test_views_are_probabilities_that_padding_does_not_change(model, draw):
     assert not np.allclose(alone, plain, atol=1e-2)
 
 
-def test_confident_readings_are_learnt_from_distorted_lines(model, scans, options, tmp_path, learnt, monkeypatch):
+@pytest.mark.parametrize(
+    "limit", [["adaptation.max_share=1"], ["adaptation.max_share=0.8", "adaptation.min_confidence=0"]]
+)
+def test_confident_readings_are_learnt_from_distorted_lines(
+    limit, model, scans, options, tmp_path, learnt, monkeypatch
+):
     doubting(monkeypatch, "go east".__eq__)
-    assert adapt([scans], tmp_path / "out", model, options(*UNMIXED))["adapted"]
+    assert adapt([scans], tmp_path / "out", model, options(*UNMIXED, *limit))["adapted"]
     assert texts(learnt) == set(KNOWN) - {"go east"}
     assert len({line.numpy().tobytes() for line in learnt[0].images.pixels}) == 8
     assert content(tmp_path / "out", [storage.WEIGHTS]) != content(model, [storage.WEIGHTS])
