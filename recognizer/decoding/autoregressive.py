@@ -15,6 +15,7 @@ from recognizer.decoding import Hypothesis, Word
 END = 0  # as an output it ends a line, and as an input it starts one; token i + 1 is `symbols[i]`
 END_MARGIN = 2.0  # nats; a reading may not end while another token is better by more, so no long line is cut short
 SHARED_ENDING = 6  # characters; readings that end alike have about the same future
+LONGEST_LAG = 4  # characters by which a reading may be longer than a finished one, and overtake it by their bonus
 STILL_BUSY = 0.75  # share of the lines at which the finished ones are dropped, which copies the memory of all others
 WORD = re.compile(r"\S+")
 
@@ -72,6 +73,7 @@ def read(decoder: Steps, limits: Tensor, symbols: str, beam: int = 1, fusion: Fu
     totals = torch.zeros_like(tokens, dtype=torch.float32)  # (lines, readings)
     best = torch.full_like(totals[:, 0], -math.inf)  # of each line's finished readings
     texts, evidence = tokens[:, :0], totals[:, :0]  # (lines * readings, length): tokens and their log-probabilities
+    bonus_to_come = LONGEST_LAG * max(fusion.bonus, 0) if fusion else 0
     for length in count():
         log_probs = decoder.step(tokens)
         scores = log_probs + (fusion.weight * fusion.steps.step(tokens) + fusion.bonus if fusion else 0)
@@ -92,7 +94,7 @@ def read(decoder: Steps, limits: Tensor, symbols: str, beam: int = 1, fusion: Fu
         if beam > 1:
             totals = totals.masked_fill(_ends_like_a_better_one(texts), -math.inf)
 
-        is_going = totals.amax(1) > best
+        is_going = totals.amax(1) + bonus_to_come > best
         totals = totals.masked_fill(~is_going[:, None], -math.inf)  # so that a line's batch cannot change its result
         going = is_going.nonzero()[:, 0]
         if not len(going):

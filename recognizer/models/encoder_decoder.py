@@ -23,7 +23,7 @@ from recognizer.models.resnet import ResNet
 from synthgen.errors import UserError
 from synthgen.settings import Settings
 
-JOINT_SEARCH = SearchConfig(beam=8, ctc_weight=0.6, weight=0.4, bonus=1.0)
+JOINT_SEARCH = SearchConfig(beam=8, ctc_weight=0.6, weight=0.5, bonus=1.5)
 MISCOUNT = 0.2  # deviation of each character's count in training, so that the decoder learns to survive CTC's slips
 STRONGEST_GUIDANCE = 20.0  # nats; more would only make subnormal numbers, on which CPUs are very slow
 

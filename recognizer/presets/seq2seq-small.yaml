@@ -21,7 +21,20 @@ finetune:
   network:
     dropout: 0.1
     typos: 0.15
+  augmentation:
+    stretch: 0.12
+    zoom: 0.1
+    shear: 0.15
+    shift: 0.03
+    drift: 1.0
+    elastic: 0.03
+    knot_spacing: 0.3
+    gamma: 0.35
+    thickness: 0.3
+    fading: 0.2
+    clutter: 0.2
+    gaps: 0.6
   optimizer:
-    learning_rate: 0.0025
+    learning_rate: 0.003
   training:
     holdout: 0.1

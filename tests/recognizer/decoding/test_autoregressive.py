@@ -84,6 +84,13 @@ def test_a_long_and_doubtful_line_is_not_cut_short(beam):
     assert read(Scripted(spelling(text, "ab ", lambda _: 0.8)), torch.tensor([500]), "ab ", beam)[0].text == text
 
 
+def test_a_longer_reading_has_time_to_collect_its_bonus():
+    after = {(): [0, 0.6, 0.4], (2,): [0, 0, 1.0], (2, 2): [0, 0, 1.0]}  # "a" is likelier than "bbb", and ends first
+    decoder = Scripted(lambda line, prefix: torch.tensor(after.get(prefix, [1.0, 0, 0])).clamp(min=1e-9).log())
+    indifferent = Fusion(Scripted(lambda line, prefix: torch.zeros(3)), 1.0, bonus=0.5)
+    assert read(decoder, torch.tensor([9]), "ab", 2, indifferent)[0].text == "bbb"
+
+
 def test_doubt_falls_on_its_own_word_and_white_space_is_tidied():
     script = spelling(" ab  ba \nb ", "ab \n", lambda position: 0.5 if position == 6 else 0.999)
     (reading,) = read(Scripted(script), torch.tensor([20]), "ab \n")
