@@ -7,7 +7,9 @@ from recognizer.layout.lines import Line, Points
 from synthgen.types import GreyImage
 
 LEVEL_DEGREES = 5  # smaller slopes are left to line preparation, which saves one resampling
-THINNEST_STROKE = 0.038  # of the polygon's mean height, in a black-and-white scan
+PAPER_SAMPLES = 16  # across the line, in each column
+THINNEST_STROKE = 0.036  # of the polygon's mean height, in a black-and-white scan
+SOFTNESS = 0.25  # of that stroke's width: the blur that gives such a scan the edges of a grey one
 
 
 def cut_line(image: GreyImage, line: Line) -> GreyImage:
@@ -22,27 +24,47 @@ def cut(page: GreyImage, polygon: Points, baseline: Points) -> GreyImage:
     pixels = page[top : top + height, left : left + width]
     inside = cv2.fillPoly(np.zeros((height, width), np.uint8), [corners], 1)
     counts = cv2.calcHist([pixels], [0], inside, [256], [0, 256]).ravel()
-    paper = int(np.searchsorted(counts.cumsum(), counts.sum() / 2))
-    crop = cv2.copyTo(pixels, inside, np.full((height, width), paper, np.uint8))
     x, y = baseline[-1] - baseline[0]
-    if min(width, height) > 1 and paper == 255 and counts[0] and not counts[1:-1].any():
-        crop = _thickened(crop, THINNEST_STROKE * counts.sum() / max(np.hypot(x, y), min(width, height)))
+    thickness = counts.sum() / max(np.hypot(x, y), min(width, height))
+    if min(width, height) > 1 and 0 < counts[0] < counts[255] and not counts[1:-1].any():
+        paper = np.full_like(inside, 255)
+        crop = _mended(cv2.copyTo(pixels, inside, paper.copy()), THINNEST_STROKE * thickness)
+    else:
+        paper = _paper(pixels, inside, thickness) if abs(x) >= abs(y) else _paper(pixels.T, inside.T, thickness).T
+        crop = cv2.copyTo(pixels, inside, paper.copy())
     angle = np.arctan2(y, x)
     if abs(angle) <= np.radians(LEVEL_DEGREES):
         return crop
     turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
     turned = corners @ turn.T
     size = np.ptp(turned, axis=0).round().astype(int) + 1
-    return cv2.warpAffine(crop, np.column_stack([turn, -turned.min(axis=0)]), size.tolist(), borderValue=paper)
+    transform = np.column_stack([turn, -turned.min(axis=0)])
+    framed = cv2.copyTo(crop, cv2.erode(inside, None, borderValue=0), paper.copy())  # or ink at the rim would smear
+    return cv2.warpAffine(framed, transform, size.tolist(), borderMode=cv2.BORDER_REPLICATE)
 
 
-def _thickened(line: GreyImage, least_width: float) -> GreyImage:
+def _paper(pixels: GreyImage, inside: GreyImage, thickness: float) -> GreyImage:
+    """Return the paper's tone along the line. Against one tone for all of it, a shaded stretch would pass for ink."""
+    step = int(thickness / PAPER_SAMPLES) + 1
+    counts = np.count_nonzero(inside[::step], axis=0)
+    columns = np.flatnonzero(counts)
+    if not columns.size:
+        return pixels
+    ordered = np.sort(np.where(inside[::step], pixels[::step], 255).astype(np.int16), axis=0)
+    medians = ordered[counts[columns] // 2, columns]
+    reach = min(int(thickness) // 2, 127)  # OpenCV's limit
+    steady = cv2.medianBlur(np.pad(medians, reach, "reflect").astype(np.uint8)[None], 2 * reach + 1)[0]
+    tones = np.interp(np.arange(len(counts)), columns, steady[reach : reach + len(columns)])
+    return np.broadcast_to(tones.astype(np.uint8), pixels.shape)
+
+
+def _mended(line: GreyImage, least_width: float) -> GreyImage:
     """Thresholding wears a light pen's strokes down to broken hairlines, which shrinking would then wipe out."""
     ink = 255 - line
     # Steps along the pixel grid overstate an outline's length by 4 / pi.
     outline = (cv2.norm(ink[1:], ink[:-1], cv2.NORM_L1) + cv2.norm(ink[:, 1:], ink[:, :-1], cv2.NORM_L1)) * np.pi / 4
     growth = least_width / 2 - cv2.sumElems(ink)[0] / max(outline, 1)
-    if growth <= 0:
-        return line
-    distance = cv2.distanceTransform(line, cv2.DIST_L2, 3)
-    return cv2.convertScaleAbs(np.maximum(distance - np.float32(growth), 0), alpha=255)
+    if growth > 0:
+        distance = cv2.distanceTransform(line, cv2.DIST_L2, 3)
+        line = cv2.convertScaleAbs(np.maximum(distance - np.float32(growth), 0), alpha=255)
+    return cv2.GaussianBlur(line, (0, 0), SOFTNESS * least_width)

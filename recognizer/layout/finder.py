@@ -19,6 +19,7 @@ from synthgen.types import Floats, GreyImage
 
 FIRST_LOOKS = (160_000, 900_000, 20_000)  # pixels in all: for a usual page, a dense or nearly empty one, and a word
 MOST_PIXELS = 8_000_000  # for the network; bounds the memory
+LONGEST_SIDE = 7000  # pixels, for the network; keeps the seams within what OpenCV can warp
 MOST_ENLARGEMENT = 2.5
 MOST_LOOKS = 4  # after the first that shows writing
 SIZE_TOLERANCE = 1.25  # the ratio to X_HEIGHT within which another look is not worth its time
@@ -28,6 +29,7 @@ LEAST_WRITING = 3.0  # square x-heights of sure line, to judge the size by
 POLARITY_WINDOW, POLARITY_CLIP = 15, 40  # pixels, grey levels
 TALLEST_LINE = 20  # x-heights; a taller picture is a page even if it has one line
 LARGEST_BLANK_LINE = 400  # pixels on the shorter side; a smaller picture with no line in it may hold one letter
+SCRAP = 0.2  # of a line's length
 ROW_DISTANCE, EDGE, SHORTEST_ROW = 2.2, 1.0, 3.0  # x-heights: between rows, from the picture's edge, and of length
 
 
@@ -78,7 +80,8 @@ class _Page:
         self._is_negative = bool((detail * detail * detail).sum() > 0)
 
     def scale_for(self, pixels: float) -> float:
-        return min((pixels / self._halves[0].size) ** 0.5, MOST_ENLARGEMENT)
+        image = self._halves[0]
+        return min((pixels / image.size) ** 0.5, LONGEST_SIDE / max(image.shape), MOST_ENLARGEMENT)
 
     def at(self, scale: float) -> GreyImage:
         halvings = max(int(-np.log2(scale)), 0)  # many times quicker than shrinking by any other ratio
@@ -174,9 +177,16 @@ def _is_page(tracks: Sequence[Track], height: float, sideways: bool) -> bool:
     main, slope = max(tracks, key=lambda track: track.length), page_slope(tracks)
     if sideways:
         return len(tracks) > 1 or main.length > 3 * SHORTEST_ROW * main.size
-    return height > TALLEST_LINE * main.size or any(
-        abs(track.level(slope) - main.level(slope)) > ROW_DISTANCE * main.size
+    rows = [
+        track
+        for track in tracks
+        if abs(track.level(slope) - main.level(slope)) > ROW_DISTANCE * main.size
         and EDGE * main.size < track.ys.mean() < height - EDGE * main.size
         and track.length > SHORTEST_ROW * main.size
-        for track in tracks
-    )
+    ]
+    return height > TALLEST_LINE * main.size or len(rows) > 1 or any(not _is_scrap(row, main) for row in rows)
+
+
+def _is_scrap(row: Track, main: Track) -> bool:
+    """A short line of its own, such as a paragraph's last or a signature, lies towards one end."""
+    return row.length < SCRAP * main.length < min(row.left - main.left, main.right - row.right)

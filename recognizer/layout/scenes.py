@@ -5,7 +5,7 @@ The ranges in this file and in clutter.py are the recipe. Lengths are in x-heigh
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
@@ -29,6 +29,7 @@ class DrawnLine:
 
 
 Hand = Sequence[DrawnLine]
+T = TypeVar("T")
 
 
 def pool_generator(seed: int) -> Generator:
@@ -101,13 +102,13 @@ class Sheet:
             y += pitch * gap * (1 + 0.15 * untidy * rng.uniform(-1, 1) + (rng.random() < 0.04))
 
     def write(
-        self, hand: Hand, size: float, stretch: float, start: float, end: float, path: Floats, strength: float
+        self, hand: Hand, size: float, stretch: float, start: float, end: float, path: np.ndarray, strength: float
     ) -> None:
         """Write the whole words that fit between two columns, with their middle on the rows of `path`."""
         rng = self.rng
         down = size / DRAWN_X_HEIGHT
         along = down * stretch
-        line = hand[rng.integers(len(hand))]
+        line = _one_of(hand, rng)
         fitting = [i for i, (left, _) in enumerate(line.words) if (line.words[-1][1] - left) * along >= end - start]
         words = line.words[rng.choice(fitting) if fitting else 0 :]
         words = [word for word in words if (word[1] - words[0][0]) * along <= end - start]
@@ -135,7 +136,7 @@ class Sheet:
             strength,
         )
 
-    def _paste(self, layers: GreyImage, start: int, tops: Floats, size: float, strength: float) -> None:
+    def _paste(self, layers: GreyImage, start: int, tops: np.ndarray, size: float, strength: float) -> None:
         left, right = max(start, 0), min(start + layers.shape[1], self.width)
         if left >= right:
             return
@@ -167,7 +168,7 @@ def compose(hands: Sequence[Hand], shape: tuple[int, int], rng: Random) -> tuple
     if margins and rng.random() < 0.12:  # a note up the margin
         start, end = np.sort(rng.uniform(-0.3, 1.3, 2)) * upright.width
         path = np.full(upright.width, margins[0], np.float32)
-        upright.write(hands[rng.integers(len(hands))], size, 1, start, end, path, 1)
+        upright.write(_one_of(hands, rng), size, 1, start, end, path, 1)
     ink = np.maximum(front.ink, np.rot90(upright.ink))
     back = None
     if rng.random() < 0.4:
@@ -186,12 +187,12 @@ def _written(
     hands: Sequence[Hand], shape: tuple[int, int], size: float, slope: float, rng: Random
 ) -> tuple[Sheet, list[float]]:
     """Return one column or two, and the middles of the margins or the gutter, in pixels."""
-    sheet, width, hand = Sheet(shape, rng), shape[1], hands[rng.integers(len(hands))]
+    sheet, width, hand = Sheet(shape, rng), shape[1], _one_of(hands, rng)
     outside = size * rng.uniform(1, 8)
     if rng.random() < 0.25:
         middle, half = width * rng.uniform(0.25, 0.75), size * rng.triangular(0.7, 1.5, 6)
         sheet.write_column(hand, size, -outside, middle - half, slope)
-        hand = hand if rng.random() < 0.8 else hands[rng.integers(len(hands))]
+        hand = hand if rng.random() < 0.8 else _one_of(hands, rng)
         sheet.write_column(hand, size, middle + half, width + outside, slope + 0.015 * rng.normal())
         return sheet, [middle]
     left = width * rng.uniform(0, 0.35) if rng.random() < 0.5 else -outside
@@ -199,3 +200,7 @@ def _written(
     sheet.write_column(hand, size, left, right, slope)
     margins = [left - size * rng.uniform(1.5, 6), right + size * rng.uniform(1.5, 6)]
     return sheet, [x for x in margins if 0 < x < width]
+
+
+def _one_of(choices: Sequence[T], rng: Random) -> T:
+    return choices[int(rng.integers(len(choices)))]

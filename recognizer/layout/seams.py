@@ -60,7 +60,8 @@ def outline(tracks: Sequence[Track], page: GreyImage, zoom: float) -> list[tuple
         xs = np.linspace(track.left, track.right, len(track.xs))
         baseline = np.column_stack([xs, np.interp(xs, strip.xs, strip.ys) + BASELINE * track.size])
         polygon = np.vstack([_simplified(above, track.size), _simplified(below, track.size)[::-1]])
-        polygon[:, 0] = polygon[:, 0].clip(*(_limit(track, side, tracks, ink, zoom) for side in (-1, 1)))
+        left, right = (_limit(track, side, tracks, ink, zoom) for side in (-1, 1))
+        polygon[:, 0] = polygon[:, 0].clip(left, right)
         shapes.append((polygon, _simplified(baseline, track.size)))
     return shapes
 
@@ -100,7 +101,7 @@ def _room(strip: _Strip, side: int, tracks: Sequence[Track]) -> Doubles:
     for other in tracks:
         if other is not track and other.rows[0] < bottom and other.rows[1] > top:
             distance = side * (other.at(xs) - ys) / track.size
-            is_there = (xs > other.left - other.size) & (xs < other.right + other.size) & (distance > NEAREST)
+            is_there = (np.abs(xs - xs.clip(other.left, other.right)) < MARGIN * other.size) & (distance > NEAREST)
             np.minimum(room, distance, out=room, where=is_there)
     return room
 

@@ -21,7 +21,8 @@ END = 3.0  # the length over which the height of a piece's end is taken
 MOST_OVERLAP = 3.0
 STEP, STEP_PER_GAP = 1.3, 0.05  # how far two pieces of one line may differ in height
 NEARBY = 22.0  # above and below a gap, where other lines tell a gutter from a space
-OPEN_GAP, COVERED_GAP = 7.0, 40.0  # the widest within a line, where no other line spans it and where some do
+OPEN_GAP, COVERED_GAP = 7.0, 30.0  # the widest within a line, where no other line spans it and where some do
+BESIDE = 13.0  # left and right of a gap, where the lines of its columns are counted
 GUTTER_LINES = 3  # on each side
 GUTTER_CROSSINGS = 0.25  # share of those lines that may cross it
 PAGE_LINES = 8  # on each side of a gutter that is trusted above the network
@@ -63,7 +64,7 @@ class Track:
         return Track(self.xs[chosen], self.ys[chosen], self.probabilities[chosen], self.sizes[chosen])
 
     def at(self, xs: Doubles | float) -> Doubles:
-        return np.interp(xs, self.xs, self.ys)
+        return np.asarray(np.interp(xs, self.xs, self.ys))
 
     def level(self, slope: float, left: float = -np.inf, right: float = np.inf) -> float:
         """Return the row at which a line of this slope through the part between two columns meets column 0."""
@@ -148,7 +149,7 @@ def _is_space(start: float, end: float, lefts: Doubles, rights: Doubles) -> bool
     """Tell a space from a gutter or a margin, by the extents of the pieces around it."""
     places = np.linspace(start, end, 9)[:, None]
     crossing = ((lefts < places - 1) & (rights > places + 1)).sum(axis=1).min()
-    sides = [_depth(lefts, rights, start - COVERED_GAP / 3, start), _depth(lefts, rights, end, end + COVERED_GAP / 3)]
+    sides = [_depth(lefts, rights, start - BESIDE, start), _depth(lefts, rights, end, end + BESIDE)]
     if min(sides) >= GUTTER_LINES and crossing <= GUTTER_CROSSINGS * min(sides):
         return False
     return bool(end - start < OPEN_GAP or crossing > GUTTER_CROSSINGS * max(sides))
@@ -177,8 +178,9 @@ def _parted(lines: list[Track]) -> list[Track]:
     parted = []
     for line, xs in zip(lines, columns, strict=True):
         reach = MOST_OVERLAP * line.size
-        if xs[0] < gutter - reach and xs[-1] > gutter + reach and (xs[0] < outer_left or xs[-1] > outer_right):
-            halves = xs < gutter - line.size / 2, xs > gutter + line.size / 2
+        if xs[0] < gutter < xs[-1] - reach and (xs[0] < outer_left or xs[-1] > outer_right):
+            # A line may end a little beyond the gutter, but what starts a little before it is another line's end.
+            halves = (xs < gutter - line.size / 2) & (xs[0] < gutter - reach), xs > gutter + line.size / 2
             parted += [line.part(half) for half in halves if half.sum() > 1]
         else:
             parted.append(line)

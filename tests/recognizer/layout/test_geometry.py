@@ -88,3 +88,14 @@ def test_only_hairlines_of_black_and_white_scans_are_thickened(ink, width, expec
     page[30:130, 200 : 200 + width] = ink
     row = cut(page, BOX, FOOT)[80]
     assert (255.0 - row).sum() / (255 - ink) == pytest.approx(expected, abs=0.7)
+
+
+@pytest.mark.parametrize("sideways", [False, True])
+def test_the_paper_round_a_polygon_follows_a_shadow(sideways):
+    page = np.full((160, 400), 230, np.uint8)
+    page[:, :150] = 110
+    slanting = np.array([[0.0, 20], [399, 100], [399, 140], [0, 60]])
+    order = slice(None, None, -1 if sideways else 1)
+    line = cut(page.T.copy() if sideways else page, slanting[:, order], FOOT[:, order])
+    assert (line[:, :145] == 110).all()
+    assert (line[:, 155:] == 230).all()
