@@ -29,6 +29,7 @@ from synthgen.settings import Settings
 from synthgen.types import GreyImage
 
 GAIN = 4.0  # on the map that goes into the attention layer and the scores that come out, so that both matter early
+SHARPNESS = 2.5  # power to which a map is raised before it is used
 FAINTEST = -25.0  # logarithm of attention; less would only make subnormal numbers, on which CPUs are very slow
 PLACES_PER_CHARACTER = 2  # at the least; writing takes about four
 REREAD = 2.0  # attention that a place has had in all, where a single reading leaves about half
@@ -187,7 +188,7 @@ class MdlstmAttention(AttentionRecognizer):
         features, sizes = self.lines.encoder(images)
         memory, (tokens, _) = self.remember(features, sizes), self.tokens([text])
         *_, maps = self.decoder.follow(memory, sizes, self.decoder.begin(memory), tokens, np.array([len(text) + 1]))
-        maps = maps[0, : len(text)].exp().unflatten(1, features.shape[1:3])
+        maps = _weights(maps[0, : len(text)]).unflatten(1, features.shape[1:3])
         # The last row of places may reach below the image, so each row of pixels gets its own.
         return maps.repeat_interleave(self.config.encoder.cell[0], 1)[:, : images.pixels.shape[2]]
 
@@ -230,7 +231,8 @@ class DecoderSteps(Steps):
 
 
 def _weights(logarithms: Tensor) -> Tensor:
-    return logarithms.clamp(min=FAINTEST).exp()
+    """Guidance teaches a map to show its doubt, but a blend of two places reads as neither and blurs the next map."""
+    return (SHARPNESS * logarithms).log_softmax(-1).clamp(min=FAINTEST).exp()
 
 
 def _without_graph(loss: Tensor, sources: Sequence[Tensor]) -> Tensor:

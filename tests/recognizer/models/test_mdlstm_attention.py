@@ -111,4 +111,6 @@ def test_only_attention_that_is_lost_is_put_back(is_lost):
     due = torch.eye(16)[None, 5:6]
     guidance = due, torch.full_like(due, is_lost)
     state, _, maps = decoder.follow(memory, sizes, decoder.begin(memory), torch.tensor([[END]]), np.ones(1), guidance)
-    torch.testing.assert_close(state.attention, (due if is_lost else maps.exp())[:, 0])
+    torch.testing.assert_close(
+        state.attention, (due if is_lost else (mdlstm_attention.SHARPNESS * maps).softmax(2))[:, 0]
+    )
