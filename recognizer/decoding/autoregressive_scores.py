@@ -11,7 +11,7 @@ from torch import Tensor
 from recognizer.alphabet import Alphabet
 from recognizer.decoding.autoregressive import END, Steps, running_text
 from recognizer.decoding.ctc import BLANK
-from recognizer.decoding.kernels import PROBABILITY_MASK, Tables
+from recognizer.decoding.kernels import PROBABILITY_MASK, Index, Tables
 from recognizer.decoding.language import LanguageModel
 from recognizer.decoding.ngram import PROBABILITIES, PROBABILITY_BITS
 
@@ -112,7 +112,7 @@ def _ngram_step(tables: Tables, states: Integers, columns: Integers, following: 
 
 
 @numba.njit(cache=True, nogil=True)
-def _all_arcs(tables: Tables, state: int, probabilities: Floats, targets: Integers) -> None:
+def _all_arcs(tables: Tables, state: Index, probabilities: Floats, targets: Integers) -> None:
     """Fill in each label's probability and next state, from the longest context that has an arc for it."""
     targets[:] = -1
     weight = 1.0

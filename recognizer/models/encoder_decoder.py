@@ -58,7 +58,7 @@ class EncoderDecoder(AttentionRecognizer):
         tokens = 1 + len(alphabet.symbols)
         self.cnn = CompactEncoder(config.cnn, height) if config.cnn else ResNet(height)
         # Not a method, which would take the whole network along to the processes that load lines.
-        self.min_width = partial(narrowest_line, frame_width=self.cnn.frame_width)  # type: ignore[method-assign]
+        self.min_width = partial(narrowest_line, frame_width=self.cnn.frame_width)
         self.ctc = nn.Linear(self.cnn.features, tokens) if config.ctc_share else None
         self.project = nn.Linear(self.cnn.features, config.features)
         self.embedding = nn.Embedding(tokens, config.features)

@@ -13,6 +13,7 @@ from recognizer.models.encoder_decoder import EncoderDecoder, EncoderDecoderConf
 
 LONGEST_WAVE = 10_000  # positions for each radian of the temporal encoding's slowest sinusoid
 LARGEST_SHIFT = 500  # positions
+CACHE_GROWTH = 16  # characters at a time, because growing copies the whole cache
 
 
 class TransformerConfig(EncoderDecoderConfig):
@@ -56,15 +57,20 @@ class Attention(nn.Module):
             looks.append((queries @ keys.mT / keys.shape[3] ** 0.5 + prior[:, None]).softmax(3).mean(1))
         return inputs + self._merge(F.scaled_dot_product_attention(queries, keys, values, prior[:, None]))
 
-    def within(self, inputs: Tensor, inside: Tensor | None = None, past: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Attend to the inputs that are `inside`, or else to those so far, and also return their keys and values."""
+    def within(self, inputs: Tensor, inside: Tensor | None = None, cache: Tensor | None = None) -> Tensor:
+        """Attend to the inputs that are `inside`, or else to those so far.
+
+        With a cache of earlier keys and values there is one input, whose own go into the cache's last place.
+        """
         normed = self.norm(inputs)
-        keys_values = self.keys_values(normed) if past is None else torch.cat([past, self.keys_values(normed)], 3)
-        keys, values = keys_values.unbind(1)
+        keys_values = self.keys_values(normed)
+        if cache is not None:
+            cache[..., -1:, :] = keys_values
+        keys, values = (keys_values if cache is None else cache).unbind(1)
         mask = None if inside is None else inside[:, None, None]
-        is_causal = inside is None and past is None  # after a past comes one input, which may see it all
+        is_causal = inside is None and cache is None
         heads = F.scaled_dot_product_attention(self._queries(normed), keys, values, mask, is_causal=is_causal)
-        return inputs + self._merge(heads), keys_values
+        return inputs + self._merge(heads)
 
     def _queries(self, normed: Tensor) -> Tensor:
         return self.query(normed).unflatten(2, (self.heads, -1)).transpose(1, 2)
@@ -92,7 +98,7 @@ class EncoderBlock(nn.Module):
         self.feed_forward = FeedForward(config)
 
     def forward(self, frames: Tensor, inside: Tensor) -> Tensor:
-        return self.feed_forward(self.visual.within(frames, inside)[0] if self.visual else frames)
+        return self.feed_forward(self.visual.within(frames, inside) if self.visual else frames)
 
 
 class DecoderBlock(nn.Module):
@@ -107,15 +113,15 @@ class DecoderBlock(nn.Module):
         characters: Tensor,
         keys_values: Tensor,
         prior: Tensor,
-        past: Tensor | None = None,
+        cache: Tensor | None = None,
         looks: list[Tensor] | None = None,
-    ) -> tuple[Tensor, Tensor | None]:
-        """Take (readings, length, features), and return the same and the `past` of the next character."""
+    ) -> Tensor:
+        """Take and return (readings, length, features)."""
         if self.language:
-            characters, past = self.language.within(characters, past=past)
+            characters = self.language.within(characters, cache=cache)
         # A line's readings ask as one sequence of queries, so a beam needs no copies of the memory.
         queries = characters.view(len(keys_values), -1, characters.shape[2])
-        return self.feed_forward(self.mutual(queries, keys_values, prior, looks)).view_as(characters), past
+        return self.feed_forward(self.mutual(queries, keys_values, prior, looks)).view_as(characters)
 
 
 class Transformer(EncoderDecoder):
@@ -140,17 +146,23 @@ class Transformer(EncoderDecoder):
     def follow(self, tokens: Tensor, memory: list[Tensor], prior: Tensor, looks: list[Tensor] | None = None) -> Tensor:
         characters = self._embed(tokens, 0)
         for block, keys_values in zip(self.decoder, memory, strict=True):
-            characters, _ = block(characters, keys_values, prior, looks=looks)
+            characters = block(characters, keys_values, prior, looks=looks)
         return self.decoder_norm(characters)
 
     def advance(
         self, tokens: Tensor, position: int, memory: list[Tensor], prior: Tensor, state: list[Tensor]
     ) -> tuple[Tensor, list[Tensor]]:
-        characters, caches = self._embed(tokens.reshape(-1, 1), position), []
-        for block, keys_values, past in zip_longest(self.decoder, memory, state):
-            characters, cache = block(characters, keys_values, prior, past)
-            caches += [] if cache is None else [cache]
-        return self.decoder_norm(characters).view(*tokens.shape, -1), caches
+        """The state is each block's cache of keys and values."""
+        characters, config = self._embed(tokens.reshape(-1, 1), position), self.config
+        if not position and config.language_self_attention:
+            shape = tokens.numel(), 2, config.heads, 0, config.features // config.heads
+            state = [characters.new_empty(shape) for _ in self.decoder]
+        if not position % CACHE_GROWTH:
+            state = [F.pad(cache, (0, 0, 0, CACHE_GROWTH)) for cache in state]
+        caches = [cache[..., : position + 1, :] for cache in state]
+        for block, keys_values, cache in zip_longest(self.decoder, memory, caches):
+            characters = block(characters, keys_values, prior, cache)
+        return self.decoder_norm(characters).view(*tokens.shape, -1), state
 
     def _embed(self, tokens: Tensor, first: int) -> Tensor:
         characters = self.embedding(tokens)

@@ -10,7 +10,7 @@ from recognizer.config import load_recipe
 from recognizer.data.batch import stack
 from recognizer.decoding.autoregressive import END
 from recognizer.decoding.language import LanguageModel
-from recognizer.models import build_network
+from recognizer.models import build_network, transformer
 from recognizer.models.base import Search
 from recognizer.training import RunOptions, train
 from synthgen.errors import UserError
@@ -46,7 +46,8 @@ def test_the_decoder_cannot_see_ahead(network):
 
 
 @torch.inference_mode()
-def test_cached_steps_equal_the_whole_prefix_as_readings_fork_and_lines_finish(network):
+def test_cached_steps_equal_the_whole_prefix_as_readings_fork_and_lines_finish(network, monkeypatch):
+    monkeypatch.setattr(transformer, "CACHE_GROWTH", 4)
     widths, prefixes = [90, 41, 64], torch.full((3, 1, 1), END)  # (lines, readings, length)
     steps = network.start(images(*widths))
     for length in range(1, 7):
