@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pipelines.job import Training
 from pipelines.stage import call, copy_model, fingerprint, prepare
-from synthgen.settings import load_settings
+from synthgen.settings import Settings, load_settings
 
 RECIPE = Path("pipelines/shipped")
 WORK = Path("runs/shipped")
@@ -14,25 +14,19 @@ FINDER_WORK = Path("runs/finder")
 FINDER = Path("recognizer/layout/shipped")
 
 
-class Recipe(Training):
+class Recipe(Settings):
     model: str
-    seed: int
+    rounds: list[Training]  # each goes on from the one before, on new lines
 
 
 def rebuild_shipped_model() -> None:
     recipe = load_settings(Recipe, RECIPE / "params.yaml")
     prepare(WORK, fingerprint(RECIPE / "dvc.yaml", "ship", {}))
-    model = WORK / "model"
-    call(
-        "recognizer",
-        "train",
-        f"synth:{RECIPE / 'generator.yaml'}",
-        out=model,
-        preset=recipe.model,
-        steps=recipe.steps,
-        seed=recipe.seed,
-        settings=[recipe.settings],
-    )
+    start = ["train", "--preset", recipe.model]
+    for seed, training in enumerate(recipe.rounds):
+        model, lines = WORK / f"round-{seed + 1}", f"synth:{RECIPE / 'generator.yaml'}"
+        call("recognizer", *start, lines, out=model, steps=training.steps, seed=seed, settings=[training.settings])
+        start = ["finetune", "--model", str(model)]
     copy_model(model, SHIPPED)
 
 

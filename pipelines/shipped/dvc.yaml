@@ -4,7 +4,7 @@ stages:
   ship:
     cmd: cd ../.. && python -m pipelines ship
     params:
-      - params.yaml: [model, steps, seed, settings]
+      - params.yaml: [model, rounds]
     deps:
       - generator.yaml
       - ../ship.py

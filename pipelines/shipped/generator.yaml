@@ -1,5 +1,5 @@
 # The shipped model's synthetic lines. Its language model is built from the same corpus.
 corpus: [builtin, "nltk:gutenberg"]
-old_letters: 0.2
+old_letters: 0.25
 text:
   rare_characters: 0.15  # the corpus is English, so accented letters come from here
