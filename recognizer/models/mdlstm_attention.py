@@ -32,7 +32,7 @@ GAIN = 4.0  # on the map that goes into the attention layer and the scores that 
 SHARPNESS = 2.5  # power to which a map is raised before it is used
 FAINTEST = -25.0  # logarithm of attention; less would only make subnormal numbers, on which CPUs are very slow
 PLACES_PER_CHARACTER = 2  # at the least; writing takes about four
-REREAD = 2.0  # attention that a place has had in all, where a single reading leaves about half
+REREAD = 2.0  # attention that a place has had in all, where a single reading leaves at most 1
 LOST = 0.7  # share of the attention that lies away from its character
 IMPOSSIBLE = -1e4
 
