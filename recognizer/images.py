@@ -109,9 +109,11 @@ def _name(source: ImageLike, otherwise: str = "The image") -> str:
 
 
 def check_image(source: ImageFile) -> tuple[int, int] | None:
-    """Raise the error that loading would raise, at a fraction of the cost. Return the size of a lone picture."""
-    first, *others = scans_of(source)
-    if first.is_pdf or others:
+    """Raise the error that loading would raise, and more cheaply for a lone picture, whose size is returned."""
+    scans = scans_of(source)
+    if scans[0].is_pdf or len(scans) > 1:
+        for scan in scans:
+            scan.load()
         return None
     with open_image(source) as image:
         size = image.size

@@ -11,8 +11,8 @@ from pathlib import Path, PurePosixPath
 from recognizer.formats.ledger import Entry, Ledger, content_of
 from recognizer.formats.spreadsheet import write_spreadsheet
 from recognizer.readings import PageReading
-from synthgen.files import atomic_write, digest
-from synthgen.output import claim_output
+from synthgen.errors import UserError
+from synthgen.files import atomic_write, digest, is_clutter
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,13 @@ class TranscriptFolder:
         places: Iterable[str],
         restart: bool,
     ) -> None:
-        claim_output(folder, settings, restart, outputs=[])
         self.folder, self._suffix, self._model, self._run = folder, suffix, model, digest(settings)
-        self._ledger = Ledger(folder)
-        self._stems = Counter(_stem(place).casefold() for place in set(places))
+        self._ledger = _claim(folder, settings, restart)
+        places = set(places)
+        self._stems = Counter(_stem(place).casefold() for place in places)
         self._content_of = lru_cache(16)(content_of)  # the pages of a file come together
         self._earlier: dict[tuple[str, int], list[Entry]] = defaultdict(list)  # by source and by place
+        self._lost: dict[tuple[str, str, int], Entry] = {}  # by the content of scans that are not where they were
         for entry in self._ledger.entries.values():
             # Other settings without `restart` are left from a restart that was interrupted here.
             if (restart or entry.run != self._run) and self._ledger.is_untouched(entry):
@@ -51,6 +52,8 @@ class TranscriptFolder:
             elif (folder / entry.file).exists():
                 for key in {entry.source, entry.place}:
                     self._earlier[key, entry.page].append(entry)
+                if entry.place not in places and not self._ledger.scan(entry).exists():
+                    self._lost[entry.source_content, entry.given_content, entry.page] = entry
 
     def has(self, origin: Origin) -> bool:
         """Tell whether the page has its file. If the scan has moved, its new place is noted."""
@@ -60,6 +63,11 @@ class TranscriptFolder:
                 if entry.source != source:
                     self._ledger.add(replace(entry, source=source))
                 return True
+        if self._lost and (renamed := self._lost.pop((*self._contents(origin), origin.page), None)):
+            if not self._ledger.is_untouched(renamed):
+                self._ledger.add(replace(renamed, source=source, place=origin.place))
+                return True
+            (self.folder / renamed.file).unlink()  # it is read again under its new name
         return False
 
     def target(self, origin: Origin) -> Path:
@@ -99,6 +107,28 @@ class TranscriptFolder:
 
     def _contents(self, origin: Origin) -> tuple[str, str]:
         return self._content_of(origin.scan), self._content_of(origin.given) if origin.given else ""
+
+
+def _claim(folder: Path, settings: Mapping[str, object], restart: bool) -> Ledger:
+    """The ledger marks the folder. With `claim_output`, --restart would take a model's folder, or give this one up."""
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"{folder} is a file. Give --out a new or empty folder.")
+    ledger = Ledger(folder)
+    if ledger.settings is None:
+        if other := next((path for path in folder.glob("*") if not is_clutter(path.name)), None):
+            raise UserError(
+                f"{folder} holds other files, such as {other.name}, and is left as it is. "
+                "Give --out a new or empty folder."
+            )
+    elif not restart and (changed := [name for name in settings if ledger.settings.get(name) != settings[name]]):
+        raise UserError(
+            f"{folder} was read with another {' and '.join(f'--{name}' for name in changed)}. Pass --restart to "
+            "replace the readings that you have not changed, or choose another --out."
+        )
+    if ledger.settings != settings:
+        folder.mkdir(parents=True, exist_ok=True)
+        ledger.add_settings(settings)
+    return ledger
 
 
 def _stem(place: str) -> str:

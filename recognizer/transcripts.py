@@ -16,6 +16,7 @@ from recognizer import storage
 from recognizer.decoding import Word
 from recognizer.formats.finder import ImageFinder
 from recognizer.formats.given import XML_FORMATS, GivenLines, GivenPage
+from recognizer.formats.ledger import LEDGER
 from recognizer.formats.xml import root_tag
 from recognizer.images import SCAN_SUFFIXES, Scan, scans_of
 from recognizer.predictor import Reader
@@ -65,7 +66,9 @@ def read_files(
 ) -> int:
     """Read every page under `paths`, and return the number of files and pages that could not be read."""
     failures = _Failures()
-    jobs = list(_jobs(paths, out, failures))
+    if out is not None:  # the second time, `read * --out texts` names its own output
+        paths = [path for path in paths if Path(path).resolve() != out.resolve()] or paths
+    jobs = list(_jobs(paths, failures))
     if out is None:
         if format in XML_FORMATS and len(jobs) > 1:
             raise UserError(f"Each of the {len(jobs):,} pages needs an XML file of its own. Give --out a folder.")
@@ -91,11 +94,11 @@ def read_files(
     return failures.count
 
 
-def _jobs(paths: Sequence[str], out: Path | None, failures: _Failures) -> Iterator[_Job]:
+def _jobs(paths: Sequence[str], failures: _Failures) -> Iterator[_Job]:
     inputs: list[Path | GivenLines] = []
     for path in paths:
         try:
-            inputs += _inputs(path, out, failures)
+            inputs += _inputs(path, failures)
         except UserError as error:
             failures.add(error)
     for number, entry in enumerate(inputs):
@@ -108,12 +111,15 @@ def _jobs(paths: Sequence[str], out: Path | None, failures: _Failures) -> Iterat
             failures.add(error)
 
 
-def _inputs(path: str, out: Path | None, failures: _Failures) -> list[Path | GivenLines]:
+def _inputs(path: str, failures: _Failures) -> list[Path | GivenLines]:
     """Among scans, an XML file takes the place of its scan if it has lines that wait for their text."""
     files = find_files([path], {*SCAN_SUFFIXES, ".xml"})
     named = Path(path).expanduser().resolve()
-    if out is not None and not named.is_relative_to(out.resolve()) and out.resolve().is_relative_to(named):
-        files = [file for file in files if not file.resolve().is_relative_to(out.resolve())]
+    folders = {folder for file in files for folder in file.parents}
+    outputs = {
+        folder for folder in folders if not named.is_relative_to(folder.resolve()) and (folder / LEDGER).exists()
+    }
+    files = [file for file in files if outputs.isdisjoint(file.parents)]
     has_scans = any(file.suffix.lower() != ".xml" for file in files)
     roots, images = {module.ROOT for module in XML_FORMATS.values()}, ImageFinder(named)
     inputs: list[Path | GivenLines] = []

@@ -52,7 +52,10 @@ def evaluate(
     dataset = read_dataset(data)
     reader = recognizer.load(model, device)
     evaluation = evaluating.evaluate(reader, dataset, split, greedy)
-    if evaluation.split in (None, "train") and reader.config.provenance.was_trained_on(dataset):
+    learnt = reader.search.ngrams.transcriptions if reader.search and reader.search.ngrams else ()
+    if evaluation.split in (None, "train") and (
+        reader.config.provenance.was_trained_on(dataset) or evaluating.holds_learnt_lines(evaluation.records, learnt)
+    ):
         log.warning("The model was trained on lines of %s, so new lines will score worse.", data)
     if count := sum(len(record.metadata.get(UNCHECKED, ())) for record in evaluation.records):
         log.warning("%s lines are as a model read them. If nobody has checked them, the score is too good.", count)

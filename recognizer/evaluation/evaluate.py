@@ -2,13 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby, islice
 from typing import TYPE_CHECKING, Any
 
-from recognizer.evaluation.metrics import Score, score
+from recognizer.evaluation.metrics import Score, run_on, score
 from recognizer.records import Dataset, Record
 from synthgen.console import progress
 from synthgen.errors import UserError
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from recognizer.readings import Reading
 
 LINES_AT_ONCE = 256  # bounds the decoded images held in memory
+SHORTEST_TELLING_LABEL = 20  # characters; shorter ones, such as "Dear Sir", recur by themselves
+MOST_KNOWN_SHARE = 0.1  # of the scored text
 
 _IAM_TOKEN = re.compile(
     r"""
@@ -103,6 +105,16 @@ def evaluate(
                     readings += [reading.text for reading in reader.read(images, greedy, unit="line")]
                 bar.update(len(chunk))
     return Evaluation(dataset, split, records, readings, greedy, not greedy and reader.search is not None, pages)
+
+
+def holds_learnt_lines(records: Sequence[Record], learnt: Iterable[str]) -> bool:
+    """Tell whether much of the text was trained on. Unlike a fingerprint, this survives copying and more pages."""
+    known = {line for line in learnt if len(line) >= SHORTEST_TELLING_LABEL}
+    repeated = 0
+    for record in records:
+        text = run_on(record.text)
+        repeated += sum(len(line) for line in known if line in text) if record.is_page else len(text) * (text in known)
+    return repeated > MOST_KNOWN_SHARE * sum(len(record.text) for record in records)
 
 
 def select(dataset: Dataset, split: str | None) -> Sequence[Record]:

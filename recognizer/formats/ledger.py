@@ -2,8 +2,9 @@
 
 import json
 import os
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from hashlib import file_digest
 from pathlib import Path
 
@@ -36,11 +37,16 @@ class Entry:
         """Whether the words have changed. Saving in another encoding or with other line ends corrects nothing."""
         return " ".join(lines).split() != clean_label(" ".join(text for text, _ in self.lines)).split()
 
+    def standing(self, lines: Sequence[str]) -> set[str]:
+        """Return those of the written lines that are still there, wherever the lines now break."""
+        now = f" {' '.join(lines)} "
+        return {label for text, _ in self.lines if f" {(label := clean_label(text))} " in now}
+
     def unchecked(self, lines: Sequence[str]) -> list[str]:
         """Return the machine's lines that still stand and may not have been checked: doubtful, or not yet reached."""
-        now = f" {' '.join(lines)} "
+        standing = self.standing(lines)
         written = [(clean_label(text), confidence) for text, confidence in self.lines if text]
-        changed = [number for number, (text, _) in enumerate(written) if f" {text} " not in now]
+        changed = [number for number, (text, _) in enumerate(written) if text not in standing]
         return [
             text
             for number, (text, confidence) in enumerate(written)
@@ -56,6 +62,8 @@ class Ledger:
     def __init__(self, folder: Path) -> None:
         self.folder = Path(os.path.abspath(folder))  # noqa: PTH100 (keeps links)
         self.entries: dict[str, Entry] = {}
+        self.settings: dict[str, object] | None = None  # of the last run
+        self._replaced: dict[str, list[Entry]] = defaultdict(list)  # by file
         self.sheets: set[str] = set()  # digests of the spreadsheets that were written
         if (folder / LEDGER).exists():
             with (folder / LEDGER).open(encoding="utf-8", errors="replace") as rows:
@@ -69,7 +77,11 @@ class Ledger:
             return  # a full disk cut it short, and so its file was never written
         if "sheet" in fields:
             self.sheets.add(fields["sheet"])
+        elif "settings" in fields:
+            self.settings = fields["settings"]
         else:
+            if replaced := self.entries.get(fields["file"]):
+                self._replaced[replaced.file].append(replaced)
             self.entries[fields["file"]] = Entry(**fields)
 
     def add(self, entry: Entry) -> None:
@@ -77,6 +89,9 @@ class Ledger:
 
     def add_sheet(self, content: str) -> None:
         self._append({"sheet": content})
+
+    def add_settings(self, settings: Mapping[str, object]) -> None:
+        self._append({"settings": settings})
 
     def _append(self, fields: dict[str, object]) -> None:
         row = json.dumps(fields)
@@ -92,6 +107,12 @@ class Ledger:
 
     def scan(self, entry: Entry) -> Path:
         return (self.folder / entry.source).resolve()
+
+    def as_edited(self, entry: Entry, lines: Sequence[str]) -> Entry:
+        """Return the entry with the reading that the lines come from: an open editor may save a replaced one again."""
+        older = [old for old in self._replaced[entry.file] if old.source_content == entry.source_content]
+        basis = max([entry, *older], key=lambda version: sum(map(len, version.standing(lines))))
+        return replace(entry, lines=basis.lines, confidence=basis.confidence, model=basis.model)
 
     def is_untouched(self, entry: Entry) -> bool:
         return content_of(self.folder / entry.file) == entry.content

@@ -1,6 +1,7 @@
 """Pages that were transcribed as a whole, cut into labelled lines for training."""
 
 import logging
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,6 +16,8 @@ from synthgen.errors import UserError
 from synthgen.shards import encode_png
 
 log = logging.getLogger(__name__)
+
+MOST_PAGES_TIMES_CHARACTERS = 3_000_000  # about 50 full pages under one text, which take a gigabyte to match
 
 
 @dataclass(frozen=True)
@@ -72,10 +75,14 @@ def checked_pages(dataset: Dataset, name: str | Path) -> Dataset:
 def _lines(page: Record, reader: Reader, skipped: dict[str, list[str]]) -> list[Record]:
     from recognizer.decoding.alignment import align_text  # compiled code, which lines do without
 
-    cuttings = [reader.cut(scan) for scan in page.scans()]
+    scans = page.scans()
+    if len(scans) * len(page.text) > MOST_PAGES_TIMES_CHARACTERS:
+        skipped.setdefault("files with too many pages for one text; split them", []).append(page.id)
+        return []
+    cuttings = [reader.cut(scan) for scan in scans]
     cuts = [(cutting.number, image) for cutting in cuttings for image in cutting.images]
     width, height = cuttings[0].size
-    if "\n" not in page.text and len(cuttings) == len(cuts) == 1 and width >= height:
+    if "\n" not in page.text and len(cuttings) == len(cuts) == 1 and width >= height and not scans[0].is_pdf:
         return [replace(page, metadata={})]  # one line, with much paper round it
     network = reader.network
     assert isinstance(network, CtcRecognizer)
@@ -84,15 +91,28 @@ def _lines(page: Record, reader: Reader, skipped: dict[str, list[str]]) -> list[
     if not any(labels):
         skipped.setdefault("pages whose text matches none of their lines", []).append(page.id)
         return []
-    unchecked = f" {' '.join(page.metadata.get(UNCHECKED, ()))} "
     lines = []
     for number, ((leaf, image), label) in enumerate(zip(cuts, labels, strict=True), 1):
         line_id = f"{page.id}/{number}"
         if label is None:
             skipped.setdefault("lines that match their page's text poorly", []).append(line_id)
-        elif f" {label} " in unchecked:
+        elif _is_unchecked(label, page):
             skipped.setdefault("machine-read lines that may not have been checked", []).append(line_id)
         else:
             group = f"{page.id}/page {leaf}" if len(cuttings) > 1 else page.page or page.id
             lines.append(Record(line_id, label, encode_png(image), page.split, page.writer, group))
     return lines
+
+
+def _is_unchecked(label: str, page: Record) -> bool:
+    """Matching may move a word from one line to the next, so a label that is mostly the machine's counts too."""
+    unchecked = page.metadata.get(UNCHECKED, ())
+    if f" {label} " in f" {' '.join(unchecked)} ":
+        return True
+    if label in page.text.split("\n"):
+        return False
+    text = masked = " {} ".format(page.text.replace("\n", " "))
+    for line in sorted(unchecked, key=len, reverse=True):
+        masked = re.sub(f"(?<= ){re.escape(line)}(?= )", "\0" * len(line), masked)
+    start = text.index(f" {label} ") + 1
+    return masked.count("\0", start, start + len(label)) > len(label) / 2

@@ -7,7 +7,6 @@ from pathlib import Path
 from types import ModuleType
 
 from recognizer.formats import FORMATS, iam, shards, table
-from recognizer.formats.ledger import LEDGER
 from recognizer.formats.source import UNCORRECTED, Source, report_skipped
 from recognizer.images import IMAGE_SUFFIXES
 from recognizer.records import Dataset
@@ -29,7 +28,7 @@ def read_dataset(path: str | Path, format: str | None = None) -> Dataset:
     if not path.exists():
         way_out = iam.WHERE_TO_GET if format == "iam" else "Check the spelling and the current folder."
         raise UserError(f"{path} does not exist. {way_out}")
-    if (path / CLAIM).exists() and not (path / MANIFEST).exists() and not (path / LEDGER).exists():
+    if (path / CLAIM).exists() and not (path / MANIFEST).exists():
         raise UserError(f"{path} is unfinished, or is not a dataset. Run the command that wrote it again.")
 
     source = Source(path)

@@ -5,6 +5,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any
 
 from recognizer.formats.finder import ImageFinder
 from recognizer.formats.ledger import LEDGER, Ledger, content_of, lines_in
-from recognizer.formats.spreadsheet import SPREADSHEET
+from recognizer.formats.spreadsheet import SPREADSHEET, uncorrected_texts
 from recognizer.images import IMAGE_SUFFIXES, Scan, check_image, load_grey, scans_of
 from recognizer.layout.units import may_be_page
 from recognizer.records import IS_PAGE, UNCHECKED, Record
@@ -82,6 +83,7 @@ class Source:
         self.corrections: dict[Path, Correction] = {}  # among `files`
         self._ledgers: dict[Path, Ledger | None] = {}
         self._content_of, self._scans_of = cache(content_of), cache(scans_of)
+        self._uncorrected_texts = cache(uncorrected_texts)
 
     @cached_property
     def files(self) -> list[Path]:
@@ -98,7 +100,7 @@ class Source:
 
     def _is_machine_made(self, file: Path) -> bool:
         if (ledger := self._ledger(file.parent)) is None:
-            return False
+            return self._is_copied_reading(file)
         if file.match(f"{SPREADSHEET}*.csv"):
             return True
         if (entry := ledger.entries.get(file.relative_to(ledger.folder).as_posix())) is None:
@@ -108,19 +110,35 @@ class Source:
         except UserError as error:
             self.skip("unreadable transcriptions", error)
             return True
-        scan = ledger.scan(entry)
+        entry, scan = ledger.as_edited(entry, lines), ledger.scan(entry)
         self.note_image(scan)
         if not entry.is_corrected(lines):
             self.skip(UNCORRECTED, self.name(file))
         elif file.suffix == ".jsonl":
             self.skip("corrections in JSON lines; correct text, PAGE or ALTO files instead", self.name(file))
         elif self._content_of(scan) != entry.source_content:
-            reason = "corrections whose scan has changed or moved; if it moved, read it into this folder again"
+            reason = (
+                "corrections whose scan has moved (read it into this folder again) "
+                "or changed (copy the correction beside it, and give that folder)"
+            )
             self.skip(reason, f"{self.name(file)} ({scan})")
         else:
             digest = f"{entry.source_content}/{entry.page}"
             self.corrections[file] = Correction(scan, digest, entry.page, entry.unchecked(lines))
         return file not in self.corrections
+
+    def _is_copied_reading(self, file: Path) -> bool:
+        """A folder's contents are usually copied without the hidden ledger, but with the spreadsheet."""
+        if file.suffix not in (".txt", ".xml"):
+            return False
+        for folder in file.parents:
+            if (words := self._uncorrected_texts(folder).get(file)) is None:
+                continue
+            with suppress(UserError):  # the format's reader names it
+                if " ".join(lines_in(file)).split() == words:
+                    self.skip(UNCORRECTED, self.name(file))
+                    return True
+        return False
 
     def with_suffix(self, *suffixes: str) -> list[Path]:
         return [file for file in self.files if file.name.lower().endswith(suffixes)]

@@ -1,12 +1,14 @@
 """One table of all the pages in a folder of readings."""
 
 import csv
+import io
 import logging
 from itertools import count
+from pathlib import Path
 
 from recognizer.formats.ledger import Entry, Ledger, content_of, lines_in
 from synthgen.errors import UserError
-from synthgen.files import atomic_write, natural_key
+from synthgen.files import atomic_write, natural_key, read_text
 
 log = logging.getLogger(__name__)
 
@@ -20,9 +22,9 @@ def write_spreadsheet(ledger: Ledger) -> None:
     paths = (
         ledger.folder / (f"{SPREADSHEET}-{number}.csv" if number > 1 else f"{SPREADSHEET}.csv") for number in count(1)
     )
-    path = next(path for path in paths if not path.exists() or content_of(path) in ledger.sheets)
+    path = next(path for path in paths if not path.exists() or (content_of(path) in ledger.sheets and _is_free(path)))
     if path.stem != SPREADSHEET:
-        log.info("%s.csv has been changed and is kept. The new spreadsheet is %s.", SPREADSHEET, path.name)
+        log.info("%s.csv has been changed or is open, and is kept. The new spreadsheet is %s.", SPREADSHEET, path.name)
     entries = [entry for entry in ledger.entries.values() if (ledger.folder / entry.file).exists()]
     entries.sort(key=lambda entry: (natural_key(entry.place), entry.page))
     with atomic_write(path) as temporary:
@@ -34,11 +36,41 @@ def write_spreadsheet(ledger: Ledger) -> None:
         ledger.add_sheet(content_of(temporary))
 
 
+def uncorrected_texts(folder: Path) -> dict[Path, list[str]]:
+    """Return the words that the folder's spreadsheets give as a model's, by file. Excel may have saved them again."""
+    texts = {}
+    for sheet in sorted(folder.glob(f"{SPREADSHEET}*.csv"), key=lambda path: natural_key(path.stem)):
+        try:
+            text = read_text(sheet)
+            delimiter = ";" if ";" in text.partition("\n")[0] else ","
+            rows = list(csv.DictReader(io.StringIO(text), delimiter=delimiter, restval=""))
+        except (UserError, OSError, csv.Error):
+            continue  # some other program's
+        for row in rows:
+            if row.keys() >= set(HEADER) and row["corrected"] == "no":
+                texts[folder / _unguarded(row["file"])] = _unguarded(row["text"]).split()
+    return texts
+
+
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
+
+
+def _is_free(path: Path) -> bool:
+    """On Windows, a file that is open in Excel cannot be replaced."""
+    try:
+        path.open("r+b").close()
+    except PermissionError:
+        return False
+    return True
+
+
 def _row(ledger: Ledger, entry: Entry) -> list[str]:
     lines, is_corrected = [text for text, _ in entry.lines], False
     if not ledger.is_untouched(entry):
         try:
             lines = lines_in(ledger.folder / entry.file)
+            entry = ledger.as_edited(entry, lines)
             is_corrected = entry.is_corrected(lines)
         except UserError as error:
             log.warning("%s The spreadsheet shows the model's reading of it.", error)

@@ -17,6 +17,8 @@ def parse_xml(file: Path | bytes, name: str) -> Element:
     """Return the root. Tags lose their namespace, which is all that most versions of a format differ in."""
     try:
         root: Element = ElementTree.fromstring(file if isinstance(file, bytes) else file.read_bytes())
+    except OSError as error:
+        raise UserError(f"{name} cannot be opened: {error.strerror}. Check the path and its permissions.") from error
     except _FAULTS as error:
         raise UserError(f"{name} is not valid XML ({error}). Export it again.") from error
     for element in root.iter():
@@ -26,11 +28,11 @@ def parse_xml(file: Path | bytes, name: str) -> Element:
 
 def root_tag(file: Path) -> str | None:
     """The name of the outermost element, or None if the file does not start as XML."""
-    with file.open("rb") as stream:
-        start = io.BytesIO(stream.read(16_384))
     try:
+        with file.open("rb") as stream:
+            start = io.BytesIO(stream.read(16_384))
         _, root = next(ElementTree.iterparse(start, events=["start"]))
-    except _FAULTS:
+    except (OSError, *_FAULTS):
         return None
     return str(root.tag).rpartition("}")[2]
 

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,15 +13,16 @@ from click.testing import CliRunner
 from PIL import Image
 
 import recognizer
-from recognizer import transcript_folder
 from recognizer.cli import main
 from recognizer.evaluation.differences import share_out
-from recognizer.formats import read_dataset
+from recognizer.evaluation.evaluate import holds_learnt_lines
+from recognizer.formats import page_text, read_dataset
 from recognizer.formats.ledger import Ledger, lines_in
 from recognizer.formats.page_text import as_lines, checked_pages
 from recognizer.formats.unlabelled import line_images
 from recognizer.images import Scan
 from recognizer.layout import LineFinder
+from recognizer.records import UNCHECKED, Record
 from synthgen.errors import UserError
 
 
@@ -105,7 +107,7 @@ def test_an_interrupted_run_carries_on_and_one_bad_page_stops_nothing(run, pages
 def test_a_restart_that_is_interrupted_keeps_no_old_reading(run, pages, monkeypatch):
     run("read", "scans", "--out", "out")
     with monkeypatch.context() as patch:
-        patch.setattr(transcript_folder, "Ledger", lambda folder: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(Ledger, "is_untouched", lambda *arguments: (_ for _ in ()).throw(KeyboardInterrupt))
         assert run("read", "scans", "--out", "out", "--greedy", "--restart").exit_code == 1
     assert "Reading 3 of 3" in run("read", "scans", "--out", "out", "--greedy").stderr
 
@@ -215,3 +217,99 @@ def test_unlabelled_lines_come_from_pages_and_never_from_a_test_split(pages, dra
     records = list(line_images(["scans"], recognizer.load(model)))
     assert (len(records), {record.text for record in records}) == (16, {""})
     assert "bad.png" in caplog.text
+
+
+def test_restart_neither_takes_another_commands_folder_nor_gives_up_its_own(run, pages, model, dataset):
+    shutil.copytree(model, "copy")
+    assert "holds other files" in run("read", "scans/a.png", "--out", "copy", "--restart").stderr
+    assert files_in("copy") == files_in(model)
+    run("read", "scans/a.png", "--out", "out")
+    result = CliRunner().invoke(main, ["import", str(dataset(["go east"])), "--out", "out", "--restart"])
+    assert "holds other files" in result.stderr
+
+
+def test_a_renamed_scan_keeps_its_correction_and_is_listed_once(run, pages):
+    run("read", "scans", "--out", "out")
+    Path("out/a.txt").write_text("Dear Sir\nI enclose")
+    Path("scans/box").mkdir()
+    Path("scans/a.png").rename("scans/box/1871.png")
+    Path("scans/book.pdf").rename("scans/diary.pdf")
+    run("read", "scans", "--out", "out")
+    expected = [("box/1871.png", "a.txt"), ("diary.pdf", "diary.p0001.txt"), ("diary.pdf", "diary.p0002.txt")]
+    assert [(row["scan"], row["file"]) for row in sheet()] == expected
+    assert [record.source.name for record in read_dataset("out").records] == ["1871.png"]
+
+
+def test_a_replaced_reading_that_an_editor_saves_again_is_still_a_machines(run, pages):
+    run("read", "scans/a.png", "--out", "out")
+    ledger, old = Ledger(Path("out")), lines_in(Path("out/a.txt"))
+    ledger.add(replace(ledger.entries["a.txt"], content="", lines=[(line.upper(), 0.9) for line in old]))
+    with pytest.raises(UserError, match="Correct some"):
+        read_dataset("out")
+    Path("out/a.txt").write_text("\n".join(["Dear Sir", *old[1:]]))
+    assert read_dataset("out").records[0].metadata[UNCHECKED] == old[1:]
+
+
+@pytest.mark.parametrize("delimiter", ",;")
+def test_readings_that_are_copied_with_their_spreadsheet_are_not_ground_truth(run, pages, delimiter):
+    pages[1].save("scans/=b.png")
+    run("read", "scans", "--out", "out")
+    shutil.copytree("out", "scans", dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
+    rows = sheet()
+    with Path("scans/readings.csv").open("w", newline="") as file:
+        csv.writer(file, delimiter=delimiter).writerows([rows[0], *map(dict.values, rows)])
+    Path("scans/a.txt").write_text("Dear Sir\nI enclose")
+    assert [record.id for record in read_dataset("scans").records] == ["a"]
+
+
+def test_a_machines_line_stays_unchecked_when_matching_adds_a_word_to_it():
+    page = Record("a", "I enclose a\ntke seods of yam\nplamt", b"", metadata={UNCHECKED: ["tke seods of", "plamt"]})
+    labels = ["I enclose a", "a tke seods of", "tke seods of yam", "yam plamt"]
+    assert [page_text._is_unchecked(label, page) for label in labels] == [False, True, False, True]
+
+
+def test_readings_among_the_scans_are_never_read(run, pages):
+    run("read", "scans", "--out", "scans/xml", "--format", "page")
+    assert "of 3 images" in run("read", "scans", "--out", "texts").stderr
+    result = run("read", "scans/a.png", "scans/book.pdf", "scans/xml", "--out", "scans/xml", "--format", "page")
+    assert (result.exit_code, "Reading 0 of 3" in result.stderr) == (0, True)
+
+
+def test_a_locked_spreadsheet_does_not_fail_the_run(run, pages, monkeypatch):
+    run("read", "scans/a.png", "--out", "out")
+    unlocked = Path.open
+
+    def open_locked(path, mode="r", *arguments, **options):
+        if path.name == "readings.csv" and "+" in mode:
+            raise PermissionError
+        return unlocked(path, mode, *arguments, **options)
+
+    monkeypatch.setattr(Path, "open", open_locked)
+    run("read", "scans", "--out", "out")
+    assert (len(sheet()), len(sheet("out/readings-2.csv"))) == (1, 3)
+
+
+def test_a_file_that_cannot_be_opened_or_ends_early_stops_nothing(run, pages, texts):
+    Path("scans/gone.xml").symlink_to("nowhere.xml")
+    assert run("read", "scans").stdout.count("\n") == 15
+    pages[0].save("scans/cut.tif", save_all=True, append_images=[pages[0].copy()])
+    Path("scans/cut.tif").write_bytes(Path("scans/cut.tif").read_bytes()[:-5000])
+    for name in ("a", "cut"):
+        Path(f"scans/{name}.txt").write_text("\n".join(texts[0]))
+    result = run("evaluate", "scans", "--json")
+    assert (json.loads(result.stdout)["whole_pages"], "cut.tif" in result.stderr) == (1, True)
+
+
+def test_a_pdf_of_one_line_trains_and_a_book_under_one_text_is_left_out(pages, draw, texts, model, monkeypatch, caplog):
+    Image.fromarray(draw("a great basket")).save("scans/line.pdf", quality=95)
+    Path("scans/line.txt").write_text("a great basket")
+    Path("scans/book.txt").write_text("\n".join(texts[1] + texts[2]))
+    monkeypatch.setattr(page_text, "MOST_PAGES_TIMES_CHARACTERS", 100)
+    (record,) = as_lines(read_dataset("scans"), "scans", model).records
+    assert (record.text, record.image().ndim, "too many pages" in caplog.text) == ("a great basket", 2, True)
+
+
+def test_learnt_lines_are_recognised_in_a_copied_page():
+    page = Record("copy", "Dear Sir\nI enclose the seeds\nof the blue poppy", b"")
+    assert holds_learnt_lines([page], ["I enclose the seeds of the"])
+    assert not holds_learnt_lines([page], ["Dear Sir", "I return your drawings with thanks"])
