@@ -13,6 +13,7 @@ from recognizer.formats.outlines import ABOVE_BASELINE, Outline
 from synthgen.types import Floats, GreyImage
 
 LEAST_LINES = 4  # fewer can miss or meet ink by chance
+SCRAP = 0.2  # of the longest line; a shorter one without text may be a stamp or a blot, and is no evidence
 THICKNESS = 12  # pixels of a line, at the size at which the page is judged
 LARGEST_SIDE = 1000  # pixels
 SLACK = 4  # pixels of shift that still leave a usable line
@@ -24,8 +25,10 @@ LEAST_SHARE_OF_BEST = {LEAST_LINES: 0.35, 8: 0.6, 16: 0.92}
 
 
 def misses_ink(lines: Sequence[Outline], page: GreyImage) -> bool:
-    least = np.interp(len(lines), list(LEAST_SHARE_OF_BEST), list(LEAST_SHARE_OF_BEST.values()))
-    return len(lines) >= LEAST_LINES and bool(share_of_best(lines, page) < least)
+    longest = max((line.length for line in lines), default=0)
+    count = sum(bool(line.text) or line.length >= SCRAP * longest for line in lines)
+    least = np.interp(count, list(LEAST_SHARE_OF_BEST), list(LEAST_SHARE_OF_BEST.values()))
+    return count >= LEAST_LINES and bool(share_of_best(lines, page) < least)
 
 
 def share_of_best(lines: Sequence[Outline], page: GreyImage) -> float:

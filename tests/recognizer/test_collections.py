@@ -18,7 +18,9 @@ from recognizer.evaluation.differences import share_out
 from recognizer.evaluation.evaluate import holds_learnt_lines
 from recognizer.formats import page_text, read_dataset
 from recognizer.formats.ledger import Ledger, lines_in
+from recognizer.formats.outlines import Outline
 from recognizer.formats.page_text import as_lines, checked_pages
+from recognizer.formats.placement import misses_ink
 from recognizer.formats.unlabelled import line_images
 from recognizer.images import Scan
 from recognizer.layout import LineFinder
@@ -313,3 +315,12 @@ def test_learnt_lines_are_recognised_in_a_copied_page():
     page = Record("copy", "Dear Sir\nI enclose the seeds\nof the blue poppy", b"")
     assert holds_learnt_lines([page], ["I enclose the seeds of the"])
     assert not holds_learnt_lines([page], ["Dear Sir", "I return your drawings with thanks"])
+
+
+def test_scraps_without_text_do_not_count_against_a_pages_coordinates():
+    def line(top, length):
+        return Outline("", "", np.add([(0.0, 0), (length, 0), (length, 20), (0, 20)], (20, top)), None)
+
+    blank = np.full((400, 500), 255, np.uint8)
+    assert misses_ink([line(top, 400) for top in range(0, 250, 50)], blank)
+    assert not misses_ink([line(0, 400), *(line(top, 40) for top in range(50, 250, 50))], blank)
