@@ -69,6 +69,13 @@ def training_records(data: str | Path, dataset: Dataset) -> Sequence[Record]:
     return records
 
 
+def chosen_lines(stored: Lines, lines: int, seed: int) -> Lines:
+    """Return those that `--lines` takes."""
+    if lines > len(stored):
+        raise UserError(f"--lines asks for {lines:,} lines, and the data has {len(stored):,} to train on.")
+    return stored.sample(lines, seed)
+
+
 def read_validation(data: str | Path, read: Callable[[Path], Dataset]) -> tuple[Dataset, Sequence[Record]]:
     if is_drawn(data):
         raise UserError(f"--valid needs stored lines, not {data}. Write some with `synthgen render`.")

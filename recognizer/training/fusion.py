@@ -18,15 +18,17 @@ from pydantic import Field, PositiveInt
 from recognizer import ranks, storage
 from recognizer.alphabet import Alphabet
 from recognizer.config import TrainingConfig
-from recognizer.data.sources import Lines, training_records
+from recognizer.data.sources import Lines, chosen_lines, training_records
 from recognizer.decoding.config import SearchConfig
 from recognizer.decoding.language import sample_evenly
 from recognizer.decoding.lstm import CharacterLstm
 from recognizer.devices import choose_device
 from recognizer.formats import read_dataset
+from recognizer.formats.page_text import as_lines
 from recognizer.models import ARCHITECTURES
 from recognizer.models.attention import AttentionRecognizer
 from recognizer.models.base import Loss
+from recognizer.records import UNCHECKED, Dataset
 from recognizer.training import RunOptions
 from recognizer.training.optimizer import OptimizerConfig
 from recognizer.training.plan import MACHINE_SETTINGS
@@ -88,12 +90,10 @@ def train_lstm(data: Sequence[str | Path], out: Path, lines: int | None, options
     ranks.refuse_several("recognizer train-lm")
     recipe = load_settings(LstmRecipe, LSTM_DEFAULTS, overrides=options.overrides)
     device, corpus = choose_device(options.device), load_corpus(options.corpus)
-    datasets = [read_dataset(Path(path)) for path in data]
+    datasets = [_read(path, lines, options.device) for path in data]
     stored = Lines.of(*map(training_records, data, datasets))
     if lines is not None:
-        if lines > len(stored):
-            raise UserError(f"--lines asks for {lines:,} lines, and the data has {len(stored):,} to train on.")
-        stored = stored.sample(lines, options.seed)
+        stored = chosen_lines(stored, lines, options.seed)
     labels = [line for _, record in stored.with_parts() for line in record.text.splitlines()]
     texts = [*_corpus_lines(corpus, recipe.corpus_lines), *labels]
     epoch_steps = len(texts) / recipe.training.batch_size
@@ -126,6 +126,13 @@ def train_lstm(data: Sequence[str | Path], out: Path, lines: int | None, options
     (out / storage.CHECKPOINT).unlink(missing_ok=True)
     mark_finished(out)
     return record
+
+
+def _read(path: str | Path, lines: int | None, device: str) -> Dataset:
+    """A page's text is taken whole, unless lines are counted or some of it may be a machine's."""
+    dataset = read_dataset(path)
+    is_doubtful = dataset.has_pages and any(record.metadata.get(UNCHECKED) for record in dataset.records)
+    return as_lines(dataset, path, device=device) if lines or is_doubtful else dataset
 
 
 def _corpus_lines(corpus: Corpus, wanted: int) -> list[str]:

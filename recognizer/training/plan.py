@@ -122,9 +122,7 @@ def _plan(
         dataset, records = sources.read_validation(options.valid, read)
         valid, valid_fingerprint = Lines.of(records), dataset.fingerprint
     if lines is not None:
-        if lines > len(stored):
-            raise UserError(f"--lines asks for {lines:,} lines, and the data has {len(stored):,} to train on.")
-        stored = stored.sample(lines, options.seed)
+        stored = sources.chosen_lines(stored, lines, options.seed)
     elif not valid:
         valid = Lines.of(*(dataset.split("valid") for dataset in datasets))
         if not valid and recipe.training.holdout and len(stored) >= FEWEST_LINES_FOR_HOLDOUT:

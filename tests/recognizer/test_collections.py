@@ -25,6 +25,7 @@ from recognizer.formats.unlabelled import line_images
 from recognizer.images import Scan
 from recognizer.layout import LineFinder
 from recognizer.records import UNCHECKED, Record
+from recognizer.training import RunOptions, fusion
 from synthgen.errors import UserError
 
 
@@ -192,6 +193,22 @@ def test_plain_text_beside_pages_is_data(run, pages, texts, model, caplog):
         assert [record.text for record in records] == [*texts[0], *texts[1], *texts[2][:-1]]
         assert len({record.page for record in records}) == 3
     assert "match their page's text poorly (1): book/10" in caplog.text
+
+
+def test_the_lstm_counts_lines_not_pages_and_learns_no_machines_line(run, pages, texts, model, corpus, monkeypatch):
+    monkeypatch.setattr(page_text, "Reader", lambda *given: recognizer.load(model, "cpu"))
+    learnt, stream = [], fusion.TextStream
+    monkeypatch.setattr(fusion, "TextStream", lambda lines, *rest: learnt.extend(lines) or stream(lines, *rest))
+    options = RunOptions(steps=1, corpus=[corpus], overrides=["units=4"], restart=True)
+    run("read", "scans/a.png", "--out", "out")
+    first, *others = Path("out/a.txt").read_text().splitlines()
+    Path("out/a.txt").write_text("\n".join([first.capitalize(), *others]))
+    fusion.train_lstm(["out"], Path("lstm"), None, options)
+    assert first.capitalize() in learnt and set(others).isdisjoint(learnt)
+    learnt.clear()
+    Path("scans/a.txt").write_text("\n".join(texts[0]))
+    fusion.train_lstm(["scans"], Path("lstm"), 1, options)
+    assert len(set(learnt) & set(texts[0])) == 1
 
 
 def test_evaluate_scores_the_whole_page_however_badly_it_matches(run, pages):
