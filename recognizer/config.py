@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from recognizer.data.augment import AugmentConfig
 from recognizer.data.splicing import SplicingConfig
 from recognizer.models import ARCHITECTURES, NetworkConfig
+from recognizer.models.ctc import CtcRecognizer
 from recognizer.preparation import PreparationConfig
 from recognizer.training.curriculum import Stage
 from recognizer.training.optimizer import OptimizerConfig
@@ -66,6 +67,12 @@ class Recipe(Settings):
     def _curriculum_is_for_paragraphs(self) -> Self:
         if bool(self.curriculum) != ARCHITECTURES[self.network.architecture].reads_paragraphs:
             raise ValueError("a model that reads paragraphs needs a curriculum, and no other can have one")
+        return self
+
+    @model_validator(mode="after")
+    def _splicing_is_for_ctc(self) -> Self:
+        if self.splicing.share and not issubclass(ARCHITECTURES[self.network.architecture], CtcRecognizer):
+            raise ValueError("only a CTC model can cut lines into characters. Leave splicing.share at 0")
         return self
 
 

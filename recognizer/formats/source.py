@@ -154,7 +154,7 @@ class Source:
         folders = self.name(file).lower().split("/")[:-1]
         return next((SPLIT_NAMES[folder] for folder in folders if folder in SPLIT_NAMES and len(folder) > 2), None)
 
-    def _split_of_table(self, table: Path) -> str | None:
+    def split_of_table(self, table: Path) -> str | None:
         """The split that a table's name gives, as in `val.txt`."""
         if table == self._place:
             return None
@@ -205,7 +205,7 @@ class Source:
 
     def listed_line(self, table: Path, name: str, text: str, split: str | None = None, **fields: Any) -> list[Record]:
         """As `line`, for an image that a table names."""
-        split = split or self._split_of_table(table)
+        split = split or self.split_of_table(table)
         images = self.images.candidates(table, name)
         if len(images) > 1 and split:
             images = [image for image in images if self.split_of(image) == split]

@@ -38,9 +38,31 @@ def resembles(source: Source) -> bool:
     return bool(source.with_suffix(*SUFFIXES))
 
 
+def has_splits(source: Source) -> bool:
+    """Tell whether a table's name or columns give splits. A catalogue of scans need not be readable for that."""
+    tables = [file for file in _tables(source) if file.suffix.lower() == ".jsonl" or _is_table(source, file)]
+    return any(source.split_of_table(file) or _has_split_column(file) for file in tables)
+
+
+def _tables(source: Source) -> list[Path]:
+    return source.with_suffix(*SUFFIXES) + [file for file in source.with_suffix(".txt") if _is_table(source, file)]
+
+
+def _has_split_column(file: Path) -> bool:
+    try:
+        text = read_text(file)
+    except UserError:
+        return False
+    if file.suffix.lower() == ".jsonl":
+        keys = "|".join(HEADINGS["split"])
+        return bool(re.search(rf'"({keys})"\s*:', text, re.IGNORECASE))
+    header = _header(text)
+    return bool(header and "split" in header[2])
+
+
 def read(source: Source) -> Dataset:
     records: list[Record] = []
-    files = source.with_suffix(*SUFFIXES) + [file for file in source.with_suffix(".txt") if _is_table(source, file)]
+    files = _tables(source)
     for file in files:
         try:
             rows = _json_rows(file) if file.suffix.lower() == ".jsonl" else _delimited_rows(source, file)

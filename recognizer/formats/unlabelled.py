@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from recognizer.data.sources import training_records
 from recognizer.formats import iam, pylaia, shards, table
 from recognizer.formats.reading import read_dataset
 from recognizer.formats.source import Source, report_skipped
@@ -30,20 +32,39 @@ def line_images(paths: Sequence[str | Path], reader: Reader) -> Iterator[Record]
         report_skipped(path, {"unreadable images": unreadable} if unreadable else {})
 
 
+class _Scans(Source):
+    """Transcribed or not, every scan counts."""
+
+    def line(self, image: Path, text: str = "", split: str | None = None, **fields: Any) -> list[Record]:
+        self.note_image(image)
+        return [Record(self.name(image), "", image, split or self.split_of(image), metadata={IS_PAGE: True})]
+
+
 def _records(path: Path) -> Sequence[Record]:
     files = [file for file in find_files([path], SCAN_SUFFIXES) if file.suffix.lower() in SCAN_SUFFIXES]
-    source = Source(path)
+    source = _Scans(path)
     # Only a table, and a dataset of its own kind, can put images in a split that their folder does not name.
-    is_listed = path.exists() and any(module.detect(source) for module in (shards, iam, table, pylaia))
-    if is_listed or (not files and source.files):
+    is_own_kind = path.exists() and (shards.detect(source) or iam.detect(source))
+    if not is_own_kind and (table.has_splits(source) or (not files and table.detect(source))):
+        listed = table.read(source).records
+        report_skipped(path, source.skipped)
+        return _for_training(listed, path)
+    if is_own_kind or (path.exists() and pylaia.detect(source)) or (not files and source.files):
         dataset = read_dataset(path)
-        if dataset.has_splits or not files:
-            return dataset.split("train") if dataset.has_splits else dataset.records
-    # Transcribed or not, every scan counts.
-    scans = [file.absolute() for file in files if source.split_of(file.absolute()) in (None, "train")]
+        if dataset.has_splits:
+            return training_records(path, dataset)
+        if not files:
+            return dataset.records
+    return _for_training([record for file in files for record in source.line(file.absolute())], path)
+
+
+def _for_training(scans: Sequence[Record], path: Path) -> Sequence[Record]:
     if not scans:
         raise UserError(f"{path} holds no images to learn from. These can be read: {' '.join(sorted(SCAN_SUFFIXES))}")
-    return [Record(source.name(file), "", file, metadata={IS_PAGE: True}) for file in scans]
+    held = {scan.source for scan in scans if scan.split not in (None, "train")}
+    if not (records := {scan.source: scan for scan in scans if scan.source not in held}):
+        raise UserError(f"{path} has only validation or test images, which are never learnt from. Give other scans.")
+    return list(records.values())
 
 
 def _lines(record: Record, reader: Reader) -> Iterator[Record]:

@@ -8,6 +8,8 @@ from typing import Any
 
 from synthgen.errors import UserError
 
+Paths = str | Path | Sequence[str | Path]
+
 
 @dataclass(frozen=True)
 class RunOptions:
@@ -23,6 +25,8 @@ class RunOptions:
     restart: bool = False
 
     def __post_init__(self) -> None:
+        for name in ("corpus", "overrides"):
+            object.__setattr__(self, name, _listed(getattr(self, name)))
         if self.steps is not None and self.minutes is not None:
             raise UserError("--steps and --minutes both set the length of the run. Give one of them.")
         for name, length in (("steps", self.steps), ("minutes", self.minutes)):
@@ -30,8 +34,13 @@ class RunOptions:
                 raise UserError(f"--{name} is {length}. Give a number above 0.")
 
 
+def _listed(paths: Paths) -> Sequence[str | Path]:
+    """A string is a sequence too, and its first character may name the root folder."""
+    return [paths] if isinstance(paths, str | Path) else paths
+
+
 def train(
-    data: Sequence[str | Path],
+    data: Paths,
     out: str | Path,
     options: RunOptions | None = None,
     lines: int | None = None,
@@ -42,11 +51,11 @@ def train(
     from recognizer.training.plan import plan_training
     from recognizer.training.run import run
 
-    return run(plan_training(data, preset, lines, options or RunOptions()), Path(out), started)
+    return run(plan_training(_listed(data), preset, lines, options or RunOptions()), Path(out), started)
 
 
 def finetune(
-    data: Sequence[str | Path],
+    data: Paths,
     out: str | Path,
     model: str | Path | None = None,
     lines: int | None = None,
@@ -57,15 +66,18 @@ def finetune(
     from recognizer.training.plan import plan_from_model
     from recognizer.training.run import run
 
-    return run(plan_from_model(data, model, lines, options or RunOptions(), "finetune"), Path(out), started)
+    return run(plan_from_model(_listed(data), model, lines, options or RunOptions(), "finetune"), Path(out), started)
 
 
 def adapt(
-    images: Sequence[str | Path], out: str | Path, model: str | Path | None = None, options: RunOptions | None = None
+    images: Paths, out: str | Path, model: str | Path | None = None, options: RunOptions | None = None
 ) -> dict[str, Any]:
     """Train a copy of a model, or of the shipped one, on its own readings of lines or pages. No label is used."""
     started = time.monotonic()
     from recognizer.training.run import run
     from recognizer.training.unlabelled import plan_adaptation
 
-    return run(plan_adaptation(images, model, options or RunOptions()), Path(out), started)
+    options = options or RunOptions()
+    plan = plan_adaptation(_listed(images), model, options)
+    # Finding the lines of large scans could use up the default time, and leave none for learning.
+    return run(plan, Path(out), started if options.minutes or options.steps else time.monotonic())

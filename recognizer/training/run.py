@@ -186,11 +186,9 @@ def _stream(plan: Plan, trainer: Trainer, search: Search | None = None) -> Batch
     if recipe.adaptation:
         teacher = trainer.average.network if trainer.average else network
         return SelfTraining(lines, recipe.adaptation, teacher, search, trainer.state)
-    if recipe.splicing.share:
-        if not isinstance(network, CtcRecognizer):
-            raise UserError("Only a CTC model can cut lines into characters. Leave splicing.share at 0.")
-        if 0 < len(plan.stored) <= recipe.splicing.max_lines:
-            return Splicing(lines, recipe.splicing, network, trainer.state)
+    if recipe.splicing.share and 0 < len(plan.stored) <= recipe.splicing.max_lines:
+        assert isinstance(network, CtcRecognizer)
+        return Splicing(lines, recipe.splicing, network, trainer.state)
     return lines
 
 

@@ -1,6 +1,7 @@
 """Runs whose batches depend on the network: spliced fine-tuning, and self-training."""
 
 import json
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -14,8 +15,9 @@ from recognizer import storage
 from recognizer.cli import main
 from recognizer.data.batch import stack
 from recognizer.decoding.language import LanguageModel
+from recognizer.formats.unlabelled import line_images
 from recognizer.preparation import prepare
-from recognizer.training import adapt, finetune, selftraining, unlabelled
+from recognizer.training import RunOptions, adapt, finetune, run, selftraining, train, unlabelled
 from recognizer.training.trainer import Trainer
 from synthgen.errors import UserError
 
@@ -131,8 +133,8 @@ def test_no_label_and_no_scored_image_leaves_a_trace(model, scans, dataset, opti
         for image in scans.glob("*.png"):
             image.with_suffix(".gt.txt").write_text(label, encoding="utf-8")
         splits = dataset(["a stork", f"so {name}", f"to {name}"], ["train", "valid", "test"])
-        run = adapt([scans, splits], tmp_path / name, model, options(*ROUNDS, valid=dataset([label])))
-        assert (run["training_lines"], run["steps"]) == (6, 3)
+        record = adapt([scans, splits], tmp_path / name, model, options(*ROUNDS, valid=dataset([label])))
+        assert (record["training_lines"], record["steps"]) == (6, 3)
     assert storage.fingerprint(tmp_path / "a") == storage.fingerprint(tmp_path / "b")
 
 
@@ -154,6 +156,41 @@ def test_only_steps_switch_the_time_limit_off(model, scans, options):
     assert (timed.steps, timed.options.minutes, counted.steps, counted.options.minutes) == (None, 1, 7, None)
 
 
+@pytest.mark.parametrize("minutes", [None, 2])
+def test_finding_the_lines_counts_towards_minutes_but_not_the_default_time(minutes, monkeypatch):
+    clock = [0]
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(unlabelled, "plan_adaptation", lambda *given: clock.insert(0, 600))
+    monkeypatch.setattr(run, "run", lambda plan, out, started: started)
+    assert adapt(["scans"], "out", options=RunOptions(minutes=minutes)) == (0 if minutes else 600)
+
+
+def test_one_path_needs_no_list(model, scans, dataset, options, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(run, "run", lambda plan, out, started: len(plan.stored))
+    data = dataset(KNOWN)
+    assert adapt("scans", "out", model, options(*UNMIXED)) == 5
+    assert finetune(data, "out", model, None, options(*UNMIXED)) == train(data, "out", options()) == 5
+    assert RunOptions(corpus="book.txt").corpus == ["book.txt"]
+
+
+@pytest.mark.parametrize(
+    ("tables", "taken"),
+    [
+        ({"catalogue.csv": "file,date,sender\n0.png,1890,Ann"}, "01234"),
+        ({"test.csv": "date,sender\n1890,Ann"}, "01234"),
+        ({"to-do.csv": "file,text\n0.png,\n1.png,"}, "01234"),
+        ({"all.csv": "file,text,split\n0.png,,train\n0.png,,train\n1.png,x,\n2.png,,test\n3.png,x,valid"}, "01"),
+        ({"train.csv": "file,text\n0.png,\n1.png,x", "test.csv": "file,text\n1.png,\n2.png,"}, "0"),
+        ({"a.jsonl": '{"text":"x","split":"test","file":"0.png"}\n{"text":"x","split":"train","file":"1.png"}'}, "1"),
+    ],
+)
+def test_a_table_among_the_scans_matters_only_for_its_splits(tables, taken, model, scans):
+    for name, text in tables.items():
+        (scans / name).write_text(text)
+    assert "".join(record.id[0] for record in line_images([scans], recognizer.load(model, "cpu"))) == taken
+
+
 def test_broken_blank_and_surplus_images_are_left_out(model, scans, options, caplog):
     (scans / "0 broken.png").write_bytes(b"junk")
     Image.new("L", (200, 40), 255).save(scans / "0 blank.png")
@@ -169,6 +206,10 @@ def test_bad_requests_are_refused_before_anything_is_written(model, scans, datas
     requests = {
         "No line of writing": lambda: adapt([blank], out, model, options(*UNMIXED)),
         "model to start from": lambda: adapt([scans], model, model, options(*UNMIXED)),
+        "only validation or test": lambda: adapt([dataset(KNOWN, ["test"] * 5)], out, model, options(*UNMIXED)),
+        "only a CTC model": lambda: train(
+            [dataset(KNOWN)], out, RunOptions(overrides=["splicing.share=0.5"]), preset="transformer-small"
+        ),
         "no other command": lambda: finetune([dataset(KNOWN)], out, model, None, options(*ROUNDS)),
     }
     for message, request in requests.items():

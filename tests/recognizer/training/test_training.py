@@ -180,7 +180,7 @@ def test_bad_requests_are_refused_before_anything_is_written(model, lines, datas
         "no preset called": lambda: train([lines], out, options(), preset="huge"),
         "has 24 to train on": lambda: train([lines], out, options(), lines=25),
         "no training lines": lambda: train([dataset(["so"], ["test"])], out, options()),
-        "several lines": lambda: train([dataset(["so\nto"])], out, options()),
+        "matches its page's text": lambda: train([dataset(["so\nto"])], out, options()),
         "transcriptions hold right-to-left": lambda: train([dataset(["שלום"])], out, options()),
         "synthetic labels hold right-to-left": lambda: train([dataset(["سلام"], synthetic=True)], out, options()),
         "Give one of them": lambda: RunOptions(steps=1, minutes=1),
