@@ -45,7 +45,7 @@ class Repertoire:
         marks = {chr(code) for code in own["character"][is_mark]}
         own = own if built_in_letters else own[is_mark]
 
-        spellings = {character: _spell(character, marks) for character in characters if _suits_pen(character)}
+        spellings = {character: _spell(character, marks) for character in characters if suits_pen(character)}
         bases = {spelling[0] for spelling in spellings.values()}
         packs = [(own, own_samples), *(_traced(font, sorted(bases & font.characters), recipe) for font in fonts)]
         forms, samples = _concatenate(packs)
@@ -71,7 +71,7 @@ class Repertoire:
         return np.frombuffer(text.translate(self._codes).encode("utf-32-le"), "<i4")
 
 
-def _suits_pen(character: str) -> bool:
+def suits_pen(character: str) -> bool:
     return any(first <= ord(character) <= last for first, last in _PEN_BLOCKS)
 
 

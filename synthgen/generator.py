@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from synthgen.atlas import Repertoire
+from synthgen.atlas import Repertoire, suits_pen
 from synthgen.chance import fork, uniform
 from synthgen.config import GeneratorConfig
 from synthgen.corpus import load_corpus
@@ -106,6 +106,8 @@ class Generator:
         text, words = "\n".join(lines), [line.count(" ") + 1 for line in lines]
         if "ı" in text:  # there, an i without its dot is another letter
             writer = writer._replace(forgetting=0.0)
+        if paper.specks and not all(map(suits_pen, filter(str.isalpha, text))):
+            paper = paper._replace(specks=0.0)  # in Arabic, Hebrew or Devanagari, one more dot changes the text
         fonts = self._fonts_for(lines, key)
         paths = []
         for row, line in enumerate(lines):

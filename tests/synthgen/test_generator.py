@@ -143,6 +143,13 @@ def test_a_ligature_is_used_only_for_its_own_letters_and_place(lines, text, at, 
     assert names == spelt
 
 
+@pytest.mark.parametrize(("text", "is_speckled"), [("a a", True), ("a بت", False)])
+def test_no_stray_dot_falls_where_it_would_change_a_letter(writing, make_font, text, is_speckled):
+    fonts = [make_font({"a": 500, "ب": 1000, "ت": 1500})]
+    clean, speckled = (writing(text, fonts=fonts, pen=0, paper=BARE | {"specks": specks}) for specks in (0, 1))
+    assert any(not np.array_equal(clean[i].image, speckled[i].image) for i in range(10)) == is_speckled
+
+
 def test_every_built_in_i_and_j_has_its_dot():
     forms = [form for form in parse_letters(letters_source()) if {"i", "j"} & set(form.character + form.followers)]
     assert len(forms) > 10
