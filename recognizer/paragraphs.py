@@ -13,11 +13,11 @@ from recognizer.preparation import (
     Floats,
     InkImage,
     PreparationConfig,
-    _histogram,
-    _slant,
-    _stroke_level,
     find_ink,
+    histogram,
+    measure_slant,
     stroke_edges,
+    stroke_level,
 )
 from synthgen.errors import UserError
 from synthgen.types import GreyImage
@@ -64,12 +64,12 @@ def standardise(ink: InkImage, points: Points, config: PreparationConfig, max_pi
     rows = (points - (left - 1, top - 1)) @ warp[1, :2] + warp[1, 2]
     if not ink.any():
         return blank
-    ink = cv2.convertScaleAbs(ink, alpha=255 / _stroke_level(_histogram(ink), 0))
+    ink = cv2.convertScaleAbs(ink, alpha=255 / stroke_level(histogram(ink), 0))
     spread = config.height / config.spreads
     if config.squeeze:
         ink, rows = _squeeze_rows(ink, rows, spread)
     if config.upright:
-        slant = _slant(ink, Band(np.zeros(0, np.float32), spread))
+        slant = measure_slant(ink, Band(np.zeros(0, np.float32), spread))
         shear = np.array([[1, slant, max(-slant, 0) * len(ink)], [0, 1, 0]])
         ink = cv2.warpAffine(ink, shear, (ink.shape[1] + math.ceil(abs(slant) * len(ink)), len(ink)))
     left, top, width, height = cv2.boundingRect((ink > 255 * config.faint).view(np.uint8))

@@ -89,7 +89,7 @@ def prepare(image: GreyImage, config: PreparationConfig) -> InkImage:
         return blank
     line = line[:, columns[0] : columns[-1] + 1]
     # Shrinking fades thin strokes, so without this their darkness would depend on the scan's resolution.
-    line = cv2.convertScaleAbs(line, alpha=255 / _stroke_level(_histogram(line), 0))
+    line = cv2.convertScaleAbs(line, alpha=255 / stroke_level(histogram(line), 0))
     return cv2.copyMakeBorder(line, 0, 0, config.margin, config.margin, cv2.BORDER_CONSTANT, value=0)
 
 
@@ -101,11 +101,11 @@ def find_ink(image: GreyImage, config: PreparationConfig) -> InkImage:
         image = 255 - image
     paper = cv2.morphologyEx(image, cv2.MORPH_CLOSE, np.ones((size, size), np.uint8))
     darkness = cv2.divide(cv2.subtract(paper, image), paper, scale=255)
-    counts = _histogram(darkness)
+    counts = histogram(darkness)
     # Paper is the lighter part of any line, and these two quantiles of a Gaussian lie one deviation apart.
     lightest, typical = np.searchsorted(counts.cumsum(), np.array([0.1, 0.4]) * darkness.size)
     noise = typical - lightest
-    contrast = _stroke_level(counts, typical)
+    contrast = stroke_level(counts, typical)
     if contrast <= max(255 * config.min_contrast, config.min_signal * noise):
         return np.zeros_like(image)
     floor = min(max(config.faint * contrast, 2.5 * noise), contrast / 2)
@@ -161,11 +161,11 @@ def _is_light_on_dark(image: GreyImage, size: int) -> bool:
     return cv2.sumElems(detail * detail * detail)[0] > 0
 
 
-def _histogram(image: InkImage) -> Floats:
+def histogram(image: InkImage) -> Floats:
     return cv2.calcHist([image], [0], None, [256], [0, 256]).ravel()
 
 
-def _stroke_level(counts: Floats, paper: float) -> float:
+def stroke_level(counts: Floats, paper: float) -> float:
     """Return how far the core of a typical stroke lies above `paper`; cubing lets it outweigh rims and noise."""
     above = np.maximum(LEVELS - paper, 0)
     weights = counts * above * above * above
@@ -271,7 +271,7 @@ def _pitch(ink: InkImage, band: Band) -> tuple[float, float]:
     return max(float(length), 1.0) / max(strokes, 1.0), strokes
 
 
-def _slant(ink: InkImage, band: Band) -> float:
+def measure_slant(ink: InkImage, band: Band) -> float:
     """Return the rightward lean, in pixels per row: the shear that leaves the two gradients uncorrelated."""
     across, down = cv2.spatialGradient(cv2.GaussianBlur(ink, (0, 0), band.spread / 8))
     energy = cv2.norm(across, cv2.NORM_L2SQR)
@@ -285,7 +285,7 @@ def _straighten(ink: InkImage, band: Band, config: PreparationConfig) -> InkImag
     trust = strokes / (strokes + 3)  # a letter or two have no pitch to speak of
     stretch = (pitch / config.pitch / row_step) ** (config.pitch_weight * trust)
     column_step = row_step * float(np.clip(stretch, 1 / config.max_stretch, config.max_stretch))
-    slant = _slant(ink, band) * trust if config.upright else 0.0
+    slant = measure_slant(ink, band) * trust if config.upright else 0.0
     rows = np.arange(config.height, dtype=np.float32) - (config.height - 1) / 2
     # Small letters need the resolution, so ascenders, descenders and accents are squeezed toward the edges.
     offsets = rows * (1 + config.squeeze * (2 * rows / config.height) ** 4) * np.float32(row_step)
