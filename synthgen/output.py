@@ -16,10 +16,11 @@ _DIFFERENCES_SHOWN = 5
 
 
 def claim_output(
-    folder: Path, settings: Mapping[str, Any], restart: bool = False, outputs: Sequence[str] = _EVERYTHING
+    folder: Path, kind: str, settings: Mapping[str, Any], restart: bool = False, outputs: Sequence[str] = _EVERYTHING
 ) -> bool:
     """Take `folder` for a run with these settings, and tell whether that run has already finished.
 
+    `kind` says what the run makes, such as "a model": a restart never replaces something of another kind.
     `outputs` are glob patterns for what the run writes: a restart deletes nothing else.
     """
     settings = json.loads(json.dumps(settings, default=str))
@@ -33,6 +34,8 @@ def claim_output(
                 f"{folder} holds other files, such as {foreign.name}, and is left as it is. "
                 "Give --out a new or empty folder."
             )
+    elif claim["kind"] != kind:
+        raise UserError(f"{folder} holds {claim['kind']}, and is left as it is. Give --out a new or empty folder.")
     elif restart:
         # Withdrawn first, so that an interrupted clean-up is neither resumed nor taken for a finished run.
         write_json(folder / CLAIM, claim | {"settings": {"restart": "interrupted"}, "finished": False})
@@ -44,7 +47,7 @@ def claim_output(
         )
     else:
         return claim["finished"] and all(any(folder.glob(pattern)) for pattern in claim["results"])
-    write_json(folder / CLAIM, {"settings": settings, "outputs": list(outputs), "finished": False})
+    write_json(folder / CLAIM, {"kind": kind, "settings": settings, "outputs": list(outputs), "finished": False})
     return False
 
 

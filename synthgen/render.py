@@ -69,7 +69,7 @@ def render(
     # The part is left out, so that all parts can claim one folder. Paths are too: the fingerprint covers their content.
     settings = config.model_dump(exclude={"corpus", "fonts", "exclude_fonts"}) | {"count": count, "format": format}
     settings["the fingerprint of settings, corpus, fonts and release"] = generator.fingerprint
-    finished = claim_output(out, settings, restart, job.export.outputs)
+    finished = claim_output(out, "synthetic samples", settings, restart, job.export.outputs)
 
     missing = [batch for batch in ours if not job.export.batch_file(batch).exists()]
     if finished and not missing:

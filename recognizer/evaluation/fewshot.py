@@ -79,7 +79,7 @@ def run_study(
         "seed": options.seed,
         "set": options.overrides,
     }
-    if claim_output(out, settings, options.restart, OUTPUTS):
+    if claim_output(out, "a few-shot study", settings, options.restart, OUTPUTS):
         log.info("%s already holds this study, finished.", out)
         return json.loads((out / RESULTS).read_bytes())
     if dataset is not source:

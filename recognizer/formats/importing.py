@@ -29,7 +29,7 @@ def import_dataset(data: str | Path, out: str | Path, restart: bool = False, for
         "has_pages": dataset.has_pages,
         "source_fingerprint": dataset.fingerprint,
     }
-    if claim_output(out, info, restart, OUTPUTS):
+    if claim_output(out, "imported lines", info, restart, OUTPUTS):
         log.info("%s holds this data already.", out)
     else:
         write_dataset(out, _rows(dataset, data), info)

@@ -46,7 +46,7 @@ def train_finder(recipe: Recipe, out: Path, restart: bool = False) -> None:
     sources = [Path(__file__).with_name(f"{name}.py") for name in ("network", "scenes", "clutter")]
     pictures = digest(generator.fingerprint, *(path.read_bytes() for path in sources))
     provenance = {"recipe": recipe.model_dump(mode="json"), "pictures": pictures}
-    if claim_output(out, provenance, restart, [files.CONFIG, files.WEIGHTS, CHECKPOINT]):
+    if claim_output(out, "a line finder", provenance, restart, [files.CONFIG, files.WEIGHTS, CHECKPOINT]):
         logger.info("%s is already trained.", out)
         return
     hands = [draw_hand(generator, index) for index in progress(range(recipe.hands), "Drawing", unit="paragraph")]

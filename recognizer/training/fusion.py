@@ -102,7 +102,9 @@ def train_lstm(data: Sequence[str | Path], out: Path, lines: int | None, options
     fingerprints = [dataset.fingerprint for dataset in datasets]
     inputs = {"steps": steps, "data": fingerprints, "corpus": corpus.digest, "lines": lines, "seed": options.seed}
     identity = inputs | recipe.model_dump(mode="json", exclude={"training": MACHINE_SETTINGS})
-    if claim_output(out, identity, options.restart, [CharacterLstm.FILE, storage.CHECKPOINT, RECORD]):
+    if claim_output(
+        out, "a language model", identity, options.restart, [CharacterLstm.FILE, storage.CHECKPOINT, RECORD]
+    ):
         logger.info("%s already holds this run, finished.", out)
         return json.loads((out / RECORD).read_bytes())
 
@@ -161,7 +163,7 @@ def fuse(model: Path, lstm: Path, out: Path, overrides: Sequence[str] = (), rest
 
     files = [model / storage.WEIGHTS, lstm / CharacterLstm.FILE]
     identity = {"weights": digest(*(file.read_bytes() for file in files)), "decoding": fused["decoding"]}
-    if not claim_output(out, identity, restart, [storage.CONFIG, *(file.name for file in files)]):
+    if not claim_output(out, "a fused model", identity, restart, [storage.CONFIG, *(file.name for file in files)]):
         for file in files:
             with atomic_write(out / file.name) as temporary:
                 shutil.copyfile(file, temporary)

@@ -65,7 +65,7 @@ def _run(plan: Plan, out: Path, started: float) -> None:
     labels = survey(plan)
     parent = Reader(plan.parent, str(plan.device)) if plan.parent and ranks.is_leader() else None
     network = _starting_network(plan, labels)
-    if ranks.by_leader(lambda: claim_output(out, plan.identity(), plan.options.restart, OUTPUTS)):
+    if ranks.by_leader(lambda: claim_output(out, "a model", plan.identity(), plan.options.restart, OUTPUTS)):
         logger.info("%s already holds this run, finished.", out)
     elif not ranks.is_leader():
         trainer = _trainer(plan, network, out, started, closing_lines=0)

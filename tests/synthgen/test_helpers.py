@@ -106,30 +106,30 @@ def test_a_bad_setting_is_named(override, message):
 
 
 def test_an_output_folder_resumes_finishes_and_restarts(tmp_path):
-    assert not claim_output(tmp_path, {"a": {"b": (1,)}})
+    assert not claim_output(tmp_path, "a run", {"a": {"b": (1,)}})
     (tmp_path / "result").touch()
-    assert not claim_output(tmp_path, {"a": {"b": (1,)}})
+    assert not claim_output(tmp_path, "a run", {"a": {"b": (1,)}})
     mark_finished(tmp_path)
-    assert claim_output(tmp_path, {"a": {"b": (1,)}})
+    assert claim_output(tmp_path, "a run", {"a": {"b": (1,)}})
     with pytest.raises(UserError, match=r"a\.b was \[1\] and is now 2"):
-        claim_output(tmp_path, {"a": {"b": 2}})
+        claim_output(tmp_path, "a run", {"a": {"b": 2}})
     (tmp_path / "notes").touch()
-    assert not claim_output(tmp_path, {"a": {"b": 2}}, restart=True)
+    assert not claim_output(tmp_path, "a run", {"a": {"b": 2}}, restart=True)
     assert (tmp_path / "notes").exists() and not (tmp_path / "result").exists()
 
 
 def test_a_run_whose_result_is_gone_is_not_finished(tmp_path):
-    claim_output(tmp_path, {})
+    claim_output(tmp_path, "a run", {})
     (tmp_path / "result").touch()
     mark_finished(tmp_path)
     (tmp_path / "result").unlink()
-    assert not claim_output(tmp_path, {})
+    assert not claim_output(tmp_path, "a run", {})
 
 
 def test_a_foreign_folder_is_refused_even_on_restart(tmp_path):
     (tmp_path / "thesis.tex").touch()
     with pytest.raises(UserError, match=r"thesis\.tex"):
-        claim_output(tmp_path, {}, restart=True)
+        claim_output(tmp_path, "a run", {}, restart=True)
     assert [file.name for file in tmp_path.iterdir()] == ["thesis.tex"]
 
 
@@ -154,3 +154,12 @@ def test_an_incomplete_dataset_is_refused(tmp_path, rows, lost, message):
     (tmp_path / lost).unlink()
     with pytest.raises(UserError, match=message):
         shards.Shards(tmp_path)
+
+
+def test_a_restart_never_replaces_what_another_command_made(tmp_path):
+    claim_output(tmp_path, "a model", {})
+    (tmp_path / "weights").write_text("hours of training")
+    mark_finished(tmp_path)
+    with pytest.raises(UserError, match="holds a model, and is left as it is"):
+        claim_output(tmp_path, "imported lines", {}, restart=True)
+    assert claim_output(tmp_path, "a model", {})

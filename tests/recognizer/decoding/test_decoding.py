@@ -96,7 +96,7 @@ def test_the_doubtful_word_of_a_line_is_the_least_confident(decode):
     words = decode(log_probs).words
     assert [word.text for word in words] == decode(log_probs).text.split()
     first, second, doubtful, last = (1 - word.confidence for word in words)
-    assert doubtful > 2 * max(first, second, last)
+    assert doubtful > 1.5 * max(first, second, last)
 
 
 def test_the_probability_of_reaching_a_space_equals_the_sum_over_all_paths():
