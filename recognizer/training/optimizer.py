@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 from torch.optim.rmsprop import rmsprop
 
+from recognizer.devices import has_bfloat16
 from synthgen.settings import Settings
 
 # An odd quintic that lifts small singular values steeply and leaves large ones near 1 (Keller Jordan's coefficients).
@@ -62,6 +63,8 @@ class Optimizer:
         self.means = {weight: torch.zeros_like(weight) for weight in others if config.rule != "rmsprop"}
         self.squares = {weight: torch.zeros_like(weight) for weight in others}
         self.counts = {weight: weight.new_zeros(()) for weight in others}
+        # Newton-Schulz is a rough iteration anyway, and takes a quarter of a small network's step in float32.
+        self._precision = torch.bfloat16 if has_bfloat16(self.weights[0].device) else torch.float32
 
     def state(self) -> dict[str, Tensor]:
         """Return the live tensors: copying into them restores a checkpoint."""
@@ -90,7 +93,7 @@ class Optimizer:
             # The offset keeps a dead unit's momentum out of the subnormal numbers, on which CPUs are very slow.
             rows = _as_rows(gradient).add_(1e-12)
             momentum = self.momenta[matrix].lerp_(rows, 1 - config.momentum)
-            update = orthogonalise(rows.lerp_(momentum, config.momentum), config.rounds)
+            update = orthogonalise(rows.lerp_(momentum, config.momentum).to(self._precision), config.rounds)
             target = matrix.movedim(1, -1)
             target.sub_(update.view_as(target), alpha=rate * ADAM_UPDATE_SIZE * max(update.shape) ** 0.5)
 
