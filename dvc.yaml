@@ -57,6 +57,7 @@ stages:
       - recognizer/evaluation/metrics.py
       - recognizer/formats
       - recognizer/images.py
+      - recognizer/limits.py
       - recognizer/models
       - recognizer/options.py
       - recognizer/paragraphs.py

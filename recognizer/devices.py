@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+from torch import Tensor, nn
 
 from recognizer import ranks
 from synthgen.errors import UserError
@@ -38,12 +39,25 @@ def choose_device(name: str) -> torch.device:
 def memory_advice(device: torch.device, advice: str) -> Iterator[None]:
     try:
         yield
-    except torch.OutOfMemoryError:
+    except RuntimeError as error:
+        # PyTorch has a class for the failure of a GPU's allocator, and none for a CPU's.
+        if not isinstance(error, torch.OutOfMemoryError) and "DefaultCPUAllocator" not in str(error):
+            raise
         raise UserError(f"The device {device} ran out of memory. {advice}") from None
 
 
 def has_bfloat16(device: torch.device) -> bool:
     """Emulated bfloat16 is slower than float32, so only real instructions count."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        with torch.cuda.device(device):
+            return torch.cuda.is_bf16_supported(including_emulation=False)
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def run_recurrent(layer: nn.GRU | nn.LSTM, inputs: Tensor) -> Tensor:
+    """Return the layer's outputs. Any autocast would make cuDNN use float16, whose gradients can overflow or vanish."""
+    if not inputs.is_cuda:
+        return layer(inputs)[0]
+    layer.flatten_parameters()  # cuDNN wants the weights in one block, which copying a network undoes
+    with torch.autocast("cuda", enabled=False):
+        return layer(inputs.float())[0]

@@ -18,19 +18,25 @@ PEN = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 class AugmentConfig(Settings):
     """Standard deviations, unless said otherwise. Lengths are in line heights."""
 
-    stretch: float = Field(default=0.08, ge=0, description="of the logarithm of the width")
-    zoom: float = Field(default=0.08, ge=0, description="of the logarithm of the height")
-    shear: float = Field(default=0.12, ge=0)
-    shift: float = Field(default=0.02, ge=0, description="up or down")
-    drift: float = Field(default=0.0, ge=0, description="of those four from word to word, as a multiple of their own")
-    elastic: float = Field(default=0.025, ge=0, description="displacement of each knot of a coarse grid")
-    knot_spacing: float = Field(default=0.375, gt=0, description="distance between the knots")
-    gamma: float = Field(default=0.3, ge=0, description="of the logarithm of the ink's gamma")
-    thickness: float = Field(default=0.0, ge=0, description="pixels added to each side of a stroke, or taken from it")
-    fading: float = Field(default=0.0, ge=0, description="of the logarithm of the ink's darkness at each knot")
+    stretch: float = Field(default=0.08, ge=0, le=1, description="of the logarithm of the width")
+    zoom: float = Field(default=0.08, ge=0, le=1, description="of the logarithm of the height")
+    shear: float = Field(default=0.12, ge=0, le=2)
+    shift: float = Field(default=0.02, ge=0, le=1, description="up or down")
+    drift: float = Field(
+        default=0.0, ge=0, le=10, description="of those four from word to word, as a multiple of their own"
+    )
+    elastic: float = Field(default=0.025, ge=0, le=1, description="displacement of each knot of a coarse grid")
+    knot_spacing: float = Field(default=0.375, ge=0.05, le=10, description="distance between the knots")
+    gamma: float = Field(default=0.3, ge=0, le=2, description="of the logarithm of the ink's gamma")
+    thickness: float = Field(
+        default=0.0, ge=0, le=2, description="pixels added to each side of a stroke, or taken from it"
+    )
+    fading: float = Field(default=0.0, ge=0, le=2, description="of the logarithm of the ink's darkness at each knot")
     clutter: float = Field(default=0.0, ge=0, le=1, description="chance of a neighbouring line, and of show-through")
-    gaps: float = Field(default=0.0, ge=0, description="mean number of erased patches in each line height of width")
-    gap_width: float = Field(default=0.3, gt=0, description="of the widest")
+    gaps: float = Field(
+        default=0.0, ge=0, le=20, description="mean number of erased patches in each line height of width"
+    )
+    gap_width: float = Field(default=0.3, gt=0, le=10, description="of the widest")
 
 
 def augment(line: InkImage, width: int, config: AugmentConfig, rng: np.random.Generator) -> InkImage:

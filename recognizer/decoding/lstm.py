@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from recognizer.alphabet import Alphabet
 from recognizer.decoding.autoregressive import Steps, running_text
+from recognizer.devices import run_recurrent
 from synthgen.errors import UserError
 
 EMBEDDING = 64
@@ -39,7 +40,7 @@ class CharacterLstm(nn.Module):
     def surprise(self, lines: list[str]) -> Tensor:
         """Return the nats of these lines and of the space after each, summed."""
         rows = nn.utils.rnn.pad_sequence([self.rows(f" {line} ") for line in lines], True, UNKNOWN).to(self.device)
-        logits = self.output(self.lstm(self.embedding(rows[:, :-1]))[0]).float()
+        logits = self.output(run_recurrent(self.lstm, self.embedding(rows[:, :-1]))).float()
         return F.cross_entropy(logits.flatten(0, 1), rows[:, 1:].flatten(), ignore_index=UNKNOWN, reduction="sum")
 
     def hidden_matrices(self) -> list[nn.Parameter]:

@@ -3,12 +3,13 @@
 from typing import Literal, Self, TypeVar
 
 import torch
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from recognizer.alphabet import Alphabet
 from recognizer.data.batch import Images
+from recognizer.limits import OptionalDepth, Reach, Width
 from recognizer.models.ctc import FRAME_WIDTH, CtcRecognizer, frame_counts
 from synthgen.settings import Settings
 
@@ -18,14 +19,14 @@ STRIDES = ((2, 2), (2, 2), (2, 1))  # of the three stages; their widths multiply
 
 
 class CompactEncoderConfig(Settings):
-    channels: tuple[PositiveInt, PositiveInt, PositiveInt] = (16, 48, 96)
-    depths: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt] = Field(
-        default=(0, 1, 0), description="residual layers"
+    channels: tuple[Width, Width, Width] = (16, 48, 96)
+    depths: tuple[OptionalDepth, OptionalDepth, OptionalDepth] = Field(default=(0, 1, 0), description="residual layers")
+    features: Width = Field(default=160, description="of each frame")
+    mixers: OptionalDepth = 3
+    reach: Reach = Field(default=3, description="frames that a mixer sees on each side")
+    expansion: int = Field(
+        default=2, ge=1, le=16, description="width of a mixer's hidden layer, in multiples of `features`"
     )
-    features: PositiveInt = Field(default=160, description="of each frame")
-    mixers: NonNegativeInt = 3
-    reach: PositiveInt = Field(default=3, description="frames that a mixer sees on each side")
-    expansion: PositiveInt = Field(default=2, description="width of a mixer's hidden layer, in multiples of `features`")
     dropout: float = Field(default=0.0, ge=0, lt=1)
 
 

@@ -7,7 +7,7 @@ from typing import Self
 
 import torch
 import torch.nn.functional as F
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from recognizer.alphabet import Alphabet
@@ -15,6 +15,7 @@ from recognizer.data.batch import Batch, Images
 from recognizer.decoding.autoregressive import END, Blend, Steps
 from recognizer.decoding.config import SearchConfig
 from recognizer.decoding.ctc import BLANK
+from recognizer.limits import Width
 from recognizer.models.attention import IGNORED, AttentionRecognizer
 from recognizer.models.base import Loss
 from recognizer.models.compact import CompactEncoder, CompactEncoderConfig, fold_norms, inside_lines
@@ -30,7 +31,7 @@ STRONGEST_GUIDANCE = 20.0  # nats; more would only make subnormal numbers, on wh
 
 class EncoderDecoderConfig(Settings):
     cnn: CompactEncoderConfig | None = Field(default=None, description="the compact model's; by default ResNet-50")
-    features: PositiveInt = Field(default=1024, multiple_of=2, description="of each frame and each character")
+    features: Width = Field(default=1024, multiple_of=2, description="of each frame and each character")
     dropout: float = Field(default=0.1, ge=0, lt=1)
     label_smoothing: float = Field(default=0.4, ge=0, lt=1)
     typos: float = Field(default=0.0, ge=0, lt=1, description="share of the decoder's inputs replaced in training")

@@ -4,20 +4,22 @@ from typing import Literal
 
 import torch
 import torch.nn.functional as F
-from pydantic import Field, PositiveInt
+from pydantic import Field
 from torch import Tensor, nn
 
 from recognizer.alphabet import Alphabet
+from recognizer.devices import run_recurrent
+from recognizer.limits import Depth, Reach, Width
 from recognizer.models.encoder_decoder import EncoderDecoder, EncoderDecoderConfig
 
 
 class Seq2SeqConfig(EncoderDecoderConfig):
     architecture: Literal["seq2seq"] = "seq2seq"
-    features: PositiveInt = Field(default=512, description="of each frame, each character and each GRU")
-    encoder_layers: PositiveInt = 2
-    decoder_layers: PositiveInt = 2
-    attention_units: PositiveInt = 256
-    reach: PositiveInt = Field(default=10, description="frames on each side in which attention sees its last weights")
+    features: Width = Field(default=512, description="of each frame, each character and each GRU")
+    encoder_layers: Depth = 2
+    decoder_layers: Depth = 2
+    attention_units: Width = 256
+    reach: Reach = Field(default=10, description="frames on each side in which attention sees its last weights")
 
 
 class BidirectionalGru(nn.Module):
@@ -33,10 +35,8 @@ class BidirectionalGru(nn.Module):
         length = frames.shape[1]
         mirror = (inside.sum(1, keepdim=True) - 1 - torch.arange(length, device=frames.device)) % length
         mirror = mirror[..., None].expand_as(frames)
-        self.rightward.flatten_parameters()  # cuDNN wants the weights in one block, which copying a network undoes
-        self.leftward.flatten_parameters()
-        leftward = self.leftward(frames.gather(1, mirror))[0].gather(1, mirror)
-        return self.merge(torch.cat([self.rightward(frames)[0], leftward], 2))
+        leftward = run_recurrent(self.leftward, frames.gather(1, mirror)).gather(1, mirror)
+        return self.merge(torch.cat([run_recurrent(self.rightward, frames), leftward], 2))
 
 
 class Seq2Seq(EncoderDecoder):

@@ -5,10 +5,11 @@ from typing import Literal, Self, cast
 
 import torch
 import torch.nn.functional as F
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from recognizer.alphabet import Alphabet
+from recognizer.limits import Depth, OptionalDepth, Width
 from recognizer.models.encoder_decoder import EncoderDecoder, EncoderDecoderConfig
 
 LONGEST_WAVE = 10_000  # positions for each radian of the temporal encoding's slowest sinusoid
@@ -18,10 +19,10 @@ CACHE_GROWTH = 16  # characters at a time, because growing copies the whole cach
 
 class TransformerConfig(EncoderDecoderConfig):
     architecture: Literal["transformer"] = "transformer"
-    heads: PositiveInt = 8
-    hidden: PositiveInt = Field(default=1024, description="units of each block's feed-forward layer")
-    encoder_blocks: NonNegativeInt = 4
-    decoder_blocks: PositiveInt = 4
+    heads: Width = 8
+    hidden: int = Field(default=1024, ge=1, le=16_384, description="units of each block's feed-forward layer")
+    encoder_blocks: OptionalDepth = 4
+    decoder_blocks: Depth = 4
     visual_temporal_encoding: bool = True
     text_temporal_encoding: bool = True
     visual_self_attention: bool = True

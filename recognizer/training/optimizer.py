@@ -31,16 +31,16 @@ class Trainable(Protocol):
 
 class OptimizerConfig(Settings):
     rule: Literal["muon", "adam", "rmsprop"] = Field(default="muon", description="Muon leaves some weights to Adam")
-    learning_rate: float = Field(default=0.01, gt=0)
+    learning_rate: float = Field(default=0.01, gt=0, le=10)
     warmup_steps: int = Field(default=30, ge=1)
     decay_share: float = Field(
         default=0.7, ge=0, le=1, description="last share of the run, over which the rate falls to 0"
     )
     halving_epochs: float | None = Field(default=None, gt=0, description="the rate halves after every so many")
-    weight_decay: float = Field(default=0.02, ge=0, description="of the hidden matrices")
+    weight_decay: float = Field(default=0.02, ge=0, le=10, description="of the hidden matrices")
     momentum: Decay = Field(default=0.9, description="Muon's")
     betas: tuple[Decay, Decay] = Field(default=(0.9, 0.99), description="Adam's; RMSProp uses the second")
-    rounds: int = Field(default=3, ge=1, description="of Muon's Newton-Schulz iteration")
+    rounds: int = Field(default=3, ge=1, le=20, description="of Muon's Newton-Schulz iteration")
     max_gradient_norm: float | None = Field(default=1.0, gt=0)
     average_steps: int | None = Field(default=None, ge=1, description="time constant of the weights' moving average")
 
