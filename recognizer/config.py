@@ -20,7 +20,7 @@ PRESETS = Path(__file__).parent / "presets"
 
 
 class TrainingConfig(Settings):
-    batch_size: int = Field(default=16, ge=1, description="of each process under torchrun")
+    batch_size: int = Field(default=16, ge=1, le=4096, description="of each process under torchrun")
     micro_batch: int | None = Field(default=None, ge=1, description="most lines in one pass; fewer need less memory")
     compile: bool = Field(default=False, description="use torch.compile")
     validations: int = Field(default=4, ge=1, description="evenly spaced; the last is at the end")
@@ -30,7 +30,7 @@ class TrainingConfig(Settings):
     )
     checkpoint_seconds: float = Field(default=20.0, ge=0)
     workers: int | None = Field(
-        default=None, ge=0, description="processes that load lines; by default chosen for the device"
+        default=None, ge=0, le=256, description="processes that load lines; by default chosen for the device"
     )
 
 
@@ -91,3 +91,8 @@ def load_recipe(
     if bool(recipe.adaptation) != (command == "adapt"):
         raise UserError("`recognizer adapt` needs the adaptation settings, and no other command takes them.")
     return recipe
+
+
+def control_settings(preset: str, inherited: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings that make a run from scratch a fair match for fine-tuning a model with `inherited` ones."""
+    return {**inherited, "augmentation": load_recipe(preset, (), inherited).augmentation.model_dump(mode="json")}

@@ -51,13 +51,13 @@ def claim_output(
     return False
 
 
-def mark_finished(folder: Path) -> None:
-    """Record that the run which claimed `folder` is complete, for as long as its results are there."""
+def mark_finished(folder: Path, scratch: Sequence[str] = ()) -> None:
+    """Record that the run which claimed `folder` is complete, for as long as its outputs but `scratch` are there."""
     claim = _read_claim(folder)
     assert claim is not None, "mark_finished follows claim_output"
     if claim["outputs"] == _EVERYTHING:
         claim["outputs"] = sorted(glob.escape(path.name) for path in folder.iterdir() if not is_clutter(path.name))
-    results = [pattern for pattern in claim["outputs"] if any(folder.glob(pattern))]
+    results = [pattern for pattern in claim["outputs"] if pattern not in scratch and any(folder.glob(pattern))]
     write_json(folder / CLAIM, claim | {"finished": True, "results": results})
 
 

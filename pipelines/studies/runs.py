@@ -13,6 +13,7 @@ from pipelines.job import Job
 from pipelines.stage import STAMP, call, prepare
 from pipelines.studies.design import STAGE_MODELS, Design, Recipe, Run
 from recognizer import storage
+from recognizer.config import control_settings
 from recognizer.formats import read_dataset
 from recognizer.formats.shards import to_row
 from recognizer.records import Dataset
@@ -83,7 +84,8 @@ def _arguments(
     if run.model:
         config = storage.load_config(folders["model"])
         options |= {"preset": config.preset, "steps": options["steps"] or needs[run.model].record["steps"]}
-        settings.insert(0, config.model_dump(mode="json", include={"network", "preparation"}))
+        inherited = config.model_dump(mode="json", include={"network", "preparation"})
+        settings.insert(0, control_settings(config.preset, inherited))
     if run.encoder:
         settings.append({"encoder_from": needs[run.encoder].folder.as_posix()})
     if run.synthetic:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from recognizer import ranks, storage, training
-from recognizer.config import load_recipe
+from recognizer.config import control_settings, load_recipe
 from recognizer.data.sources import Lines, hold_out, training_records
 from recognizer.evaluation.evaluate import evaluate, grouped_by, select
 from recognizer.evaluation.report import write_fewshot_report
@@ -20,10 +20,10 @@ from recognizer.models import ARCHITECTURES
 from recognizer.predictor import Reader
 from recognizer.records import Dataset
 from recognizer.training import RunOptions
+from recognizer.training.folder import read_record, run_folder
 from synthgen.corpus import load_corpus
 from synthgen.errors import UserError
 from synthgen.files import write_json
-from synthgen.output import claim_output, mark_finished
 from synthgen.shards import write_dataset
 
 log = logging.getLogger(__name__)
@@ -79,32 +79,31 @@ def run_study(
         "seed": options.seed,
         "set": options.overrides,
     }
-    if claim_output(out, "a few-shot study", settings, options.restart, OUTPUTS):
-        log.info("%s already holds this study, finished.", out)
-        return json.loads((out / RESULTS).read_bytes())
-    if dataset is not source:
-        data = out / LINES
-        info = {name: getattr(dataset, name) for name in ("convention", "stand_in", "synthetic")}
-        write_dataset(data, map(to_row, dataset.records), info)
+    with run_folder(out, "a few-shot study", settings, options.restart, OUTPUTS) as is_finished:
+        if is_finished:
+            return read_record(out / RESULTS)
+        if dataset is not source:
+            data = out / LINES
+            info = {name: getattr(dataset, name) for name in ("convention", "stand_in", "synthetic")}
+            write_dataset(data, map(to_row, dataset.records), info)
 
-    study = _Study(data, dataset, out, model, config.preset, architecture, split, score_lines, options)
-    unchanged = study.score("pretrained-0", model)
-    results = {
-        "format_version": FORMAT_VERSION,
-        "split": split if source.has_splits else "held-out",
-        "scored_lines": unchanged["default"]["lines"],
-        "grouped_by": grouped_by(scored),
-        "convention": dataset.convention,
-        "stand_in": dataset.stand_in,
-        "repeats": repeats,
-        "sizes": [
-            {"lines": 0, "groups": [0], "steps": 0, "pretrained": _pool([unchanged])},
-            *(study.run_size(lines, repeats) for lines in counts),
-        ],
-    }
-    write_fewshot_report(out / REPORT, results)
-    write_json(out / RESULTS, results)
-    mark_finished(out)
+        study = _Study(data, dataset, out, model, config.preset, architecture, split, score_lines, options)
+        unchanged = study.score("pretrained-0", model)
+        results = {
+            "format_version": FORMAT_VERSION,
+            "split": split if source.has_splits else "held-out",
+            "scored_lines": unchanged["default"]["lines"],
+            "grouped_by": grouped_by(scored),
+            "convention": dataset.convention,
+            "stand_in": dataset.stand_in,
+            "repeats": repeats,
+            "sizes": [
+                {"lines": 0, "groups": [0], "steps": 0, "pretrained": _pool([unchanged])},
+                *(study.run_size(lines, repeats) for lines in counts),
+            ],
+        }
+        write_fewshot_report(out / REPORT, results)
+        write_json(out / RESULTS, results)
     return results
 
 
@@ -137,8 +136,9 @@ class _Study:
         options = replace(self.options, seed=seed, restart=False)
         if arm == "pretrained":
             return training.finetune([self.data], out, self.model, lines, options)
-        same_network = [f"{section}={json.dumps(values)}" for section, values in self.architecture.items()]
-        options = replace(options, overrides=[*same_network, *options.overrides, "synthetic.share=0"])
+        control = control_settings(self.preset, self.architecture)
+        alike = [f"{section}={json.dumps(values)}" for section, values in control.items()]
+        options = replace(options, overrides=[*alike, *options.overrides, "synthetic.share=0"])
         return training.train([self.data], out, options, lines, self.preset)
 
     def score(self, name: str, model: Path) -> Scores:

@@ -16,11 +16,12 @@ from recognizer.layout import network as files
 from recognizer.layout.network import SIDE_MULTIPLE, SIZE, FinderConfig, LineNetwork, NetworkConfig, as_batch
 from recognizer.layout.scenes import Hand, compose, draw_hand, pool_generator
 from recognizer.storage import CHECKPOINT, save_tensors
+from recognizer.training.folder import run_folder
 from recognizer.training.optimizer import Optimizer, OptimizerConfig
+from synthgen import Generator
 from synthgen.console import progress
 from synthgen.errors import UserError
 from synthgen.files import digest
-from synthgen.output import claim_output, mark_finished
 from synthgen.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -46,9 +47,13 @@ def train_finder(recipe: Recipe, out: Path, restart: bool = False) -> None:
     sources = [Path(__file__).with_name(f"{name}.py") for name in ("network", "scenes", "clutter")]
     pictures = digest(generator.fingerprint, *(path.read_bytes() for path in sources))
     provenance = {"recipe": recipe.model_dump(mode="json"), "pictures": pictures}
-    if claim_output(out, "a line finder", provenance, restart, [files.CONFIG, files.WEIGHTS, CHECKPOINT]):
-        logger.info("%s is already trained.", out)
-        return
+    with run_folder(out, "a line finder", provenance, restart, [files.CONFIG, files.WEIGHTS]) as is_finished:
+        if not is_finished:
+            network = _fit(recipe, generator, out)
+            files.save_network(out, network, FinderConfig(network=recipe.network, provenance=provenance))
+
+
+def _fit(recipe: Recipe, generator: Generator, out: Path) -> LineNetwork:
     hands = [draw_hand(generator, index) for index in progress(range(recipe.hands), "Drawing", unit="paragraph")]
     torch.manual_seed(recipe.seed)
     network = LineNetwork(recipe.network)
@@ -67,9 +72,7 @@ def train_finder(recipe: Recipe, out: Path, restart: bool = False) -> None:
         if done.add_(1) % recipe.checkpoint_steps == 0:
             save_tensors(out / CHECKPOINT, state)
             logger.info("Step %d: loss %.4f", step + 1, np.mean(losses[-recipe.checkpoint_steps :]))
-    files.save_network(out, network, FinderConfig(network=recipe.network, provenance=provenance))
-    (out / CHECKPOINT).unlink(missing_ok=True)
-    mark_finished(out)
+    return network
 
 
 def _batch(hands: Sequence[Hand], recipe: Recipe, step: int) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,5 @@
 """Train the character LSTM, and give it to a model that writes one character at a time."""
 
-import json
 import logging
 import re
 import shutil
@@ -22,17 +21,18 @@ from recognizer.data.sources import Lines, chosen_lines, training_records
 from recognizer.decoding.config import SearchConfig
 from recognizer.decoding.language import sample_evenly
 from recognizer.decoding.lstm import CharacterLstm
-from recognizer.devices import choose_device
+from recognizer.devices import choose_device, memory_advice
 from recognizer.formats import read_dataset
 from recognizer.formats.page_text import as_lines
+from recognizer.limits import Width
 from recognizer.models import ARCHITECTURES
 from recognizer.models.attention import AttentionRecognizer
 from recognizer.models.base import Loss
 from recognizer.records import UNCHECKED, Dataset
 from recognizer.training import RunOptions
+from recognizer.training.folder import RECORD, read_record, run_folder
 from recognizer.training.optimizer import OptimizerConfig
 from recognizer.training.plan import MACHINE_SETTINGS
-from recognizer.training.run import RECORD
 from recognizer.training.trainer import Budget, Trainer
 from synthgen.corpus import Corpus, load_corpus
 from synthgen.errors import UserError
@@ -48,7 +48,7 @@ PAPER_FUSION = {"language_model": "lstm", "beam": 1, "weight": 0.2, "bonus": 0.0
 
 
 class LstmRecipe(Settings):
-    units: PositiveInt = Field(default=256, description="the paper has 2,400")
+    units: Width = Field(default=256, description="the paper has 2,400")
     corpus_lines: PositiveInt = Field(default=130_000, description="a longer corpus is sampled evenly")
     optimizer: OptimizerConfig = OptimizerConfig()
     training: TrainingConfig = TrainingConfig()
@@ -102,32 +102,34 @@ def train_lstm(data: Sequence[str | Path], out: Path, lines: int | None, options
     fingerprints = [dataset.fingerprint for dataset in datasets]
     inputs = {"steps": steps, "data": fingerprints, "corpus": corpus.digest, "lines": lines, "seed": options.seed}
     identity = inputs | recipe.model_dump(mode="json", exclude={"training": MACHINE_SETTINGS})
-    if claim_output(
-        out, "a language model", identity, options.restart, [CharacterLstm.FILE, storage.CHECKPOINT, RECORD]
-    ):
-        logger.info("%s already holds this run, finished.", out)
-        return json.loads((out / RECORD).read_bytes())
+    with run_folder(out, "a language model", identity, options.restart, [CharacterLstm.FILE, RECORD]) as is_finished:
+        if not is_finished:
+            logger.info(
+                f"Training for {steps:,} steps ({device}) on {len(texts):,} lines, {len(labels):,} of them labels."
+            )
+            record = _fit(texts, recipe, Budget(steps, 0, started, 0, epoch_steps), options.seed, device, out)
+            real_data = any(not (dataset.synthetic or dataset.stand_in) for dataset in datasets)
+            write_json(out / RECORD, record | {"real_data": real_data, "inputs": inputs})
+    return read_record(out / RECORD)
 
-    logger.info(f"Training for {steps:,} steps ({device}) on {len(texts):,} lines, {len(labels):,} of them labels.")
-    torch.manual_seed(options.seed)
-    model = _Learner(Alphabet(" ").grown("".join(texts)), recipe.units).to(device)
-    # The trainer asks no more of a network, a recipe or a stream than these three give.
-    trainer = Trainer(model, recipe, Budget(steps, 0, started, 0, epoch_steps), out / storage.CHECKPOINT)  # type: ignore[arg-type]
-    trainer.fit(TextStream(texts, recipe.training.batch_size, options.seed), None)  # type: ignore[arg-type]
+
+def _fit(
+    texts: Sequence[str], recipe: LstmRecipe, budget: Budget, seed: int, device: torch.device, out: Path
+) -> dict[str, Any]:
+    with memory_advice(device, "Lower --set units=N, or stop what else uses the device."):
+        torch.manual_seed(seed)
+        model = _Learner(Alphabet(" ").grown("".join(texts)), recipe.units).to(device)
+        # The trainer asks no more of a network, a recipe or a stream than these three give.
+        trainer = Trainer(model, recipe, budget, out / storage.CHECKPOINT)  # type: ignore[arg-type]
+    trainer.fit(TextStream(texts, recipe.training.batch_size, seed), None)  # type: ignore[arg-type]
     storage.save_tensors(out / CharacterLstm.FILE, model.state_dict(), {"alphabet": model.alphabet.symbols})
-    record = {
-        "steps": steps,
-        "lines_seen": steps * recipe.training.batch_size,
+    return {
+        "steps": trainer.state.step,
+        "lines_seen": trainer.state.step * recipe.training.batch_size,
         "seconds": round(trainer.seconds, 2),
         "parameters": sum(weight.numel() for weight in model.parameters()),
-        "real_data": any(not (dataset.synthetic or dataset.stand_in) for dataset in datasets),
-        "inputs": inputs,
         "history": trainer.state.history,
     }
-    write_json(out / RECORD, record)
-    (out / storage.CHECKPOINT).unlink(missing_ok=True)
-    mark_finished(out)
-    return record
 
 
 def _read(path: str | Path, lines: int | None, device: str) -> Dataset:
@@ -155,7 +157,7 @@ def fuse(model: Path, lstm: Path, out: Path, overrides: Sequence[str] = (), rest
     if decoding.ctc_weight and not getattr(config.network, "ctc_share", 0):
         raise UserError(f"{model} has no CTC output to decode with. Leave out ctc_weight.")
     CharacterLstm.load(lstm)  # a damaged one is refused before anything is written
-    run = json.loads((lstm / RECORD).read_bytes())
+    run = read_record(lstm / RECORD)
     provenance = storage.Provenance(
         real_data=config.provenance.real_data or run["real_data"], runs=(*config.provenance.runs, run["inputs"])
     )

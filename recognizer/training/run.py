@@ -1,8 +1,8 @@
 """Carry out a plan: claim the folder, train, fit the language model, and save."""
 
-import json
 import logging
 import math
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -23,6 +23,7 @@ from recognizer.models.mdlstm_attention import MdlstmAttentionConfig
 from recognizer.predictor import Reader
 from recognizer.training import language
 from recognizer.training.curriculum import Curriculum
+from recognizer.training.folder import RECORD, read_record, run_folder
 from recognizer.training.labels import Labels, survey, warn_of_known_validation
 from recognizer.training.plan import Plan
 from recognizer.training.selftraining import SelfTraining
@@ -30,13 +31,18 @@ from recognizer.training.splicing import Splicing
 from recognizer.training.trainer import Batches, Budget, State, Trainer
 from recognizer.training.validation import Validation
 from synthgen.errors import UserError
-from synthgen.files import PARTIAL_SUFFIX, digest, write_json
-from synthgen.output import claim_output, mark_finished
+from synthgen.files import digest, write_json
 
 logger = logging.getLogger(__name__)
 
-RECORD = "run.json"
-OUTPUTS = [storage.CONFIG, storage.WEIGHTS, storage.CHECKPOINT, RECORD, LanguageModel.FILE]
+OUTPUTS = [storage.CONFIG, storage.WEIGHTS, RECORD, LanguageModel.FILE]
+PLAIN_NAMES = {  # for the refusal to resume
+    "model": "the fingerprint of the starting model",
+    "data": "the fingerprint of DATA",
+    "valid": "the fingerprint of --valid",
+    "corpus": "the fingerprint of --corpus",
+    "generators": "the fingerprint of the drawn lines' settings, corpus, fonts and release",
+}
 TRAINING_LINES_SCORED = 200  # where there is nothing else to score
 
 
@@ -47,7 +53,7 @@ def run(plan: Plan, out: Path, started: float) -> dict[str, Any]:
     advice = "Lower --set training.micro_batch=N, stop what else uses the device, or train a smaller network."
     with memory_advice(plan.device, advice):
         _run(plan, out, started)
-    return ranks.by_leader(lambda: json.loads((out / RECORD).read_bytes()))
+    return ranks.by_leader(lambda: read_record(out / RECORD))
 
 
 def _for_all_ranks(plan: Plan) -> Plan:
@@ -65,16 +71,16 @@ def _run(plan: Plan, out: Path, started: float) -> None:
     labels = survey(plan)
     parent = Reader(plan.parent, str(plan.device)) if plan.parent and ranks.is_leader() else None
     network = _starting_network(plan, labels)
-    if ranks.by_leader(lambda: claim_output(out, "a model", plan.identity(), plan.options.restart, OUTPUTS)):
-        logger.info("%s already holds this run, finished.", out)
-    elif not ranks.is_leader():
-        trainer = _trainer(plan, network, out, started, closing_lines=0)
-        trainer.fit(_stream(plan, trainer), None)
-    else:
-        _train(plan, labels, network, parent, out, started)
-        for leftover in [out / storage.CHECKPOINT, *out.glob(f".*{PARTIAL_SUFFIX}")]:
-            leftover.unlink(missing_ok=True)
-        mark_finished(out)
+    settings = {PLAIN_NAMES.get(key, key): value for key, value in plan.identity().items()}
+    folder = run_folder(out, "a model", settings, plan.options.restart, OUTPUTS)
+    with ExitStack() as claimed:
+        if ranks.by_leader(lambda: claimed.enter_context(folder)):
+            return
+        if ranks.is_leader():
+            _train(plan, labels, network, parent, out, started)
+        else:
+            trainer = _trainer(plan, network, out, started, closing_lines=0)
+            trainer.fit(_stream(plan, trainer), None)
 
 
 def _starting_network(plan: Plan, labels: Labels) -> Recognizer:

@@ -1,0 +1,49 @@
+"""The --out folder of a run that trains: one process at a time, and a checkpoint until the run is marked finished."""
+
+import json
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from recognizer.storage import CHECKPOINT
+from synthgen.errors import UserError
+from synthgen.files import PARTIAL_SUFFIX, cache_dir, digest
+from synthgen.output import claim_output, mark_finished
+
+logger = logging.getLogger(__name__)
+
+RECORD = "run.json"
+LOCK_SECONDS = 10  # the workers of a killed run hold its lock until they notice, which takes up to 5
+
+
+@contextmanager
+def run_folder(
+    out: Path, kind: str, settings: Mapping[str, Any], restart: bool, outputs: Sequence[str]
+) -> Iterator[bool]:
+    """Claim `out`, and tell whether its run has finished. If not, it has when the block ends without an error."""
+    try:
+        # Not in `out`, which may yet prove to be someone else's.
+        lock = FileLock(cache_dir("locks") / digest(out.resolve())).acquire(LOCK_SECONDS)
+    except Timeout:
+        raise UserError(f"Another command is still writing to {out}. Stop it, or choose another --out.") from None
+    with lock:
+        if is_finished := claim_output(out, kind, settings, restart, [*outputs, CHECKPOINT]):
+            logger.info("%s already holds this run, finished.", out)
+        for half_written in out.glob(f".*{PARTIAL_SUFFIX}"):
+            half_written.unlink()
+        yield is_finished
+        if not is_finished:
+            mark_finished(out, scratch=[CHECKPOINT])
+        if (out / CHECKPOINT).exists():  # last, or an interruption could lose the whole run
+            (out / CHECKPOINT).unlink()
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError, FileNotFoundError):
+        raise UserError(f"{path} is missing or damaged. Repeat the command that made it, with --restart.") from None
