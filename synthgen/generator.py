@@ -32,6 +32,8 @@ from synthgen.writer import Writer
 
 _SMOOTH_X_HEIGHT = 24  # pixels; above it, the corners between path samples would show
 _MOST_PIXELS = 250_000_000  # drawing takes up to 13 bytes each
+# Modules that cannot change a sample, so that a new release of them lets a long run resume.
+_NOT_DRAWING = {"cli", "console", "errors", "export", "files", "font_report", "output", "preview", "render", "shards"}
 # Independent branches of a sample's key.
 _AGE, _WRITER, _PAPER, _METHOD, _HAND, _FONT, _LAYOUT = range(7)
 _PRESSURE, _RULES, _NEIGHBOURS, _SCAN, _STRAY, _FIRST_LINE = range(7, 13)
@@ -187,4 +189,5 @@ def _reads_leftward(text: str) -> bool:
 def _drawing_code() -> str:
     """Another release draws other pictures, which must not be mixed into an unfinished run."""
     folder = Path(__file__).parent
-    return digest(*(path.read_bytes() for path in sorted([*folder.glob("*.py"), *folder.glob("*.txt")])))
+    files = sorted([*folder.glob("*.py"), *folder.glob("*.txt")])
+    return digest(*(path.read_text("utf-8") for path in files if path.stem not in _NOT_DRAWING))
