@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 
 from recognizer import storage
 from recognizer.devices import choose_device
-from recognizer.training import gradients, train
+from recognizer.training import train
 from synthgen.errors import UserError
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
@@ -44,11 +44,12 @@ def seen(lines, folder, options):
     return launch(lines, folder, options("training.checkpoint_seconds=0", steps=STEPS))
 
 
-def test_two_processes_equal_one_with_the_doubled_batch(seen, folder, lines, options, tmp_path):
+def test_two_processes_equal_one_with_the_doubled_batch(seen, folder, lines, options, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)  # float32, as in two_ranks.py
     one = train([lines], tmp_path, options("training.batch_size=16", steps=STEPS))
     two = json.loads((folder / "rank0/whole/run.json").read_bytes())
     assert (two["processes"], two["lines_seen"], two["settings"]) == (2, one["lines_seen"], one["settings"])
-    rounding = 5e-2 if gradients.has_bfloat16(torch.device("cpu")) else 1e-4
+    rounding = 1e-4
     assert [entry["loss"] for entry in two["history"]] == pytest.approx([e["loss"] for e in one["history"]], rounding)
     weights = (load_file(path / storage.WEIGHTS) for path in (folder / "rank0/whole", tmp_path))
     torch.testing.assert_close(*weights, atol=rounding, rtol=rounding)

@@ -10,7 +10,7 @@ from recognizer import storage
 from recognizer.decoding.language import LanguageModel
 from recognizer.evaluation.evaluate import evaluate
 from recognizer.formats import read_dataset
-from recognizer.training import RunOptions, finetune, gradients, train, trainer
+from recognizer.training import RunOptions, finetune, train, trainer
 from recognizer.training.trainer import Trainer
 from synthgen.errors import UserError
 
@@ -196,10 +196,12 @@ def test_bad_requests_are_refused_before_anything_is_written(model, lines, datas
 
 
 def test_training_runs_in_bfloat16(lines, options, tmp_path, monkeypatch):
-    single = train([lines], tmp_path / "own", options(steps=2))
-    monkeypatch.setattr(gradients, "has_bfloat16", lambda device: True)
-    half = train([lines], tmp_path / "half", options(steps=2))
-    assert half["history"][-1]["loss"] == pytest.approx(single["history"][-1]["loss"], rel=0.05)
+    losses = []
+    for capabilities in ({}, {"avx512_bf16": True}):
+        monkeypatch.setattr(torch.cpu, "get_capabilities", capabilities.copy)
+        losses.append(train([lines], tmp_path / str(len(losses)), options(steps=2))["history"][-1]["loss"])
+    single, half = losses
+    assert single != half == pytest.approx(single, rel=0.05)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
+import torch
 
 from recognizer import ranks, training
 from recognizer.data.stream import Stream
@@ -19,6 +20,7 @@ from synthgen.errors import UserError
 lines, folder, options = sys.argv[1], Path(sys.argv[2]), RunOptions(**json.loads(sys.argv[3]))
 out = folder / f"rank{ranks.rank()}"  # as on machines that share no disk
 seen = {}
+torch.cpu.get_capabilities = dict  # no bfloat16, whose rounding would hide a small fault
 
 with patch.object(Stream, "_pool", autospec=True, side_effect=Stream._pool) as prepare:
     train([lines], out / "whole", options)
