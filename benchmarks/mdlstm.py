@@ -7,11 +7,11 @@ python benchmarks/mdlstm.py paragraphs MODEL DATA [--split valid]
 import resource
 import runpy
 import statistics
-import sys
 import time
 
 import click
 import torch
+from cost import MAXRSS_MEGABYTES
 
 import recognizer
 from recognizer.evaluation.evaluate import select
@@ -25,7 +25,7 @@ SHAPES = ((512, 512), (512, 1024), (8192, 128))  # each has twice the area of th
 
 def peak_megabytes() -> float:
     """The peak never falls, so sizes must be measured from the smallest up."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * MAXRSS_MEGABYTES
 
 
 @click.group(help=__doc__)

@@ -8,40 +8,23 @@ files, preparation and beam search. The reference times its network alone. The p
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
 
 import click
-from render import apart
+from cost import RECOGNIZER, Cost, apart, measure
 
-RECOGNIZER = Path(sys.executable).with_name("recognizer")
 A4 = 2480, 3508  # pixels
 PAGE_LINES = 25
 DIFFERENT_PAGES = 10
 FEW_PAGES = 20
 
 
-class Cost(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    megabytes: float  # peak resident memory
-
-
 def read(*arguments: object) -> Cost:
-    command = [RECOGNIZER, "read", "--device", "cpu", *map(str, arguments)]
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | {"OMP_NUM_THREADS": "1"})
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    if process.returncode:
-        raise click.ClickException("recognizer read failed.")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak / 1e6)
+    return measure([RECOGNIZER, "read", "--device", "cpu", *arguments])
 
 
 def linked(files: list[Path], count: int, folder: Path) -> Path:

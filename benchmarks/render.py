@@ -5,58 +5,30 @@ The reference is a script run as `SCRIPT CORPUS [--png]`, which prints {"lines_p
 """
 
 import json
-import multiprocessing
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import mean, median
-from typing import Any
 
 import click
+from cost import SYNTHGEN, Cost, apart, measure
 
 REFERENCE_WIDTH = 555
 REFERENCE_CHARACTERS = 43
 ROUNDS = 3
-SYNTHGEN = [sys.executable, "-c", "from synthgen.cli import main; main()"]
 
 
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    cpu_seconds: float  # of all its processes
-    megabytes: float  # peak resident memory of its largest process
-
-
-def measure(scratch: Path, *commands: Sequence[object]) -> Cost:
+def render(scratch: Path, *options: Sequence[object]) -> Cost:
     """Run `synthgen render` with each list of options, all at once, and delete the output."""
-    start = time.perf_counter()
-    processes = [
-        subprocess.Popen([*SYNTHGEN, "render", "--out", scratch / "out" / str(number), *map(str, options)])
-        for number, options in enumerate(commands)
-    ]
-    usages = []
-    for process in processes:
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        usages.append(usage)
-    seconds = time.perf_counter() - start
-    if any(process.returncode for process in processes):
-        raise click.ClickException("synthgen render failed.")
-    shutil.rmtree(scratch / "out")
-    peak = max(usage.ru_maxrss for usage in usages) * (1 if sys.platform == "darwin" else 1024)
-    return Cost(seconds, sum(usage.ru_utime + usage.ru_stime for usage in usages), peak / 1e6)
-
-
-def apart(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call a function in a new process. A child's peak memory starts at its parent's, so this one must stay small."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+    out = scratch / "out"
+    cost = measure(*([SYNTHGEN, "render", "--out", out / str(number), *own] for number, own in enumerate(options)))
+    shutil.rmtree(out)
+    return cost
 
 
 def write_corpus(path: Path, size: int) -> None:
@@ -100,14 +72,14 @@ def report_speed(reference: Path, scratch: Path, count: int) -> None:
     click.echo(f"Reference: {plain:.0f} lines per CPU-second, {png:.0f} with PNG encoding")
     click.echo(f"Generator: {rate:.0f} lines per CPU-second, {scale * rate / plain:.2f} times the reference")
 
-    one, two = (measure(scratch, ["--count", count, "--workers", workers]) for workers in (1, 2))
+    one, two = (render(scratch, ["--count", count, "--workers", workers]) for workers in (1, 2))
     for name, cost in (("one worker", one), ("two workers", two)):
         rate = count / cost.cpu_seconds
         click.echo(
             f"render --count {count}, {name}: {cost.seconds:.1f} s, {rate:.0f} lines per CPU-second with start-up, "
             f"{scale * rate / png:.2f} times the reference with PNG encoding"
         )
-    halves = measure(scratch, *(["--count", count, "--workers", 1, "--part", f"{part}/2"] for part in (1, 2)))
+    halves = render(scratch, *(["--count", count, "--workers", 1, "--part", f"{part}/2"] for part in (1, 2)))
     click.echo(
         f"Speed-up: {one.seconds / two.seconds:.2f} with two workers, "
         f"{one.seconds / halves.seconds:.2f} with two independent processes"
@@ -116,14 +88,14 @@ def report_speed(reference: Path, scratch: Path, count: int) -> None:
 
 def report_memory(scratch: Path, counts: Sequence[int], corpus_megabytes: int) -> None:
     for count in counts:
-        cost = measure(scratch, ["--count", count, "--workers", 2])
+        cost = render(scratch, ["--count", count, "--workers", 2])
         click.echo(f"render --count {count}: {cost.megabytes:.0f} MB in the largest process, {cost.seconds:.1f} s")
     corpus = scratch / "large.txt"
     apart(write_corpus, corpus, corpus_megabytes * 10**6)
     # A cache of its own, so that the large index goes when the benchmark ends.
     os.environ["SYNTHGEN_CACHE"] = str(scratch / "cache")
     for use in ("first use, every cache empty", "second use"):
-        cost = measure(scratch, ["--count", min(counts), "--workers", 2, "--corpus", corpus])
+        cost = render(scratch, ["--count", min(counts), "--workers", 2, "--corpus", corpus])
         click.echo(f"{corpus_megabytes} MB corpus, {use}: {cost.megabytes:.0f} MB, {cost.seconds:.1f} s")
 
 
@@ -137,8 +109,8 @@ def main(reference: Path, only: str | None, count: int, memory_counts: tuple[int
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        measure(scratch, ["--count", 100])  # fills the caches
-        start_up = median(measure(scratch, ["--count", 10]).seconds for _ in range(ROUNDS))
+        render(scratch, ["--count", 100])  # fills the caches
+        start_up = median(render(scratch, ["--count", 10]).seconds for _ in range(ROUNDS))
         click.echo(f"render --count 10: {start_up:.2f} s")
         if only != "memory":
             report_speed(reference, scratch, count)

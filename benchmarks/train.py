@@ -7,27 +7,21 @@ reference times its network's forward and backward pass alone. Run it on an idle
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import click
+from cost import RECOGNIZER, measure
 
 
 def train(data: str, steps: int, threads: int) -> tuple[int, float, float]:
     """Return the lines seen, the CPU-seconds and the seconds on the clock of one run."""
     with tempfile.TemporaryDirectory() as out:
-        command = [Path(sys.executable).with_name("recognizer"), "train", data, "--preset", "compact", "--out", out]
-        options = ["--steps", str(steps), "--device", "cpu", "--set", "training.validations=1"]
-        before = os.times()
-        environment = os.environ | {"OMP_NUM_THREADS": str(threads)}
-        subprocess.run([*command, *options], env=environment, check=True, stdout=sys.stderr)
-        after = os.times()
-        lines = json.loads(Path(out, "run.json").read_bytes())["lines_seen"]
-    cpu_seconds = after.children_user + after.children_system - before.children_user - before.children_system
-    return lines, cpu_seconds, after.elapsed - before.elapsed
+        options = ["--steps", steps, "--device", "cpu", "--set", "training.validations=1"]
+        cost = measure([RECOGNIZER, "train", data, "--preset", "compact", "--out", out, *options], threads=threads)
+        return json.loads(Path(out, "run.json").read_bytes())["lines_seen"], cost.cpu_seconds, cost.seconds
 
 
 @click.command(help=__doc__)

@@ -17,7 +17,9 @@ from recognizer.options import (
     POSITIVE,
     corpus_option,
     device_option,
+    greedy_option,
     model_option,
+    restart_option,
     seed_option,
     set_option,
     steps_option,
@@ -41,7 +43,7 @@ def run_options(command: Command) -> Command:
         corpus_option,
         device_option,
         set_option,
-        click.option("--restart", is_flag=True, help="Replace the earlier run in --out."),
+        restart_option,
     ]
     for option in reversed(options):
         command = option(command)
@@ -79,7 +81,7 @@ def main() -> None:
     "--format", "format_", type=click.Choice(["text", "jsonl", "page", "alto"]), default="text", show_default=True
 )
 @click.option("--out", type=FOLDER, metavar="DIR", help="Write a file for each page, and a spreadsheet, here.")
-@click.option("--greedy", is_flag=True, help="Use neither beam search nor language model.")
+@greedy_option
 @click.option("--restart", is_flag=True, help="Replace the readings in --out, except those that you have changed.")
 @device_option
 def read(
@@ -118,7 +120,7 @@ def read(
 @click.argument("data", type=FOLDER)
 @click.option("--out", type=FOLDER, metavar="DIR", required=True, help="Folder for the shards.")
 @click.option("--format", "format_", type=click.Choice(FORMATS), help="[default: detected]")
-@click.option("--restart", is_flag=True, help="Replace the earlier import in --out.")
+@restart_option
 def import_(data: Path, out: Path, format_: str | None, restart: bool) -> None:
     """Convert transcribed lines to Parquet shards.
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 FOLDER = click.Path(path_type=Path)
-POSITIVE = click.IntRange(min=1)
+POSITIVE = click.IntRange(1, 10**9)
 
 model_option = click.option("--model", type=FOLDER, metavar="DIR", help="A model's folder.  [default: the shipped one]")
 device_option = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
@@ -17,6 +17,8 @@ corpus_option = click.option(
     metavar="FILE|FOLDER|nltk:NAME",
     help="Text for the language model and the drawn lines. Repeatable.",
 )
+greedy_option = click.option("--greedy", is_flag=True, help="Use neither beam search nor language model.")
+restart_option = click.option("--restart", is_flag=True, help="Replace this command's earlier output in --out.")
 set_option = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a setting. Repeatable."
 )

@@ -13,7 +13,7 @@ from pipelines.stage import contents
 from pipelines.studies.design import TableDesign
 from pipelines.studies.runs import Model
 from recognizer.evaluation.evaluate import evaluate
-from recognizer.evaluation.tables import Summary, Table, convention_note
+from recognizer.evaluation.tables import TOKENISED_NOTE, Summary, Table, convention_note, span
 from recognizer.records import Dataset
 from synthgen.files import digest, write_json
 
@@ -65,7 +65,7 @@ def tabulate(design: TableDesign, rows: Sequence[Row]) -> Table:
     if design.cost:
         shown |= {"Parameters": "parameters", "Seconds per epoch": "epoch_seconds"}
     if any(row["training"] for row in rows):
-        columns |= {name: [_span([run[key] for run in row["training"]]) for row in rows] for name, key in shown.items()}
+        columns |= {name: [span([run[key] for run in row["training"]]) for row in rows] for name, key in shown.items()}
     for decoding, heading in design.decodings.items():
         scores = [row["scores"][decoding] for row in rows]
         columns |= {f"{heading} {rate.upper()} %": [_rate(runs, rate) for runs in scores] for rate in ("cer", "wer")}
@@ -80,12 +80,8 @@ def tabulate(design: TableDesign, rows: Sequence[Row]) -> Table:
     if (repeats := max(len(row["models"]) for row in rows)) > 1:
         notes.append(f"±: standard deviation over {repeats} subsets. The brackets then span all their intervals.")
     if first["tokenised"]:
-        notes.append("Tokenised: against lines.txt, which sets punctuation apart. Papers differ in which they use.")
+        notes.append(TOKENISED_NOTE)
     return Table(list(columns), list(zip(*columns.values(), strict=True)), notes, first["stand_in"])
-
-
-def _span(values: Sequence[float]) -> str:
-    return "-".join(dict.fromkeys(f"{value:,.0f}" for value in (min(values), max(values)))) if values else "-"
 
 
 def _rate(runs: Sequence[Summary], rate: str) -> str:

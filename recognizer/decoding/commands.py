@@ -14,7 +14,7 @@ from recognizer.training import RunOptions
 @click.argument("image", type=click.Path(path_type=Path))
 @click.option("--model", type=options.FOLDER, metavar="DIR", required=True, help="A model with attention.")
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE.png", required=True)
-@click.option("--greedy", is_flag=True, help="Use neither beam search nor language model.")
+@options.greedy_option
 @options.device_option
 def attention(image: Path, model: Path, out: Path, greedy: bool, device: str) -> None:
     """Draw where a model looks for each character that it reads.
@@ -37,7 +37,7 @@ def attention(image: Path, model: Path, out: Path, greedy: bool, device: str) ->
 @options.seed_option
 @options.device_option
 @options.set_option
-@click.option("--restart", is_flag=True, help="Replace the earlier run in --out.")
+@options.restart_option
 def train_lm(data: tuple[str, ...], out: Path, lines: int | None, **run_options: Any) -> None:
     """Train a character LSTM language model, for `fuse`.
 
@@ -58,7 +58,7 @@ def train_lm(data: tuple[str, ...], out: Path, lines: int | None, **run_options:
 @click.option("--lm", type=options.FOLDER, metavar="DIR", required=True, help="The --out folder of `train-lm`.")
 @click.option("--out", type=options.FOLDER, metavar="DIR", required=True, help="Folder for the fused model.")
 @options.set_option
-@click.option("--restart", is_flag=True, help="Replace the earlier model in --out.")
+@options.restart_option
 def fuse(model: Path, lm: Path, out: Path, overrides: tuple[str, ...], restart: bool) -> None:
     """Copy a model, with an LSTM to advise its decoding.
 

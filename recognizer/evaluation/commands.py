@@ -22,7 +22,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 @click.argument("data", type=options.FOLDER)
 @options.model_option
 @click.option("--split", type=click.Choice(["train", "valid", "test"]), help="[default: test, or all without splits]")
-@click.option("--greedy", is_flag=True, help="Use neither beam search nor language model.")
+@options.greedy_option
 @json_option
 @click.option(
     "--report",
@@ -108,7 +108,7 @@ def _parse_sizes(ctx: click.Context, option: click.Parameter, values: tuple[str,
 @options.device_option
 @options.set_option
 @json_option
-@click.option("--restart", is_flag=True, help="Replace the earlier study in --out.")
+@options.restart_option
 def fewshot(
     data: Path,
     out: Path,

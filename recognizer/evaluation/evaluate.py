@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import groupby, islice
 from typing import TYPE_CHECKING, Any
 
-from recognizer.evaluation.metrics import Score, run_on, score
+from recognizer.evaluation.metrics import SHORTEST_TELLING_LABEL, Score, run_on, score
 from recognizer.records import Dataset, Record
 from synthgen.console import progress
 from synthgen.errors import UserError
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from recognizer.readings import Reading
 
 LINES_AT_ONCE = 256  # bounds the decoded images held in memory
-SHORTEST_TELLING_LABEL = 20  # characters; shorter ones, such as "Dear Sir", recur by themselves
 MOST_KNOWN_SHARE = 0.1  # of the scored text
 
 _IAM_TOKEN = re.compile(

@@ -11,6 +11,7 @@ from rapidfuzz.distance import Levenshtein
 
 CONFIDENCE = 0.95
 RESAMPLES = 2000
+SHORTEST_TELLING_LABEL = 20  # characters, to show that a line was learnt; "Dear Sir" recurs by itself
 
 Interval = tuple[float, float]
 
@@ -41,7 +42,7 @@ class Tally:
             batch=100,
             confidence_level=CONFIDENCE,
             method="percentile",
-            random_state=np.random.default_rng(0),
+            rng=np.random.default_rng(0),
         ).confidence_interval
         return float(low), float(high)
 

@@ -7,6 +7,7 @@ from typing import Any
 Summary = Mapping[str, Any]  # as Evaluation.summary() returns it
 
 STAND_IN_NOTICE = "STAND-IN: these lines are synthetic, so the scores say nothing about real handwriting."
+TOKENISED_NOTE = "Tokenised: against lines.txt, which sets punctuation apart. Papers differ in which they use."
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def score_table(scores: Sequence[tuple[str, Summary]]) -> Table:
         header += ["Tokenised CER", "WER"]
         for row, (_, summary) in zip(rows, scores, strict=True):
             row += [f"{summary['tokenised'][rate]:.2f}" for rate in ("cer", "wer")]
-        notes.append("Tokenised: against lines.txt, which sets punctuation apart. Papers differ in which they use.")
+        notes.append(TOKENISED_NOTE)
     return Table(header, rows, notes, first["stand_in"])
 
 
@@ -52,7 +53,7 @@ def fewshot_table(study: Mapping[str, Any]) -> Table:
     rows = [
         [
             f"{size['lines']:,}",
-            *[_span(size["groups"])] * spans,
+            *[span(size["groups"])] * spans,
             *(_mean(curve[size["lines"]]) if size["lines"] in curve else "-" for curve in columns.values()),
         ]
         for size in study["sizes"]
@@ -107,5 +108,5 @@ def _mean(result: Summary) -> str:
     return f"{result['cer']:.2f}" + ("" if result["cer_spread"] is None else f" ± {result['cer_spread']:.2f}")
 
 
-def _span(counts: Sequence[int]) -> str:
-    return str(counts[0]) if min(counts) == max(counts) else f"{min(counts)}-{max(counts)}"
+def span(values: Sequence[float]) -> str:
+    return "-".join(dict.fromkeys(f"{value:,.0f}" for value in (min(values), max(values)))) if values else "-"

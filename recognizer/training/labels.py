@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from recognizer.evaluation.metrics import SHORTEST_TELLING_LABEL
 from recognizer.training.plan import Plan
 from synthgen.errors import UserError
 
@@ -13,7 +14,6 @@ logger = logging.getLogger(__name__)
 SYNTHETIC_LABELS = 20_000
 PROBED_DRAWN_LABELS = 100
 MOST_LEFTWARD_SHARE = 0.1  # of a source's lines; a quotation here and there does little harm
-SHORTEST_TELLING_LABEL = 20  # characters; shorter ones, such as "Dear Sir", recur by themselves
 MOST_REPEATED_SHARE = 0.1  # of the validation lines
 
 
