@@ -12,7 +12,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from pipelines.studies.design import Recipe, load_design
 from synthgen.errors import UserError
-from synthgen.files import atomic_write, is_clutter, read_text
+from synthgen.files import atomic_write, is_clutter, read_text, user_path
 from synthgen.settings import Settings, load_settings
 
 log = logging.getLogger(__name__)
@@ -171,8 +171,8 @@ def configure(profile: str, iam: str, start: str = "", model: str = "") -> None:
     """Write checked parameters into params.yaml, keeping its comments. Empty is the default, or the present model."""
     params = load_job(
         profile=profile or DEFAULT_PROFILE,
-        iam=Path(iam or DEFAULT_IAM).expanduser(),
-        start=Path(start or PRESETS).expanduser(),
+        iam=user_path(iam or DEFAULT_IAM),
+        start=user_path(start or PRESETS),
         **({"model": model} if model else {}),
     ).params
     text = read_text(PARAMS)

@@ -14,6 +14,7 @@ from recognizer.evaluation.commands import evaluate, fewshot
 from recognizer.formats import FORMATS
 from recognizer.options import (
     FOLDER,
+    INPUT,
     POSITIVE,
     corpus_option,
     device_option,
@@ -52,9 +53,11 @@ def run_options(command: Command) -> Command:
 
 def data_options(command: Command) -> Command:
     options = [
-        click.argument("data", nargs=-1, required=True),
+        click.argument("data", nargs=-1, required=True, type=INPUT),
         click.option("--lines", type=POSITIVE, metavar="N", help="Use N lines, chosen by --seed, and no other label."),
-        click.option("--valid", metavar="DATA", help="Lines to validate on.  [default: DATA's validation split]"),
+        click.option(
+            "--valid", type=INPUT, metavar="DATA", help="Lines to validate on.  [default: DATA's validation split]"
+        ),
     ]
     for option in reversed(options):
         command = option(command)
@@ -68,7 +71,7 @@ def main() -> None:
 
 
 @main.command()
-@click.argument("paths", nargs=-1, required=True, metavar="FILE|FOLDER...")
+@click.argument("paths", nargs=-1, required=True, type=INPUT, metavar="FILE|FOLDER...")
 @model_option
 @click.option(
     "--unit",
@@ -94,7 +97,7 @@ def read(
     restart: bool,
     device: str,
 ) -> None:
-    """Read scans of handwritten pages or lines: images, multi-page TIFF and PDF.
+    """Read pages or lines from images, TIFF and PDF files.
 
     The lines of a PAGE or ALTO file are read where they lie, and --format page or alto fills them in.
     The same command with --out carries on where it stopped, and never overwrites a file that you have corrected.
@@ -172,9 +175,11 @@ def finetune(data: tuple[str, ...], out: Path, lines: int | None, model: Path | 
 
 
 @main.command()
-@click.argument("images", nargs=-1, required=True)
+@click.argument("images", nargs=-1, required=True, type=INPUT)
 @run_options
-@click.option("--valid", metavar="DATA", help="Transcribed lines to measure the error on. They change nothing.")
+@click.option(
+    "--valid", type=INPUT, metavar="DATA", help="Transcribed lines to measure the error on. They change nothing."
+)
 @model_option
 def adapt(images: tuple[str, ...], out: Path, model: Path | None, **options: Any) -> None:
     """Fit a model to scans that have no transcriptions.

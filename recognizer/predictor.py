@@ -14,7 +14,7 @@ from PIL import Image
 from recognizer import layout, storage
 from recognizer.data.batch import Images, padded_width, stack
 from recognizer.decoding import Hypothesis
-from recognizer.devices import choose_device
+from recognizer.devices import choose_device, memory_advice
 from recognizer.images import ImageLike, Scan, scans_of
 from recognizer.models.base import Recognizer, Search
 from recognizer.preparation import InkImage
@@ -33,6 +33,7 @@ USUAL_WIDTH = 640  # pixels; batches of wider lines are smaller
 TALLEST_LINE = 64  # pixels; batches of paragraphs are smaller
 PIXELS_AT_ONCE = 8_000_000  # prepared and sorted together; bounds the memory of a long list
 PAGES_AT_ONCE = 4  # bounds the work that an interruption loses
+MEMORY_ADVICE = "Stop what else uses it, or choose another with --device."
 BLANK_LINE = Hypothesis("", 1.0)
 
 LINES_TURNED = 3  # at a time, the longest first, to see whether a page is upside down
@@ -46,7 +47,9 @@ class Reader:
     def __init__(self, model: str | Path | None = None, device: str = "auto") -> None:
         self.folder = storage.model_folder(model)
         network, self.config = storage.load_model(self.folder)
-        self.network = network.for_reading().to(choose_device(device))
+        place = choose_device(device)
+        with memory_advice(place, MEMORY_ADVICE):
+            self.network = network.for_reading().to(place)
 
     @cached_property
     def search(self) -> Search | None:
@@ -107,7 +110,8 @@ class Reader:
         """Yield the reading of each named cutting, in order, or the reason why it has none."""
         search = None if greedy else self.search
         for chunk, lines in self._prepared_chunks(cuttings):
-            hypotheses = iter(decode_lines(self.network, lines, search))
+            with memory_advice(self.network.device, MEMORY_ADVICE):
+                hypotheses = iter(decode_lines(self.network, lines, search))
             for entry in chunk:
                 yield entry if isinstance(entry, UserError) else _page(entry, hypotheses)
 

@@ -18,7 +18,7 @@ from recognizer.models.base import Recognizer, Search
 from recognizer.preparation import PreparationConfig
 from recognizer.records import Dataset
 from synthgen.errors import UserError
-from synthgen.files import atomic_write, digest, write_json
+from synthgen.files import atomic_write, digest, user_path, write_json
 from synthgen.settings import Settings, load_settings
 
 FORMAT_VERSION = 1
@@ -46,7 +46,7 @@ class ModelConfig(Settings):
 
 
 def model_folder(model: str | Path | None) -> Path:
-    return SHIPPED if model is None else Path(model).expanduser()
+    return SHIPPED if model is None else user_path(model)
 
 
 def save_model(folder: Path, network: Recognizer, config: ModelConfig) -> None:

@@ -24,7 +24,7 @@ from recognizer.readings import Cutting, PageReading, Reading, TextLine
 from recognizer.transcript_folder import Origin, TranscriptFolder
 from synthgen.console import progress
 from synthgen.errors import UserError
-from synthgen.files import atomic_write, find_files
+from synthgen.files import atomic_write, find_files, user_path
 from synthgen.shards import encode_png
 
 logger = logging.getLogger(__name__)
@@ -114,7 +114,7 @@ def _jobs(paths: Sequence[str], failures: _Failures) -> Iterator[_Job]:
 def _inputs(path: str, failures: _Failures) -> list[Path | GivenLines]:
     """Among scans, an XML file takes the place of its scan if it has lines that wait for their text."""
     files = find_files([path], {*SCAN_SUFFIXES, ".xml"})
-    named = Path(path).expanduser().resolve()
+    named = user_path(path).resolve()
     folders = {folder for file in files for folder in file.parents}
     outputs = {
         folder for folder in folders if not named.is_relative_to(folder.resolve()) and (folder / LEDGER).exists()
@@ -220,7 +220,7 @@ def _origin(job: _Job, root: Path) -> Origin:
 
 def _root(paths: Sequence[str], jobs: Sequence[_Job]) -> Path:
     """The tree starts at the folders that were named, so that an image added later moves no other reading."""
-    named = [Path(path).expanduser() for path in paths]
+    named = [user_path(path) for path in paths]
     parents = {*filter(Path.is_dir, named), *(job.file.parent for job in jobs)}
     return Path(os.path.commonpath([_absolute(parent) for parent in parents]))
 

@@ -124,6 +124,11 @@ def digest(*parts: Any) -> str:
     return hasher.hexdigest()[:24]
 
 
+def user_path(path: str | Path) -> Path:
+    """Expand ~, which not every shell does. A name such as Word's ~$letter.docx stays as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises on such a name)
+
+
 def find_files(paths: Iterable[str | Path], suffixes: Collection[str]) -> list[Path]:
     """Expand files, folders and patterns such as *.jpg, keeping the order given.
 
@@ -131,7 +136,7 @@ def find_files(paths: Iterable[str | Path], suffixes: Collection[str]) -> list[P
     """
     endings = tuple(suffixes)
     found: list[Path] = []
-    for path in (Path(path).expanduser() for path in paths):
+    for path in (user_path(path) for path in paths):
         if path.is_dir():
             found += _walk(path, endings)
         elif path.exists():

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from recognizer.records import Dataset, Record
 from synthgen import Generator
 from synthgen.errors import UserError
+from synthgen.files import user_path
 
 DRAWN_PREFIX = "synth:"
 
@@ -59,7 +60,7 @@ def is_drawn(data: str | Path) -> bool:
 
 
 def open_generator(config: str | Path | None, corpus: Sequence[str]) -> Generator:
-    return Generator(Path(config).expanduser() if config else None, **({"corpus": corpus} if corpus else {}))
+    return Generator(user_path(config) if config else None, **({"corpus": corpus} if corpus else {}))
 
 
 def training_records(data: str | Path, dataset: Dataset) -> Sequence[Record]:

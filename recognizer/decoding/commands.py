@@ -11,9 +11,9 @@ from recognizer.training import RunOptions
 
 
 @click.command()
-@click.argument("image", type=click.Path(path_type=Path))
+@click.argument("image", type=options.FILE)
 @click.option("--model", type=options.FOLDER, metavar="DIR", required=True, help="A model with attention.")
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE.png", required=True)
+@click.option("--out", type=options.FILE, metavar="FILE.png", required=True)
 @options.greedy_option
 @options.device_option
 def attention(image: Path, model: Path, out: Path, greedy: bool, device: str) -> None:
@@ -29,7 +29,7 @@ def attention(image: Path, model: Path, out: Path, greedy: bool, device: str) ->
 
 
 @click.command("train-lm")
-@click.argument("data", nargs=-1)
+@click.argument("data", nargs=-1, type=options.INPUT)
 @click.option("--out", type=options.FOLDER, metavar="DIR", required=True, help="Folder for the language model.")
 @options.corpus_option
 @click.option("--lines", type=options.POSITIVE, metavar="N", help="Use N labels, those that `train` would choose.")

@@ -15,6 +15,8 @@ from recognizer.training import RunOptions
 
 log = logging.getLogger(__name__)
 
+REPORT_SIGNATURE = b'<meta name="generator" content="recognizer">'  # in templates/page.html
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of a table.")
 
 
@@ -26,7 +28,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 @json_option
 @click.option(
     "--report",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=options.FILE,
     metavar="FILE.html",
     help="Also write the worst lines, the commonest confusions and each page's score.",
 )
@@ -45,6 +47,8 @@ def evaluate(
         raise click.BadParameter(
             f"{report} would be overwritten with HTML. End the name in .html.", param_hint="--report"
         )
+    if report and report.exists() and REPORT_SIGNATURE not in report.read_bytes():
+        raise click.BadParameter(f"{report} is not an earlier report, and is left as it is.", param_hint="--report")
     from recognizer.evaluation import evaluate as evaluating
     from recognizer.formats import read_dataset
     from recognizer.records import UNCHECKED

@@ -11,6 +11,7 @@ from recognizer.formats.source import UNCORRECTED, Source, report_skipped
 from recognizer.images import IMAGE_SUFFIXES
 from recognizer.records import Dataset
 from synthgen.errors import UserError
+from synthgen.files import user_path
 from synthgen.output import CLAIM
 from synthgen.shards import MANIFEST
 
@@ -22,7 +23,7 @@ _EXPECTED = (
 
 def read_dataset(path: str | Path, format: str | None = None) -> Dataset:
     """Read a file or folder of ground truth. Its format is detected unless `format` insists on one."""
-    path = Path(path).expanduser()
+    path = user_path(path)
     if format is not None and format not in FORMATS:
         raise UserError(f"There is no format called {format!r}. Choose one of {', '.join(FORMATS)}.")
     if not path.exists():

@@ -13,7 +13,7 @@ from recognizer.images import SCAN_SUFFIXES
 from recognizer.predictor import Reader
 from recognizer.records import IS_PAGE, Record
 from synthgen.errors import UserError
-from synthgen.files import find_files
+from synthgen.files import find_files, user_path
 from synthgen.shards import encode_png
 
 
@@ -24,7 +24,7 @@ def line_images(paths: Sequence[str | Path], reader: Reader) -> Iterator[Record]
     """
     for path in paths:
         unreadable: list[str] = []
-        for record in _records(Path(path).expanduser()):
+        for record in _records(user_path(path)):
             try:
                 yield from _lines(record, reader) if record.is_page else [replace(record, text="", metadata={})]
             except UserError as error:

@@ -146,7 +146,7 @@ def _corpus_lines(corpus: Corpus, wanted: int) -> list[str]:
 
 def fuse(model: Path, lstm: Path, out: Path, overrides: Sequence[str] = (), restart: bool = False) -> SearchConfig:
     """Write a copy of a model that decodes with the LSTM, as in the paper unless `overrides` change the search."""
-    config = storage.load_config(model)
+    _, config = storage.load_model(model)
     if not issubclass(ARCHITECTURES[config.network.architecture], AttentionRecognizer):
         raise UserError(f"{model} is a CTC model, which decodes with n-grams. Fuse a model that has attention.")
     if out.resolve() in (model.resolve(), lstm.resolve()):

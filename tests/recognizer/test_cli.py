@@ -1,14 +1,17 @@
 import json
 import subprocess
 import sys
+from unittest.mock import patch
 
 import numpy as np
 import pytest
+import torch
 from click.testing import CliRunner
 from PIL import Image
 
 import recognizer
 from recognizer.cli import main
+from recognizer.models.compact import Compact
 
 
 @pytest.fixture
@@ -93,6 +96,25 @@ def test_another_folder_is_not_taken_for_one_already_read(read, scans, tmp_path)
 
 def test_out_refuses_a_folder_that_holds_other_files(read, scans):
     assert "holds other files" in read("scans", "--out", "scans").stderr
+
+
+def test_patterns_and_tildes_need_no_shell(read, scans, tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path / "scans"))
+    assert read("~/a/*.png").stdout == "a basket\ngreat oak\n"
+    (tmp_path / "scans/b/2.png").rename("~$2.png")
+    assert read("~$2.png", "--out=~/texts").exit_code == 0
+    assert list(texts_in(tmp_path / "scans/texts").values()) == ["go east"]
+
+
+@pytest.mark.parametrize("command", ["read", "import", "train", "finetune", "adapt", "fewshot", "train-lm"])
+def test_an_empty_argument_is_not_taken_for_the_current_folder(command, scans):
+    assert "it is empty" in CliRunner().invoke(main, [command, "", "--out", "out"]).stderr
+
+
+def test_a_device_that_fills_while_reading_is_reported(read, scans):
+    with patch.object(Compact, "decode", side_effect=torch.OutOfMemoryError):
+        assert "ran out of memory" in read("scans").stderr
 
 
 def test_finetune_prints_the_error_before_and_after(model, dataset, phrases, tmp_path):

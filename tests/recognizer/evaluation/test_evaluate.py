@@ -129,6 +129,15 @@ def test_a_model_without_a_language_model_is_not_said_to_use_one(letters, model)
     assert "language model" not in table
 
 
+def test_report_replaces_only_an_earlier_one(letters, model, tmp_path):
+    report = tmp_path / "errors.html"
+    command = "evaluate", letters, "--model", model, "--report", report
+    assert run(*command).exit_code == run(*command).exit_code == 0
+    report.write_text("mine")
+    assert run(*command).exit_code == 2
+    assert report.read_text() == "mine"
+
+
 def test_report_never_overwrites_another_kind_of_file(letters, model, tmp_path):
     (tmp_path / "labels.csv").write_text("mine")
     assert run("evaluate", letters, "--model", model, "--report", tmp_path / "labels.csv").exit_code == 2
