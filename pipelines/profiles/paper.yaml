@@ -48,7 +48,13 @@ studies:
       preset: mdlstm-ctc
       steps: 80000
       settings: &bluche
-        network: {encoder: &encoder {normalise: false, strides: [[4, 2], [4, 2]]}}
+        network:
+          encoder: &encoder
+            tile: [2, 2]
+            units: [4, 20, 100]
+            channels: [12, 32]
+            strides: [[4, 2], [4, 2]]
+            normalise: false
         preparation: {height: 64, spreads: 8.0, squeeze: 0, pitch_weight: 0, upright: false}
         augmentation: {stretch: 0, zoom: 0, shear: 0, shift: 0, elastic: 0, gamma: 0}
         optimizer: {rule: rmsprop, learning_rate: 0.001, warmup_steps: 1, decay_share: 0, weight_decay: 0}
@@ -59,5 +65,5 @@ studies:
       steps: 200000
       settings:
         <<: *bluche
-        network: {encoder: *encoder, guide_weight: 0, ctc_weight: 0, keys: 80}
+        network: {encoder: *encoder, guide_weight: 0, ctc_weight: 0, keys: 80, coverage: false}
 paragraph_scans: null

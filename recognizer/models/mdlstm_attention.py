@@ -1,23 +1,25 @@
 """Scan, Attend and Read (Bluche, Louradour and Messina, 2016): a paragraph reader with no line segmentation.
 
-For each character, an MDLSTM over the features, the last attention map and the state gives a new map. The features
+For each character, an MDLSTM over the features, the attention so far and the state gives a new map. The features
 under that map update the state, and an MLP turns both into the character.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from pydantic import Field, PositiveInt
+from pydantic import Field
 from torch import Tensor, nn
 
 from recognizer.alphabet import Alphabet
 from recognizer.data.batch import Batch, Images
 from recognizer.decoding.autoregressive import END, Steps
 from recognizer.decoding.config import SearchConfig
+from recognizer.limits import Width
 from recognizer.models.attention import IGNORED, AttentionRecognizer
 from recognizer.models.base import Loss, Recognizer
 from recognizer.models.ctc import FRAME_WIDTH, narrowest_line
@@ -36,19 +38,27 @@ REREAD = 2.0  # attention that a place has had in all, where a single reading le
 LOST = 0.7  # share of the attention that lies away from its character
 IMPOSSIBLE = -1e4
 
+Characters = Annotated[int, Field(ge=1, le=100_000)]
+
 
 class MdlstmAttentionConfig(Settings):
     architecture: Literal["mdlstm-attention"] = "mdlstm-attention"
     encoder: MdlstmEncoderConfig = MdlstmEncoderConfig()
-    keys: PositiveInt = Field(default=15, description="channels to which the features shrink for the attention layer")
-    attention_units: PositiveInt = Field(default=16, description="for each direction")
-    state_units: PositiveInt = 128
-    decoder_units: PositiveInt = 128
+    keys: Width = Field(default=14, description="channels to which the features shrink for the attention layer")
+    attention_units: Width = Field(default=16, description="for each direction")
+    state_units: Width = 128
+    decoder_units: Width = 128
+    coverage: bool = Field(default=True, description="show the attention layer the sum of its maps, beside the last")
     conditioned: bool = Field(default=False, description="feed the previous character to the state")
-    truncation: PositiveInt = Field(default=30, description="characters through which gradients flow back")
-    ctc_weight: float = Field(default=1.0, ge=0, description="of a CTC loss along each line whose place is known")
-    guide_weight: float = Field(default=1.0, ge=0, description="of a loss that draws attention to where CTC reads")
-    max_pixels: PositiveInt = Field(default=1_000_000, description="of a prepared image; about 35 full lines")
+    truncation: Characters = Field(default=30, description="characters through which gradients flow back")
+    ctc_weight: float = Field(
+        default=1.0, ge=0, le=100, description="of a CTC loss along each line whose place is known"
+    )
+    guide_weight: float = Field(
+        default=1.0, ge=0, le=100, description="of a loss that draws attention to where CTC reads"
+    )
+    practice: Characters = Field(default=16, description="characters of a guided passage that attention has to find")
+    max_pixels: int = Field(default=1_000_000, ge=1, le=10**8, description="of a prepared image; about 35 full lines")
 
 
 class Memory(NamedTuple):
@@ -59,8 +69,18 @@ class Memory(NamedTuple):
 
 class State(NamedTuple):
     attention: Tensor  # (batch, places)
+    coverage: Tensor  # the sum of all maps so far
     hidden: Tensor
     cell: Tensor
+
+
+class Lesson(NamedTuple):
+    """Some successive steps of training."""
+
+    tokens: Tensor  # (batch, steps)
+    is_sought: np.ndarray  # (batch, steps): attention has to find this character, and is not led to it
+    due: Tensor  # (batch, steps, places): where attention belongs; zeros if that is unknown
+    astray: Tensor  # (batch, steps, places): ones where it does not
 
 
 def narrowest_paragraph(text: str, frame_width: int = FRAME_WIDTH) -> int:
@@ -71,7 +91,8 @@ class Decoder(nn.Module):
     def __init__(self, config: MdlstmAttentionConfig, tokens: int) -> None:
         super().__init__()
         features, units, state = config.encoder.features, config.attention_units, config.state_units
-        self.attend = MDLSTM(config.keys + 1, units)
+        self.sees_coverage = config.coverage
+        self.attend = MDLSTM(config.keys + 1 + config.coverage, units)
         self.context = nn.Linear(state, DIRECTIONS * GATES * units, bias=False)
         self.score = nn.Parameter(torch.randn(DIRECTIONS, units, 1) * (DIRECTIONS * units) ** -0.5)
         self.embedding = nn.Embedding(tokens, features) if config.conditioned else None
@@ -81,45 +102,46 @@ class Decoder(nn.Module):
 
     def begin(self, memory: Memory) -> State:
         zeros = memory.features.new_zeros(len(memory.features), self.state.hidden_size)
-        return State(torch.zeros_like(memory.padding), zeros, zeros)
+        nowhere = torch.zeros_like(memory.padding)
+        return State(nowhere, nowhere, zeros, zeros)
 
-    def look(self, memory: Memory, sizes: Sizes, state: State) -> Tensor:
+    def look(self, keys: Tensor, padding: Tensor, sizes: Sizes, state: State) -> Tensor:
         """Return the next attention map, (batch, places), as logarithms."""
-        looked = GAIN * state.attention.view(*memory.keys.shape[:3], 1)
+        # The last map alone has to be carried along a whole line to tell the next line from the one after it.
+        maps = [state.attention, state.coverage.clamp(max=1)][: 1 + self.sees_coverage]
+        looked = GAIN * torch.stack(maps, 2).unflatten(1, keys.shape[1:3])
         # The state is the same all over an image, so it enters as a bias and costs nothing for each place.
         context = self.context(state.hidden).unflatten(1, (DIRECTIONS, -1)).transpose(0, 1)
-        scans = self.attend.scan(torch.cat([memory.keys, looked], 3), sizes, context)
-        scores = torch.bmm(scans.flatten(1, 3), self.score).sum(0).view_as(memory.padding)
-        return torch.add(memory.padding, scores, alpha=GAIN).log_softmax(1)
+        scans = self.attend.scan(torch.cat([keys, looked], 3), sizes, context)
+        scores = torch.bmm(scans.flatten(1, 3), self.score).sum(0).view_as(padding)
+        return torch.add(padding, scores, alpha=GAIN).log_softmax(1)
 
     def advance(self, memory: Memory, attention: Tensor, state: State, tokens: Tensor) -> tuple[State, Tensor]:
         """Read what lies under the attention, and return the new state and what `logits` needs."""
         summary = torch.bmm(attention[:, None], memory.features)[:, 0]
         seen = torch.cat([summary, self.embedding(tokens)], 1) if self.embedding else summary
         hidden, cell = self.state(seen, (state.hidden, state.cell))
-        return State(attention, hidden, cell), torch.cat([hidden, summary], 1)
+        return State(attention, state.coverage + attention.detach(), hidden, cell), torch.cat([hidden, summary], 1)
 
-    def follow(
-        self,
-        memory: Memory,
-        sizes: Sizes,
-        state: State,
-        tokens: Tensor,
-        lengths: np.ndarray,
-        guidance: tuple[Tensor, Tensor] | None = None,
-    ) -> tuple[State, Tensor, Tensor]:
-        """Take a step for each column of tokens. Return the last state, and each step's logits and `look`."""
-        outputs, maps = [], []
-        for step, column in enumerate(tokens.unbind(1)):
-            maps.append(self.look(memory, sizes * (step < lengths)[:, None], state))
-            attention = _weights(maps[-1])
-            if guidance:
+    def follow(self, memory: Memory, sizes: Sizes, state: State, lesson: Lesson) -> tuple[State, Tensor, Tensor]:
+        """Return the last state, each step's logits, and the cross-entropy of attention against what is due."""
+        outputs, misses = [], memory.padding.new_zeros(())
+        for step, tokens in enumerate(lesson.tokens.unbind(1)):
+            due = lesson.due[:, step]
+            attention = F.normalize(due**SHARPNESS, p=1)
+            if len(seeking := np.flatnonzero(lesson.is_sought[:, step])):
+                rows = torch.from_numpy(seeking).to(due.device)
+                given = memory.keys, memory.padding, due, lesson.astray[:, step], attention, *state
+                keys, padding, due, astray, led, *own = (tensor.index_select(0, rows) for tensor in given)
+                logarithms = self.look(keys, padding, sizes[seeking], State(*own))
+                misses = misses - (due * logarithms).sum()
+                found = _weights(logarithms)
                 # Attention that is lost is put back, or none of the steps after it could teach anything.
-                due, astray = (tensor[:, step] for tensor in guidance)
-                attention = due.where((attention.detach() * astray).sum(1, keepdim=True) > LOST, attention)
-            state, output = self.advance(memory, attention, state, column)
+                is_lost = (found.detach() * astray).sum(1, keepdim=True) > LOST
+                attention = attention.index_copy(0, rows, led.where(is_lost, found))
+            state, output = self.advance(memory, attention, state, tokens)
             outputs.append(output)
-        return state, self.logits(torch.stack(outputs, 1)), torch.stack(maps, 1)
+        return state, self.logits(torch.stack(outputs, 1)), misses
 
     def logits(self, outputs: Tensor) -> Tensor:
         return self.output(self.hidden(outputs).tanh())
@@ -149,32 +171,29 @@ class MdlstmAttention(AttentionRecognizer):
         return Memory(features.flatten(1, 2), self.keys(features).float(), padding)
 
     def loss(self, batch: Batch) -> Loss:
-        from recognizer.models.mdlstm_guide import Guide, guide_along_lines  # compiled code; reading does without
+        from recognizer.models.mdlstm_guide import guide_along_lines, sought  # compiled code; reading does without
 
         config = self.config
         features, sizes = self.lines.encoder(batch.images)
-        guide: Guide | None = None
-        if config.ctc_weight or config.guide_weight:
-            guide = guide_along_lines(self.lines, features, sizes, batch, self.line_height)
+        guide = guide_along_lines(self.lines, features, sizes, batch, self.line_height)
+        if not config.guide_weight:
+            guide = replace(guide, rows=np.zeros_like(guide.rows))
         memory = self.remember(features, sizes)
         tokens, targets = self.tokens(batch.texts)
-        lengths = np.array([len(text) + 1 for text in batch.texts])
-        total = config.ctc_weight * guide.ctc_loss if guide else features.new_zeros((), dtype=torch.float32)
+        is_sought = sought(batch.texts, guide.rows.any((1, 2)), config.practice)
+        total = config.ctc_weight * guide.ctc_loss
         state = self.decoder.begin(memory)
         sources = [memory.features, memory.keys, *self.decoder.parameters()]
         with torch.autocast(self.device.type, enabled=False):
             for start in range(0, tokens.shape[1], config.truncation):
                 window = slice(start, start + config.truncation)
-                guidance = guide.maps(window) if guide and config.guide_weight else None
-                state, logits, maps = self.decoder.follow(
-                    memory, sizes, state, tokens[:, window], lengths - start, guidance
-                )
+                lesson = Lesson(tokens[:, window], is_sought[:, window], *guide.maps(window, self.device))
+                state, logits, misses = self.decoder.follow(memory, sizes, state, lesson)
                 part = F.cross_entropy(logits.mT, targets[:, window], ignore_index=IGNORED, reduction="sum")
-                if guidance:
-                    part = part - config.guide_weight * (guidance[0] * maps).sum()
+                part = part + config.guide_weight * misses
                 total = total + _without_graph(part, sources)
                 state = State(*(tensor.detach() for tensor in state))
-        return Loss(total, int(lengths.sum()))
+        return Loss(total, sum(len(text) + 1 for text in batch.texts))
 
     def start(self, images: Images, search: SearchConfig | None = None) -> Steps:
         features, sizes = self.lines.encoder(images)
@@ -185,12 +204,12 @@ class MdlstmAttention(AttentionRecognizer):
         return np.maximum(rows * columns // PLACES_PER_CHARACTER, columns).tolist()
 
     def attention(self, images: Images, text: str) -> Tensor:
-        features, sizes = self.lines.encoder(images)
-        memory, (tokens, _) = self.remember(features, sizes), self.tokens([text])
-        *_, maps = self.decoder.follow(memory, sizes, self.decoder.begin(memory), tokens, np.array([len(text) + 1]))
-        maps = _weights(maps[0, : len(text)]).unflatten(1, features.shape[1:3])
+        steps, maps = self.start(images), []
+        for token in self.tokens([text])[0][0, :-1]:
+            steps.step(token.view(1, 1))
+            maps.append(State(*steps.state).attention.view(Memory(*steps.memory[:-1]).keys.shape[1:3]))
         # The last row of places may reach below the image, so each row of pixels gets its own.
-        return maps.repeat_interleave(self.config.encoder.cell[0], 1)[:, : images.pixels.shape[2]]
+        return torch.stack(maps).repeat_interleave(self.config.encoder.cell[0], 1)[:, : images.pixels.shape[2]]
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         decoder = self.decoder
@@ -209,18 +228,18 @@ class DecoderSteps(Steps):
     def __init__(self, decoder: Decoder, memory: Memory, sizes: Sizes) -> None:
         self.decoder = decoder
         self.memory = [*memory, torch.from_numpy(sizes)]
-        self.state = [*decoder.begin(memory), torch.zeros_like(memory.padding)]
+        self.state = list(decoder.begin(memory))
 
     def step(self, tokens: Tensor) -> Tensor:
         copies = len(self.state[0]) // len(tokens)
-        *memory, sizes = (tensor.repeat_interleave(copies, 0) if copies > 1 else tensor for tensor in self.memory)
-        *earlier, coverage = self.state
-        attention = _weights(self.decoder.look(Memory(*memory), sizes.numpy(), State(*earlier)))
-        state, outputs = self.decoder.advance(Memory(*memory), attention, State(*earlier), tokens.flatten())
-        self.state = [*state, coverage + attention]
+        *parts, sizes = (tensor.repeat_interleave(copies, 0) if copies > 1 else tensor for tensor in self.memory)
+        memory, earlier = Memory(*parts), State(*self.state)
+        attention = _weights(self.decoder.look(memory.keys, memory.padding, sizes.numpy(), earlier))
+        state, outputs = self.decoder.advance(memory, attention, earlier, tokens.flatten())
+        self.state = list(state)
         log_probs = self.decoder.logits(outputs).log_softmax(1)
         # Attention that keeps coming back to one place is in a loop, and will write nothing new.
-        log_probs[(coverage * attention).sum(1) > REREAD, END + 1 :] = IMPOSSIBLE
+        log_probs[(earlier.coverage * attention).sum(1) > REREAD, END + 1 :] = IMPOSSIBLE
         return log_probs.unflatten(0, (len(tokens), -1)).expand(*tokens.shape, -1).clone()
 
     def keep(self, lines: Tensor | None, rows: Tensor) -> None:
@@ -239,6 +258,6 @@ def _without_graph(loss: Tensor, sources: Sequence[Tensor]) -> Tensor:
     """Return the loss with the same gradients, but worked out now, so that its steps need not stay in memory."""
     if not loss.requires_grad:
         return loss
-    gradients = torch.autograd.grad(loss, sources)
+    gradients = torch.autograd.grad(loss, sources, materialize_grads=True)
     linear = torch.stack([(source * gradient).sum() for source, gradient in zip(sources, gradients, strict=True)]).sum()
     return loss.detach() + (linear - linear.detach())

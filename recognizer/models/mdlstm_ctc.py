@@ -2,28 +2,30 @@
 
 import math
 from functools import partial
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import torch.nn.functional as F
-from pydantic import Field, PositiveInt
+from pydantic import Field
 from torch import Tensor, nn
 
 from recognizer.alphabet import Alphabet
 from recognizer.data.batch import Images
+from recognizer.limits import Width
 from recognizer.models.ctc import CtcRecognizer, narrowest_line
 from recognizer.models.mdlstm import DIRECTIONS, MDLSTM, Sizes, inside
 from synthgen.settings import Settings
 
-Stride = tuple[PositiveInt, PositiveInt]  # rows, columns
+Pixels = Annotated[int, Field(ge=1, le=16)]
+Stride = tuple[Pixels, Pixels]  # rows, columns
 
 
 class MdlstmEncoderConfig(Settings):
-    tile: Stride = Field(default=(2, 2), description="pixels that the first layer takes as one input")
-    units: tuple[PositiveInt, PositiveInt, PositiveInt] = Field(default=(4, 20, 100), description="for each direction")
-    channels: tuple[PositiveInt, PositiveInt] = Field(default=(12, 32), description="of the two convolutions")
-    strides: tuple[Stride, Stride] = Field(default=((2, 2), (4, 2)), description="and sizes of the two convolutions")
-    features: PositiveInt = 80
+    tile: Stride = Field(default=(4, 4), description="pixels that the first layer takes as one input")
+    units: tuple[Width, Width, Width] = Field(default=(32, 48, 96), description="for each direction")
+    channels: tuple[Width, Width] = Field(default=(64, 96), description="of the two convolutions")
+    strides: tuple[Stride, Stride] = Field(default=((2, 2), (2, 1)), description="and sizes of the two convolutions")
+    features: Width = 80
     normalise: bool = Field(default=True, description="a layer norm after each convolution")
     dropout: float = Field(default=0.0, ge=0, lt=1, description="after the last MDLSTM")
 

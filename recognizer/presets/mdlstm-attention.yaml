@@ -9,9 +9,9 @@ train:
     batch_size: 8
   curriculum:
     - {share: 0.1, words: true}
-    - {share: 0.15, lines: [1, 1]}
-    - {share: 0.25, lines: [2, 2]}
-    - {share: 0.5, lines: [1, 4]}
+    - {share: 0.1, lines: [1, 1]}
+    - {share: 0.1, lines: [2, 2]}
+    - {share: 0.7, lines: [1, 4]}
 # Laid over `train` when fine-tuning.
 finetune:
   optimizer:

@@ -20,7 +20,7 @@ from synthgen.settings import Settings
 
 
 class Stage(Settings):
-    share: float = Field(default=1.0, gt=0, description="of the run, relative to the other stages")
+    share: float = Field(default=1.0, gt=0, le=10**6, description="of the run, relative to the other stages")
     lines: tuple[LineCount, LineCount] = Field(default=(1, 1), description="the fewest and the most in a passage")
     words: bool = Field(default=False, description="single words, where the data says where they are")
 

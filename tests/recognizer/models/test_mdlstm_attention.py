@@ -8,8 +8,8 @@ from recognizer.alphabet import Alphabet
 from recognizer.data.batch import Batch, stack
 from recognizer.decoding.autoregressive import END, read
 from recognizer.models import mdlstm_attention
-from recognizer.models.mdlstm_attention import MdlstmAttention, MdlstmAttentionConfig
-from recognizer.models.mdlstm_guide import first_frames, guide_along_lines
+from recognizer.models.mdlstm_attention import Lesson, MdlstmAttention, MdlstmAttentionConfig
+from recognizer.models.mdlstm_guide import first_frames, guide_along_lines, sought
 
 CPU = torch.device("cpu")
 TEXTS, MIDDLES = ["ab a\nbb", "ba"], [[16.0, 44.0], []]
@@ -31,7 +31,7 @@ def gradients(network, batch):
 
 
 def test_a_batch_costs_what_its_paragraphs_do_alone():
-    network, shapes = new_network(conditioned=True, truncation=3), [(61, 70), (32, 45)]
+    network, shapes = new_network(conditioned=True, truncation=3, practice=4), [(61, 70), (32, 45)]
     together = network.loss(Batch(images(*shapes), TEXTS, MIDDLES)).total
     alone = [network.loss(Batch(images(shapes[i]), [TEXTS[i]], [MIDDLES[i]])).total for i in range(2)]
     torch.testing.assert_close(together, sum(alone))
@@ -57,8 +57,8 @@ def test_the_loss_survives_autocast_a_blank_label_and_unknown_places():
 def test_the_guide_runs_along_each_line_in_turn():
     network, batch = new_network(), Batch(images((61, 70), (61, 45)), [TEXTS[0], "a\nb"], MIDDLES)
     guide = guide_along_lines(network.lines, *network.lines.encoder(batch.images), batch, 32)
-    assert (guide.rows[0] @ (16 * torch.arange(4.0) + 8)).tolist() == [16] * 5 + [44] * 3
-    assert (guide.columns[0, :4].diff() > 0).all()
+    np.testing.assert_allclose(guide.rows[0], [[0.5, 0.5, 0, 0]] * 5 + [[0, 0, 0.9, 0.1]] * 3, atol=1e-6)
+    assert (np.diff(guide.columns[0, :4]) > 0).all()
     assert not guide.rows[1].any()
 
 
@@ -103,14 +103,35 @@ def test_decoding_takes_the_steps_that_training_does():
     assert network.attention(batch, TEXTS[0]).shape == (len(TEXTS[0]), 61, 96 // 8)
 
 
-@pytest.mark.parametrize("is_lost", [False, True])
-def test_only_attention_that_is_lost_is_put_back(is_lost):
+@pytest.mark.parametrize(("is_sought", "is_lost"), [(True, False), (True, True), (False, False)])
+def test_attention_is_led_unless_it_seeks_its_character_and_is_not_lost(is_sought, is_lost):
     network, batch = new_network(), images((32, 64))
     features, sizes = network.lines.encoder(batch)
     decoder, memory = network.decoder, network.remember(features, sizes)
-    due = torch.eye(16)[None, 5:6]
-    guidance = due, torch.full_like(due, is_lost)
-    state, _, maps = decoder.follow(memory, sizes, decoder.begin(memory), torch.tensor([[END]]), np.ones(1), guidance)
-    torch.testing.assert_close(
-        state.attention, (due if is_lost else (mdlstm_attention.SHARPNESS * maps).softmax(2))[:, 0]
-    )
+    due, start = torch.eye(16)[None, 5:6], decoder.begin(memory)
+    lesson = Lesson(torch.tensor([[END]]), np.array([[is_sought]]), due, torch.full_like(due, is_lost))
+    state, _, misses = decoder.follow(memory, sizes, start, lesson)
+    own = decoder.look(memory.keys, memory.padding, sizes, start)
+    expected = (mdlstm_attention.SHARPNESS * own).softmax(1) if is_sought and not is_lost else due[0]
+    torch.testing.assert_close(state.attention, expected)
+    torch.testing.assert_close(misses, -own[0, 5] * is_sought)
+
+
+def test_a_guided_passage_is_sought_at_every_line_start_and_few_other_places():
+    text = "\n".join(["a" * 42] * 12)
+    guided, unguided, short = sought([text, text, "ab"], np.array([True, False, True]), practice=16)
+    assert guided[::43].all()
+    assert 16 <= guided.sum() <= 16 + 12
+    assert unguided.all()
+    assert np.flatnonzero(short).tolist() == [0, 1, 2]
+
+
+@torch.inference_mode()
+@pytest.mark.parametrize("coverage", [False, True])
+def test_coverage_lets_attention_know_what_it_has_read(coverage):
+    network = new_network(coverage=coverage)
+    features, sizes = network.lines.encoder(images((64, 64)))
+    memory = network.remember(features, sizes)
+    fresh = network.decoder.begin(memory)
+    states = fresh, fresh._replace(coverage=(torch.arange(32.0) < 8).float()[None])
+    assert torch.equal(*(network.decoder.look(memory.keys, memory.padding, sizes, s) for s in states)) != coverage
