@@ -1,19 +1,17 @@
 """The pipeline's parameters: params.yaml, and the profile that it names."""
 
 import logging
-import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-import yaml
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from pipelines.studies.design import Recipe, load_design
 from synthgen.errors import UserError
 from synthgen.files import atomic_write, is_clutter, read_text, user_path
-from synthgen.settings import Settings, load_settings
+from synthgen.settings import Settings, load_settings, yaml_text
 
 log = logging.getLogger(__name__)
 
@@ -178,7 +176,7 @@ def configure(profile: str, iam: str, start: str = "", model: str = "") -> None:
     text = read_text(PARAMS)
     for key, given in params:
         value = given.as_posix() if isinstance(given, Path) else given
-        line = yaml.safe_dump({key: value}, allow_unicode=True, width=math.inf).strip()
+        line = yaml_text({key: value}).strip()
         if line not in text.splitlines():
             log.info("Setting `%s` in %s.", line, PARAMS)
             # Indented lines continue a long value, which DVC folds when it writes this file.

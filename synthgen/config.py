@@ -3,19 +3,17 @@
 import os
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from synthgen.paper import PaperRanges
-from synthgen.settings import Settings
+from synthgen.settings import Settings, Share
 from synthgen.text import TextConfig
 from synthgen.writer import WriterRanges
 
 
 def _as_names(value: Any) -> Any:
     """Take one path for a list of one, and a Path for its name."""
-    values = [value] if isinstance(value, str | os.PathLike) else () if value is None else value
-    if not isinstance(values, list | tuple):
-        return values
+    values = () if value is None else value if isinstance(value, list | tuple) else [value]
     return [os.fspath(name) if isinstance(name, os.PathLike) else name for name in values]
 
 
@@ -33,11 +31,20 @@ class GeneratorConfig(Settings):
     keep_lines: bool = False
     paragraph_lines: tuple[LineCount, LineCount] = (2, 6)
     page_lines: tuple[LineCount, LineCount] = (12, 28)
-    pen: float = Field(0.9, ge=0, le=1)  # share of samples written by the pen; the rest keep a font's own shapes
-    old_letters: float = Field(default=0.1, ge=0, le=1)  # share of samples in a fast, joined hand on thin paper
+    pen: Share = 0.9  # of samples written by the pen; the rest keep a font's own shapes
+    old_letters: Share = 0.1  # of samples in a fast, joined hand on thin paper
     text: TextConfig = TextConfig()
     writer: WriterRanges = WriterRanges()
     paper: PaperRanges = PaperRanges()
+
+    def without_paths(self) -> dict[str, Any]:
+        """Return the settings that stay the same when the corpus or the fonts are moved."""
+        return self.model_dump(exclude={"corpus", "fonts", "exclude_fonts"})
+
+    @field_validator("text", "writer", "paper", mode="before")
+    @classmethod
+    def _may_be_empty(cls, section: Any) -> Any:
+        return {} if section is None else section  # as when all its lines are commented out
 
     @model_validator(mode="after")
     def _counts_are_ordered(self) -> Self:

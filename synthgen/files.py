@@ -1,8 +1,8 @@
 """Finding, reading and safely writing files."""
 
-import codecs
 import glob
 import hashlib
+import io
 import json
 import os
 import re
@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import platformdirs
 
@@ -18,70 +18,36 @@ from synthgen.errors import UserError
 
 PARTIAL_SUFFIX = ".partial"
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "__pycache__"}
-_ENCODING_SAMPLE_BYTES = 1 << 20
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark it starts with
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_BLOCK_SIZE = 1 << 20
+_LEAST_CONFIDENCE = 0.15  # a few words fit many code pages, of which Windows-1252 is by far the commonest
 
 
 def read_text(path: str | Path) -> str:
     """Read a text file in any usual encoding, and return it in NFC with plain newlines."""
-    with open_text(path) as blocks:
-        return unicodedata.normalize("NFC", "".join(blocks))
+    return decode_text(Path(path).read_bytes(), path)
 
 
-@contextmanager
-def open_text(path: str | Path) -> Iterator[Iterator[str]]:
-    """Yield a text file's blocks, of bounded size and with plain newlines, whatever its encoding."""
-    path = Path(path)
-    encoding = _detect_encoding(path)
+def decode_text(data: bytes, path: str | Path) -> str:
+    return unicodedata.normalize("NFC", "".join(text_blocks(io.BytesIO(data), path)))
+
+
+def text_blocks(file: BinaryIO, path: str | Path) -> Iterator[str]:
+    """Yield a file's text in blocks of bounded size, with plain newlines, and close the file."""
+    # Plain ASCII fits every encoding, so the first block that holds anything else decides.
+    sample = next((data for data in iter(lambda: file.read(_BLOCK_SIZE), b"") if not data.isascii() or 0 in data), None)
+    file.seek(0)
     try:
-        with path.open(encoding=encoding) as file:
-            yield iter(lambda: file.read(_ENCODING_SAMPLE_BYTES), "")
+        with io.TextIOWrapper(file, _encoding(sample) if sample else "ascii") as text:
+            yield from iter(lambda: text.read(_BLOCK_SIZE), "")
     except UnicodeError:
-        raise UserError(f"{path} starts as {encoding} text but is damaged further on. Save it as UTF-8.") from None
+        raise UserError(f"{path} is not a text file, or is damaged. Save it as plain text, in UTF-8.") from None
 
 
-def _detect_encoding(path: Path) -> str:
-    with path.open("rb") as file:
-        sample = file.read(_ENCODING_SAMPLE_BYTES)
-        for mark, encoding in _BYTE_ORDER_MARKS:
-            if sample.startswith(mark):
-                return encoding
-        # Spaces and Latin letters give UTF-16 its zero bytes, all on one side.
-        even, odd = sample[::2].count(0), sample[1::2].count(0)
-        if abs(even - odd) > max(1, len(sample) / 20, (even + odd) / 2):
-            return "utf-16-be" if even > odd else "utf-16-le"
-        if even + odd > max(8, len(sample) / 1000):
-            raise UserError(f"{path} is not a text file. Save it as plain text, in UTF-8.")
-        # Plain ASCII fits every candidate, so judge by the first block that holds anything else.
-        while sample and sample.isascii():
-            sample = file.read(_ENCODING_SAMPLE_BYTES)
-        try:
-            codecs.getincrementaldecoder("utf-8")().decode(sample, final=not file.read(1))
-        except UnicodeDecodeError:
-            return _legacy_encoding(path, sample)
-    return "utf-8"
+def _encoding(sample: bytes) -> str:
+    import chardet
 
-
-def _legacy_encoding(path: Path, sample: bytes) -> str:
-    import charset_normalizer
-
-    # Statistics cannot tell the Latin code pages apart on short texts, and Windows-1252 is by far the commonest.
-    western = sample.decode("cp1252", errors="replace")
-    looks_foreign = len(re.findall(r"[^\x00-\x7f]", western)) > max(8, len(western) / 3)
-    # Where Polish and Czech code pages have letters, Windows-1252 has signs that never occur inside a word.
-    if not looks_foreign and not re.search(r"\ufffd|[^\W\d][³¹¿¥£¾][a-z]", western):
-        return "cp1252"
-    candidates = ["cp1250", "cp1251", "cp1252", "cp1253", "cp1255", "cp1256", "koi8_r", "shift_jis", "gb18030"]
-    match = charset_normalizer.from_bytes(sample, cp_isolation=candidates).best()
-    if match is None:
-        raise UserError(f"{path} is not text in a known encoding. Save it as plain text, in UTF-8.")
-    return match.encoding
+    guess = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(sample))
+    return "cp1252" if guess["confidence"] < _LEAST_CONFIDENCE else guess["encoding"] or "utf-8"
 
 
 @contextmanager
@@ -93,6 +59,10 @@ def atomic_write(path: str | Path) -> Iterator[Path]:
     try:
         yield temporary
         temporary.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(temporary)):  # a failed write names no file
+            error.filename = str(path)
+        raise
     finally:
         temporary.unlink(missing_ok=True)
 
@@ -136,7 +106,7 @@ def find_files(paths: Iterable[str | Path], suffixes: Collection[str]) -> list[P
     """
     endings = tuple(suffixes)
     found: list[Path] = []
-    for path in (user_path(path) for path in paths):
+    for path in map(user_path, paths):
         if path.is_dir():
             found += _walk(path, endings)
         elif path.exists():

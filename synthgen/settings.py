@@ -1,20 +1,40 @@
 """Typed settings, layered from files, mappings and KEY=VALUE overrides."""
 
+import io
+import reprlib
+import sys
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
+from ruamel.yaml.error import MarkedYAMLError
 
 from synthgen.errors import UserError
-from synthgen.files import read_text
+from synthgen.files import decode_text, user_path
+
+LARGEST_NUMBER = 10**9  # in any setting but a seed; most have a tighter limit of their own
+MOST_YAML_BYTES = 250_000
+MOST_YAML_VALUES = 100_000  # with aliases written out
+_FAULTS_SHOWN = 5
+
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Settings(BaseModel):
-    """Base of every config: immutable, and a misspelt key is an error."""
+    """Base of every config: immutable, and a misspelt key or an absurd number is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @field_validator("*")
+    @classmethod
+    def _is_not_absurd(cls, value: Any, info: ValidationInfo) -> Any:
+        for number in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(number, int | float) and abs(number) > LARGEST_NUMBER and info.field_name != "seed":
+                raise ValueError(f"the limit is {LARGEST_NUMBER:,}")
+        return value
 
 
 S = TypeVar("S", bound=Settings)
@@ -28,29 +48,59 @@ def load_settings(cls: type[S], *layers: str | Path | Mapping[str, Any], overrid
     try:
         return cls.model_validate(values)
     except ValidationError as error:
-        raise UserError(" ".join(_explain(cls, fault) for fault in error.errors())) from None
+        raise UserError(" ".join(_explain(cls, fault) for fault in error.errors()[:_FAULTS_SHOWN])) from None
 
 
 def read_yaml(path: Path) -> Mapping[str, Any]:
     """Read a YAML file of keys and values."""
-    try:
-        values = yaml.safe_load(read_text(path).expandtabs(2))
-    except yaml.YAMLError as error:
-        reason = " ".join(str(error).replace('in "<unicode string>",', "at").split())
-        raise UserError(f"{path} is not valid YAML: {reason}") from None
+    with user_path(path).open("rb") as file:
+        data = file.read(MOST_YAML_BYTES + 1)
+    if len(data) > MOST_YAML_BYTES:
+        raise UserError(f"{path} is over the limit of {MOST_YAML_BYTES:,} bytes for settings. Check the file's name.")
+    values = _parse_yaml(decode_text(data, path).expandtabs(2), str(path))
     if values is not None and not isinstance(values, Mapping):
         raise UserError(f"{path} does not hold settings. Write one `key: value` on each line.")
     return values or {}
+
+
+def yaml_text(values: Mapping[str, Any]) -> str:
+    """Write keys and values as YAML, with no line folded."""
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.default_flow_style, yaml.width = False, sys.maxsize
+    yaml.dump(values, text)
+    return text.getvalue()
+
+
+def _parse_yaml(text: str, source: str) -> Any:
+    # YAML 1.2, as DVC reads it: 010 is ten, 1e-3 is a number, and a key may not be set twice.
+    yaml = YAML(typ="safe", pure=True)
+    try:
+        root = yaml.compose(text)
+        if not _is_too_large(root):
+            return root and yaml.constructor.construct_document(root)
+    except MarkedYAMLError as error:
+        line = (error.problem_mark or error.context_mark).line + 1
+        raise UserError(f"{source} is not valid YAML: {error.problem or error.context}, on line {line}.") from None
+    except Exception as error:  # a date such as 2024-13-45, or nesting that is too deep, fails in Python's own words
+        raise UserError(f"{source} is not valid YAML: {' '.join(str(error).split())}.") from None
+    raise UserError(f"{source} is over the limit of {MOST_YAML_VALUES:,} values. Use fewer aliases.")
+
+
+def _is_too_large(root: Node) -> bool:
+    nodes = [root]
+    for node in nodes:  # the list grows as it is walked, by an alias's value at each use
+        if isinstance(node, MappingNode | SequenceNode):
+            nodes += chain(*node.value) if isinstance(node, MappingNode) else node.value
+        if len(nodes) > MOST_YAML_VALUES:
+            return True
+    return False
 
 
 def _parse_override(override: str) -> Mapping[str, Any]:
     key, equals, text = override.partition("=")
     if not key or not equals:
         raise UserError(f"The setting {override!r} is incomplete. Write it as KEY=VALUE.")
-    try:
-        value = yaml.safe_load(text)
-    except yaml.YAMLError:
-        raise UserError(f"The value in {override!r} is not valid YAML. Put it in quotes.") from None
+    value = _parse_yaml(text, f"The value of {key}")
     for name in reversed(key.strip().split(".")):
         value = {name: value}
     return value
@@ -79,4 +129,5 @@ def _explain(cls: type[Settings], fault: Mapping[str, Any]) -> str:
         return f"The setting {key} needs a value."
     if isinstance(fault["input"], Mapping):
         return f"{f'In the settings under {key}' if key else 'In the settings'}: {reason}."
-    return f"The setting {key} cannot be {fault['input']!r}: {reason[0].lower()}{reason[1:]}."
+    hint = " Put it in quotes." if fault["type"] == "string_type" else ""
+    return f"The setting {key} cannot be {reprlib.repr(fault['input'])}: {reason[0].lower()}{reason[1:]}.{hint}"

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate
 from random import Random
-from typing import Annotated
 
 import numpy as np
 from pydantic import Field
@@ -18,12 +17,10 @@ from synthgen.errors import UserError
 from synthgen.everyday import everyday_text
 from synthgen.invention import Inventor
 from synthgen.labels import JOINERS, clean_label
-from synthgen.settings import Settings
+from synthgen.settings import Settings, Share
 from synthgen.textstore import TextStore, cached_store
 
-Share = Annotated[float, Field(ge=0, le=1)]
-
-LONGEST_LABEL = 2000  # characters; an image much wider is beyond what OpenCV warps
+LONGEST_LABEL = 2000  # characters
 _PHRASES = ("numbers", "dates", "money", "names", "abbreviations")
 _EVEN_WEIGHT = 0.25  # of the lines are shared evenly between sources, the rest by the square root of their size
 _GOLDEN_STEP = 0x9E3779B97F4A7C15  # 2**64 / golden ratio: successive indices land as far apart as possible
@@ -39,7 +36,7 @@ class TextConfig(Settings):
     """Lengths are in characters. Each share is the chance that a line gets that treatment."""
 
     mean_length: int = Field(default=46, ge=1, le=500)  # of full lines; short ones bring the overall mean to about 43
-    length_spread: float = Field(default=0.27, ge=0, le=1)  # standard deviation, as a share of the mean
+    length_spread: Share = 0.27  # standard deviation, as a share of the mean
     short_lines: Share = 0.07  # a letter, a word or two
     sentence_starts: Share = 0.15
 
@@ -84,6 +81,8 @@ class TextSampler:
         weights = [_EVEN_WEIGHT / len(roots) + (1 - _EVEN_WEIGHT) * root / sum(roots) for root in roots]
         self._bounds = [0.0, *accumulate(weights[:-1]), 1.0]
         self._origin = Random(seed).getrandbits(64)
+        #: In characters: the longest line that is kept, or the mean of those that are cut.
+        self.full_length = max(source.longest_line for source in self._sources) if keep_lines else config.mean_length
 
     def line(self, index: int, rng: np.random.Generator) -> str:
         if self.keep_lines:
@@ -127,7 +126,7 @@ class TextSampler:
         size = 4 * (count * (length + _LONGEST_WORD) + _SENTENCE_REACH)  # UTF-8 has up to 4 bytes a character
         text = source.passage(int((position - low) / (high - low) * source.size), size)
         text = text[_start(text, source, random.random() < self.config.sentence_starts) :]
-        if source.name == BUILT_IN[0] and random.random() < self.config.everyday * self.config.invented:
+        if source.name == BUILT_IN and random.random() < self.config.everyday * self.config.invented:
             invented = everyday_text(count * length + 1, inventor.names or ["Anne"], random)
             text = f"{invented} {text}" if inventor.allowed.issuperset(invented) else text
         lines = []
@@ -216,7 +215,7 @@ def _drawable_part(source: TextStore, drawable: frozenset[str], keep_lines: bool
     """Return the source without the words, or with `keep_lines` the lines, that cannot be drawn."""
     if keep_lines and source.longest_line > LONGEST_LABEL:
         raise UserError(
-            f"{source.name} has a line of over {LONGEST_LABEL:,} characters, which is too long for one image. "
+            f"{source.name} has a line that is too long for one image: the limit is {LONGEST_LABEL:,} characters. "
             "Break it up, or leave out --keep-lines."
         )
     missing = "".join(sorted(set(source.characters) - drawable))

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Generic, TypeVar, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BeforeValidator, Field, create_model
+from pydantic import BeforeValidator, create_model
 
 from synthgen.chance import kernel, uniform
-from synthgen.settings import Settings
+from synthgen.settings import Settings, Share
 
 T = TypeVar("T", bound=tuple[float, ...])
 
@@ -22,7 +22,7 @@ class Range(Settings):
     low: float
     peak: float
     high: float
-    share: float = Field(1.0, ge=0, le=1)
+    share: Share = 1.0
 
 
 @dataclass(frozen=True)

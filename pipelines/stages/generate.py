@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from pipelines.job import Job
 from pipelines.stage import call
 from synthgen.files import atomic_write
+from synthgen.settings import yaml_text
 
 
 def run(job: Job, folder: Path) -> None:
@@ -15,7 +14,7 @@ def run(job: Job, folder: Path) -> None:
     settings: dict[str, Any] = profile.generate.settings | {"seed": profile.seed, "corpus": profile.corpus}
     settings["exclude_fonts"] = [*settings.get("exclude_fonts", ()), *profile.held_out_fonts]
     with atomic_write(job.generator) as temporary:
-        temporary.write_text(yaml.safe_dump(settings))
+        temporary.write_text(yaml_text(settings), encoding="utf-8")
     render = "synthgen", "render", "--config", job.generator
     call(*render, count=profile.generate.valid_lines, seed=profile.seed + 1, out=job.synthetic_valid)
     if profile.generate.lines:

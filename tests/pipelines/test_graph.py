@@ -3,12 +3,12 @@ import tomllib
 from pathlib import Path
 
 import pytest
-import yaml
 
 from pipelines.job import Profile
+from synthgen.settings import read_yaml
 
 ROOT = Path(__file__).parents[2]
-STAGES = yaml.safe_load((ROOT / "dvc.yaml").read_bytes())["stages"]
+STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
 AFTER_PRETRAINING = {"finetune", "evaluate", "fewshot", "report", "studies"}
 
 

@@ -9,7 +9,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import yaml
 
 from pipelines import stage
 from pipelines.job import PARAMS, PRESETS, PROFILES, load_job
@@ -21,6 +20,7 @@ from recognizer.evaluation.tables import STAND_IN_NOTICE
 from recognizer.formats import read_dataset
 from synthgen import Generator
 from synthgen.errors import UserError
+from synthgen.settings import read_yaml, yaml_text
 from synthgen.shards import Row, encode_png, write_dataset
 
 ROOT = Path(__file__).parents[2]
@@ -51,14 +51,14 @@ def run_here(command, stdout):
 
 
 def job_with(control):
-    profile = yaml.safe_load((ROOT / PROFILES / "quick.yaml").read_bytes())
+    profile = read_yaml(ROOT / PROFILES / "quick.yaml")
     network = {"channels": [4, 4, 4], "features": 8, "mixers": 1}
     profile |= {
         "device": "cpu",
         "pretrain": {"steps": 1, "settings": QUICK | {"network": network}},
         "studies": {"small": {"few": {"steps": 4, "settings": QUICK}, "control": {"settings": QUICK | control}}},
     }
-    (PROFILES / "quick.yaml").write_text(yaml.safe_dump(profile))
+    (PROFILES / "quick.yaml").write_text(yaml_text(profile))
     return load_job()
 
 

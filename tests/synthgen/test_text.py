@@ -1,5 +1,6 @@
 import re
 import string
+import unicodedata
 from collections import Counter
 from itertools import product
 
@@ -79,7 +80,7 @@ def test_any_wrapping_gives_the_same_running_text(write, words_a_line):
 
 
 def test_a_line_longer_than_a_block_keeps_its_words(write, monkeypatch):
-    monkeypatch.setattr("synthgen.files._ENCODING_SAMPLE_BYTES", 101)
+    monkeypatch.setattr("synthgen.files._BLOCK_SIZE", 101)
     monkeypatch.setattr(corpus_module, "_LONGEST_STORED_LINE", 200)
     corpus = load_corpus([write(" ".join(WORDS))])
     assert corpus.sources[0].longest_line < 400
@@ -110,6 +111,15 @@ def test_kept_lines_are_exact_and_come_round_again(write):
     first, second = write("a\\b <c>\r\n\r\n \t\n“x”\tcafe\u0301\n\u200b\n"), write("=1+1", "second.txt")
     lines = sample([first, second], 6, TextConfig(), LATIN | set("“”"), keep_lines=True)
     assert lines == ["a\\b <c>", "“x” café", "=1+1"] * 2
+
+
+@pytest.mark.parametrize(
+    ("encoding", "form"), [("utf-8", "NFD"), ("utf-8-sig", "NFC"), ("utf-16", "NFD"), ("cp1252", "NFC")]
+)
+def test_a_corpus_gives_the_same_labels_however_it_is_saved(write, encoding, form):
+    labels, path = ["Crème brûlée, 3 €", "Größe"], write("")
+    path.write_bytes(unicodedata.normalize(form, "\r\n".join(labels)).encode(encoding))
+    assert sample([path], 2, keep_lines=True) == labels
 
 
 def test_undrawable_text_is_skipped_and_counted(write):
