@@ -46,7 +46,7 @@ def claim_output(
             "Pass --restart to replace it, or choose another --out."
         )
     else:
-        return claim["finished"] and all(any(folder.glob(pattern)) for pattern in claim["results"])
+        return claim["finished"] and all(any(folder.glob(pattern)) for pattern in claim.get("results", ()))
     write_json(folder / CLAIM, {"kind": kind, "settings": settings, "outputs": list(outputs), "finished": False})
     return False
 
@@ -63,17 +63,29 @@ def mark_finished(folder: Path, scratch: Sequence[str] = ()) -> None:
 
 def _read_claim(folder: Path) -> dict[str, Any] | None:
     try:
-        return json.loads((folder / CLAIM).read_bytes())
+        claim = json.loads((folder / CLAIM).read_bytes())
     except FileNotFoundError:
         return None
     except ValueError:
-        raise UserError(f"{folder / CLAIM} is damaged. Delete the folder, or choose another --out.") from None
+        claim = None
+    match claim:
+        case {"kind": str(), "settings": dict(), "outputs": list(outputs), "finished": bool()}:
+            if all(map(_stays_inside, [*outputs, *claim.get("results", ())])):
+                return claim
+    raise UserError(f"{folder / CLAIM} is damaged. Delete the folder, or choose another --out.")
+
+
+def _stays_inside(pattern: object) -> bool:
+    path = Path(pattern if isinstance(pattern, str) else "")
+    return bool(path.name) and not path.anchor and ".." not in path.parts
 
 
 def _delete(folder: Path, patterns: Sequence[str]) -> None:
     for pattern in patterns:
         for path in folder.glob(pattern):
             if is_clutter(path.name) and not pattern.startswith("."):
+                continue
+            if not path.parent.resolve().is_relative_to(folder.resolve()):  # reached through a link
                 continue
             if path.is_dir() and not path.is_symlink():
                 shutil.rmtree(path)

@@ -3,19 +3,22 @@
 import hashlib
 import json
 import logging
+import math
 import os
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import accumulate, chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import cv2
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic import BaseModel, Field
 
 from synthgen.errors import UserError
 from synthgen.files import atomic_write, digest, json_line, write_json
@@ -91,7 +94,12 @@ def write_shard(path: Path, rows: Iterable[Row]) -> None:
     with (
         atomic_write(path) as temporary,
         pq.ParquetWriter(
-            temporary, _SCHEMA, compression=compression, use_dictionary=False, write_statistics=False
+            temporary,
+            _SCHEMA,
+            compression=compression,
+            use_dictionary=False,
+            write_statistics=False,
+            write_page_checksum=True,
         ) as writer,
     ):
         while group := list(islice(rows, GROUP_ROWS)):
@@ -120,8 +128,8 @@ def write_manifest(folder: Path, names: Sequence[str], info: Mapping[str, Any]) 
     """Declare the named shards a finished dataset."""
     shards = []
     for name in names:
-        footer = _open(folder / name).metadata
-        shards.append({"file": name, "rows": footer.num_rows, "digest": footer.metadata[b"digest"].decode()})
+        with _reading(folder / name):
+            shards.append({"file": name, **_footer(pq.read_metadata(folder / name))})
     manifest = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
@@ -138,40 +146,53 @@ def is_dataset(folder: Path) -> bool:
     return any(folder.glob(OUTPUTS[1]))
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
-    """Return the manifest: `rows`, `fingerprint` (of the content), `info` and `shards`."""
+class _ShardEntry(BaseModel):
+    file: str = Field(pattern=r"^shard-[0-9]{5,9}\.parquet$")  # so that it cannot lead out of the folder
+    rows: int = Field(ge=0, lt=2**31)
+    digest: str
+
+
+class _Manifest(BaseModel):
+    format: Literal["synthgen-shards"]
+    version: int
+    fingerprint: str  # of the content
+    info: dict[str, Any]
+    shards: list[_ShardEntry]
+
+
+def _read_manifest(folder: Path) -> _Manifest:
     path = folder / MANIFEST
     if not path.is_file():
         raise UserError(f"{folder} has no {MANIFEST}, so it is unfinished. Run the command that wrote it again.")
     try:
-        manifest = json.loads(path.read_bytes())
-    except ValueError:
-        manifest = None
-    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
-        raise UserError(f"{path} is not a dataset's manifest. Render or import the dataset again.")
-    if manifest["version"] != FORMAT_VERSION:
-        raise UserError(
-            f"{folder} is in format version {manifest['version']}, and this release reads version {FORMAT_VERSION}. "
-            "Upgrade, or render or import the dataset again."
-        )
-    for shard in manifest["shards"]:
-        if not (folder / shard["file"]).is_file():
-            raise UserError(f"{folder} has lost {shard['file']}. Restore it, or render or import the dataset again.")
+        values = json.loads(path.read_bytes())
+        # Before the other keys, which a later version may change.
+        if values["version"] != FORMAT_VERSION:
+            raise UserError(
+                f"{folder} is in format version {values['version']}, and this release reads version {FORMAT_VERSION}. "
+                "Upgrade, or render or import the dataset again."
+            )
+        manifest = _Manifest.model_validate(values)
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise UserError(f"{path} is not a dataset's manifest. Render or import the dataset again.") from None
+    for shard in manifest.shards:
+        if not (folder / shard.file).is_file():
+            raise UserError(f"{folder} has lost {shard.file}. Restore it, or render or import the dataset again.")
     return manifest
 
 
 class Shards:
     """Random access to a dataset's rows, in bounded memory. Cheap to pickle, and safe to use after a fork."""
 
-    def __init__(self, folder: Path) -> None:
-        manifest = read_manifest(folder)
-        self.folder = folder.resolve()
-        self.info: dict[str, Any] = manifest["info"]
-        self.fingerprint: str = manifest["fingerprint"]
-        self._files = [str(self.folder / shard["file"]) for shard in manifest["shards"]]
-        self._starts = [0, *accumulate(shard["rows"] for shard in manifest["shards"])]
-        if len(self) < self.info.get("count", 0):
-            log.warning("%s is a part: it holds %d of %d samples.", folder, len(self), self.info["count"])
+    def __init__(self, folder: str | Path) -> None:
+        manifest = _read_manifest(Path(folder))
+        self.folder = Path(folder).resolve()
+        self.info = manifest.info
+        self.fingerprint = manifest.fingerprint
+        self._shards = [_Shard(str(self.folder / entry.file), entry.rows, entry.digest) for entry in manifest.shards]
+        self._starts = [0, *accumulate(shard.rows for shard in self._shards)]
+        if isinstance(count := self.info.get("count"), int) and len(self) < count:
+            log.warning("%s is a part: it holds %d of %d samples.", folder, len(self), count)
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -181,9 +202,9 @@ class Shards:
         return _to_row(group.slice(offset, 1).to_pylist()[0])
 
     def __iter__(self) -> Iterator[Row]:
-        for file in self._files:
-            for batch in _open(file).iter_batches(GROUP_ROWS, use_threads=False):
-                yield from map(_to_row, batch.to_pylist())
+        for shard in self._shards:
+            for group in shard.groups:
+                yield from map(_to_row, _read_group(shard, group, None).to_pylist())
 
     def image(self, index: int) -> bytes:
         """Return one row's encoded image, reading no other column."""
@@ -192,34 +213,65 @@ class Shards:
 
     def column(self, name: str) -> Iterator[Any]:
         """Yield every row's `id`, `text`, `split` or `metadata`, reading no image."""
-        for file in self._files:
-            values = _open(file).read([name], use_threads=False)[0].to_pylist()
+        for shard in self._shards:
+            values = shard.read(shard.groups, (name,))[0].to_pylist()
             yield from map(json.loads, values) if name == "metadata" else values
 
     def _locate(self, index: int, columns: tuple[str, ...] | None) -> tuple[pa.Table, int]:
         index = range(len(self))[index]
-        shard = bisect_right(self._starts, index) - 1
-        group, offset = divmod(index - self._starts[shard], GROUP_ROWS)
-        return _read_group(self._files[shard], self.fingerprint, group, columns), offset
+        number = bisect_right(self._starts, index) - 1
+        group, offset = divmod(index - self._starts[number], GROUP_ROWS)
+        return _read_group(self._shards[number], group, columns), offset
+
+
+class _Shard(NamedTuple):
+    """A file, and what the manifest says of it."""
+
+    path: str
+    rows: int
+    digest: str
+
+    @property
+    def groups(self) -> range:
+        return range(math.ceil(self.rows / GROUP_ROWS))
+
+    def read(self, groups: range, columns: tuple[str, ...] | None) -> pa.Table:
+        with _reading(self.path):
+            table = _open(self, os.getpid()).read_row_groups(groups, columns, use_threads=False)
+            if len(table) != min(groups.stop * GROUP_ROWS, self.rows) - groups.start * GROUP_ROWS:
+                raise ValueError("rows are missing")
+            return table
+
+
+@lru_cache(2)
+def _read_group(shard: _Shard, group: int, columns: tuple[str, ...] | None) -> pa.Table:
+    return shard.read(range(group, group + 1), columns)
+
+
+@lru_cache(_OPEN_SHARDS)
+def _open(shard: _Shard, process: int) -> pq.ParquetFile:
+    # One handle a process, so that a forked child does not share its parent's.
+    file = pq.ParquetFile(shard.path, pre_buffer=False, page_checksum_verification=True)
+    if _footer(file.metadata) != {"rows": shard.rows, "digest": shard.digest} or file.schema_arrow != _SCHEMA:
+        raise ValueError("it is not the shard that the manifest lists")
+    return file
+
+
+def _footer(metadata: pq.FileMetaData) -> dict[str, Any]:
+    return {"rows": metadata.num_rows, "digest": (metadata.metadata or {}).get(b"digest", b"").decode()}
 
 
 def _to_row(values: dict[str, Any]) -> Row:
     return Row(values["id"], values["image"]["bytes"], values["text"], values["split"], json.loads(values["metadata"]))
 
 
-def _open(path: str | Path) -> pq.ParquetFile:
+@contextmanager
+def _reading(path: str | Path) -> Iterator[None]:
     try:
-        return pq.ParquetFile(path, pre_buffer=False)
-    except pa.ArrowInvalid:
-        raise UserError(f"{path} is damaged. Delete it, then render or import the dataset again.") from None
-
-
-@lru_cache(_OPEN_SHARDS)
-def _open_cached(path: str, fingerprint: str, process: int) -> pq.ParquetFile:
-    # The extra keys keep a rewritten dataset, or a forked child, from using a stale handle.
-    return _open(path)
-
-
-@lru_cache(2)
-def _read_group(path: str, fingerprint: str, group: int, columns: tuple[str, ...] | None) -> pa.Table:
-    return _open_cached(path, fingerprint, os.getpid()).read_row_group(group, columns, use_threads=False)
+        yield
+    except (pa.ArrowException, OSError, ValueError, IndexError) as error:
+        # Arrow reports damage as an OSError with no number. One with a number is the system's fault.
+        if getattr(error, "errno", None) or isinstance(error, MemoryError):
+            raise
+        cause = " ".join(str(error).split())
+        raise UserError(f"{path} is damaged ({cause}). Delete it, then render or import the dataset again.") from None

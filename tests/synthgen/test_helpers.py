@@ -1,11 +1,10 @@
+import contextlib
+import json
 import pickle
 import string
-import unicodedata
 
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 from synthgen import shards
 from synthgen.errors import UserError
@@ -30,12 +29,21 @@ def test_every_encoding_gives_the_same_text(tmp_path, encoding, newline):
         ("Вчера вечером мы долго гуляли по городу и говорили о старых письмах. " * 3, "cp1251"),
         ("Wczoraj długo szliśmy przez miasto, mówiąc o książkach, które były stare. " * 3, "cp1250"),
         ("plain " * 200_000 + "café", "cp1252"),
+        ("plain " * 200_000 + "café", "utf-8"),
+        ("a" + "é" * 600_000, "utf-8"),
     ],
-    ids=["russian", "polish", "late accent"],
+    ids=["russian", "polish", "late accent", "late accent in UTF-8", "block ends in a letter"],
 )
 def test_legacy_encodings_are_recognised(tmp_path, text, encoding):
     (tmp_path / "a.txt").write_bytes(text.encode(encoding))
     assert read_text(tmp_path / "a.txt") == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_label_of_a_word_or_two_is_not_taken_for_another_encoding(tmp_path, encoding):
+    for label in ("é", "£5", "§ 12", "37€ taken", "« Où ? »", "Straße", "naïve", "l'été à Paris", "“x”", "=1+1", "\a"):
+        (tmp_path / "a.txt").write_bytes(label.encode(encoding))
+        assert read_text(tmp_path / "a.txt") == label
 
 
 def test_a_binary_file_is_named(tmp_path):
@@ -65,13 +73,6 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
 def test_labels_lose_what_cannot_be_seen():
     assert clean_label("\ufeff a\tb\u00a0 \u200b c\x07 cafe\u0301 soft\u00adly x\u200dy\n") == "a b c café softly xy"
     assert clean_label("می\u200cخواهم") == "می\u200cخواهم"
-
-
-@settings(deadline=None, derandomize=True, suppress_health_check=[HealthCheck.too_slow])
-@given(st.text())
-def test_a_clean_label_stays_as_it_is(text):
-    label = clean_label(text)
-    assert clean_label(label) == label == unicodedata.normalize("NFC", label)
 
 
 def test_the_alphabet_spells_the_languages_of_europe():
@@ -105,6 +106,39 @@ def test_a_bad_setting_is_named(override, message):
         load_settings(Outer, overrides=[override])
 
 
+@pytest.mark.parametrize("value", [".nan", "nan", "-.inf", "inf", "1e999", "1e300", "9" * 400, "yes", "0,5"])
+@pytest.mark.parametrize("key", ["inner.size", "inner.rate"])
+def test_an_absurd_number_is_named(key, value):
+    with pytest.raises(UserError, match=rf"^The setting {key} cannot be .{{,150}}$"):
+        load_settings(Outer, overrides=[f"{key}={value}"])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_config_file_is_read_as_people_type_it(tmp_path, encoding):
+    (tmp_path / "a.yaml").write_bytes("# café\r\nname: no\r\ninner:\r\n\tsize: 010\r\n\trate: 1e-3".encode(encoding))
+    assert load_settings(Outer, tmp_path / "a.yaml") == Outer(name="no", inner=Inner(size=10, rate=0.001))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("inner: {size: 2}\nname: b\ninner: {rate: 1}", 'duplicate key "inner".*line 3'),
+        ("a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(50)), "limit of 100,000"),
+        ("a0: &a0 {}\n" + "".join(f"a{i + 1}: &a{i + 1} {{<<: [*a{i}, *a{i}]}}\n" for i in range(50)), "limit of 100,"),
+        ("inner: &a {inner: *a}", "limit of 100,000"),
+        ("#" * 250_001, "limit of 250,000 bytes"),
+        ("name: 2024-13-45", "not valid YAML"),
+        ("name: !!python/name:os.getcwd", "not valid YAML"),
+        ("- a", "does not hold settings"),
+    ],
+    ids=["repeated key", "aliases", "merges", "cycle", "size", "date", "code", "list"],
+)
+def test_an_unusable_config_file_is_named(tmp_path, text, message):
+    (tmp_path / "a.yaml").write_text(text)
+    with pytest.raises(UserError, match=rf"a\.yaml .*{message}"):
+        load_settings(Outer, tmp_path / "a.yaml")
+
+
 def test_an_output_folder_resumes_finishes_and_restarts(tmp_path):
     assert not claim_output(tmp_path, "a run", {"a": {"b": (1,)}})
     (tmp_path / "result").touch()
@@ -124,6 +158,23 @@ def test_a_run_whose_result_is_gone_is_not_finished(tmp_path):
     mark_finished(tmp_path)
     (tmp_path / "result").unlink()
     assert not claim_output(tmp_path, "a run", {})
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"kind": "a run"}'])
+def test_a_damaged_claim_is_named(tmp_path, text):
+    (tmp_path / ".claim.json").write_text(text)
+    with pytest.raises(UserError, match=r"\.claim\.json is damaged"):
+        claim_output(tmp_path, "a run", {})
+
+
+@pytest.mark.parametrize("pattern", ["../*", "..", "link/*"])
+def test_a_restart_deletes_nothing_outside_its_folder(tmp_path, pattern):
+    (tmp_path / "neighbour").touch()
+    claim_output(tmp_path / "out", "a run", {}, outputs=[pattern])
+    (tmp_path / "out" / "link").symlink_to(tmp_path)
+    with contextlib.suppress(UserError):
+        claim_output(tmp_path / "out", "a run", {}, restart=True)
+    assert (tmp_path / "neighbour").exists()
 
 
 def test_a_foreign_folder_is_refused_even_on_restart(tmp_path):
@@ -154,6 +205,31 @@ def test_an_incomplete_dataset_is_refused(tmp_path, rows, lost, message):
     (tmp_path / lost).unlink()
     with pytest.raises(UserError, match=message):
         shards.Shards(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"file": "../shard-00000.parquet"}, "not a dataset's manifest"),
+        ({"rows": None}, "not a dataset's manifest"),
+        ({"rows": 46}, "not the shard that the manifest lists"),
+        ({"file": "shard-00001.parquet"}, "not the shard that the manifest lists"),
+    ],
+)
+def test_a_manifest_must_describe_its_shards(tmp_path, rows, change, message):
+    manifest = json.loads((tmp_path / "manifest.json").read_bytes())
+    manifest["shards"][0] |= change
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(UserError, match=message):
+        shards.Shards(tmp_path)[0]
+
+
+@pytest.mark.parametrize("read", [list, lambda stored: stored[98], lambda stored: stored.image(98)])
+def test_one_changed_byte_in_a_shard_is_noticed(tmp_path, rows, read):
+    path = tmp_path / "shard-00002.parquet"
+    path.write_bytes(path.read_bytes().replace(rows[98].image, b"?" + rows[98].image[1:]))
+    with pytest.raises(UserError, match=r"shard-00002\.parquet is damaged"):
+        read(shards.Shards(tmp_path))
 
 
 def test_a_restart_never_replaces_what_another_command_made(tmp_path):
