@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from synthgen.errors import UserError
 from synthgen.files import digest
 from synthgen.fonts import Font, load_fonts
 from synthgen.ink import draw_marks, fill_outlines, outline_path, pen_marks, subdivide
-from synthgen.page import Layout, lay_out, neighbour_shifts, rules, stray_marks, with_baseline
+from synthgen.page import MOST_PIXELS, Layout, lay_out, neighbour_shifts, rule_marks, stray_marks, with_baseline
 from synthgen.paper import Paper, scan
 from synthgen.pen import aim_line, follow
 from synthgen.settings import load_settings
@@ -31,7 +31,8 @@ from synthgen.types import Floats, GreyImage
 from synthgen.writer import Writer
 
 _SMOOTH_X_HEIGHT = 24  # pixels; above it, the corners between path samples would show
-_MOST_PIXELS = 250_000_000  # drawing takes up to 13 bytes each
+_CHARACTER_AREA = 1 / 3  # of a typical one with the paper around it, in squares of the line height
+_MOST_AHEAD = {"word": 64, "line": 64}  # samples whose paths are written together
 # Modules that cannot change a sample, so that a new release of them lets a long run resume.
 _NOT_DRAWING = {"cli", "console", "errors", "export", "files", "font_report", "output", "preview", "render", "shards"}
 # Independent branches of a sample's key.
@@ -57,6 +58,17 @@ class Sample:
         return {**method, "x_height": round(self._layout.x_height, 1), "lines": lines}
 
 
+class _Plan(NamedTuple):
+    """All that is chosen for a sample before the writing starts."""
+
+    text: str
+    words: list[int]  # in each line
+    writer: Writer
+    paper: Paper
+    fonts: list[Font]  # none where the pen writes it
+    key: int
+
+
 class Generator:
     """An endless sequence of handwriting samples.
 
@@ -71,6 +83,7 @@ class Generator:
         corpus = load_corpus(self.config.corpus)
         drawable = frozenset(" ").union(*(font.characters for font in self._fonts))
         self._text = TextSampler(corpus, self.config.text, drawable, self.config.keep_lines, self.config.seed)
+        self._check_size()
         self._writers = {old: TraitSampler(Writer, self.config.writer, old) for old in (False, True)}
         self._papers = {old: TraitSampler(Paper, self.config.paper, old) for old in (False, True)}
         self._repertoire = None
@@ -79,9 +92,10 @@ class Generator:
             mixable = [font for font in self._fonts if font.style != "secretary"]
             # Whoever names fonts wants those letters and no others.
             self._repertoire = Repertoire(mixable, self.alphabet, built_in_letters=not self.config.fonts)
-        settings = self.config.model_dump(exclude={"corpus", "fonts", "exclude_fonts"})
-        fonts = [font.digest for font in self._fonts]
+        settings, fonts = self.config.without_paths(), [font.digest for font in self._fonts]
         self.fingerprint = digest(settings, corpus.digest, fonts, bool(self.config.fonts), _drawing_code())
+        self._written = range(-2, -1)
+        self._ahead: dict[int, tuple[_Plan, Layout]] = {}
 
     def __reduce__(self) -> tuple[type["Generator"], tuple[GeneratorConfig]]:
         return type(self), (self.config,)
@@ -98,9 +112,26 @@ class Generator:
 
     def text(self, index: int) -> str:
         """Return a sample's label without drawing it."""
-        return "\n".join(self._start(index)[0])
+        return "\n".join(self._start(operator.index(index))[0])
 
     def __getitem__(self, index: int) -> Sample:
+        plan, layout = self._ahead.pop(index, None) or self._write_ahead(operator.index(index))
+        image = scan(self._ink(plan, layout), plan.paper, layout.x_height, fork(plan.key, _SCAN))
+        return Sample(image, plan.text, plan.writer, plan.fonts[0].name if plan.fonts else None, layout)
+
+    def _write_ahead(self, index: int) -> tuple[_Plan, Layout]:
+        """Write the paths of a sample and, for a caller who goes in order, of the next ones too.
+
+        Each step is much quicker for several samples in a row, because its code stays in the processor's caches.
+        """
+        count = 2 * len(self._written) if index == self._written.stop else 1
+        self._written = indices = range(index, index + min(count, _MOST_AHEAD.get(self.config.unit, 1)))
+        plans = list(map(self._plan, indices))
+        first, *others = zip(plans, map(self._lay_out, plans), strict=True)
+        self._ahead = dict(zip(indices[1:], others, strict=True))
+        return first
+
+    def _plan(self, index: int) -> _Plan:
         lines, rng = self._start(index)
         key = rng.bit_generator.random_raw() >> 1
         old = uniform(key, _AGE) < self.config.old_letters
@@ -110,21 +141,29 @@ class Generator:
             writer = writer._replace(forgetting=0.0)
         if paper.specks and not all(map(suits_pen, filter(str.isalpha, text))):
             paper = paper._replace(specks=0.0)  # in Arabic, Hebrew or Devanagari, one more dot changes the text
-        fonts = self._fonts_for(lines, key)
+        return _Plan(text, words, writer, paper, self._fonts_for(lines, key), key)
+
+    def _lay_out(self, plan: _Plan) -> Layout:
+        text, words, writer, _, fonts, key = plan
         paths = []
-        for row, line in enumerate(lines):
+        for row, line in enumerate(text.split("\n")):
             line_key = fork(key, _FIRST_LINE + row)
             path = with_baseline(self._write(line, fonts, writer, fork(key, _HAND), line_key), words[row])
             distort(path, writer, fork(line_key, -1))
             paths.append(path)
-        right_aligned = len(lines) > 1 and _reads_leftward(text)
-        layout = lay_out(paths, self.config.unit, self.config.height, writer, right_aligned, fork(key, _LAYOUT))
-        canvas = self._ink(layout, words, bool(fonts), writer, paper, key)
-        image = scan(canvas, paper, layout.x_height, fork(key, _SCAN))
-        return Sample(image, text, writer, fonts[0].name if fonts else None, layout)
+        right_aligned = len(paths) > 1 and _reads_leftward(text)
+        return lay_out(paths, self.config.unit, self.config.height, writer, right_aligned, fork(key, _LAYOUT))
+
+    def _check_size(self) -> None:
+        config = self.config
+        lines = {"paragraph": config.paragraph_lines[1], "page": config.page_lines[1]}.get(config.unit, 1)
+        if lines * self._text.full_length * _CHARACTER_AREA * config.height**2 > MOST_PIXELS:
+            raise UserError(
+                f"A {config.unit} of {lines * self._text.full_length:,} characters at height {config.height} is over "
+                f"the limit of {MOST_PIXELS:,} pixels. Lower --height, or use fewer or shorter lines."
+            )
 
     def _start(self, index: int) -> tuple[Sequence[str], np.random.Generator]:
-        index = operator.index(index)
         if index < 0:
             raise IndexError("A generator has no last sample, so an index cannot be negative.")
         config = self.config
@@ -155,29 +194,27 @@ class Generator:
             return outline_path(outlines.points, outlines.starts, outlines.words)
         return follow(aim_line(self._repertoire.encode(line), self._repertoire.atlas, writer, hand, key), writer)
 
-    def _ink(self, layout: Layout, words: list[int], outlined: bool, writer: Writer, paper: Paper, key: int) -> Floats:
-        if layout.height * layout.width > _MOST_PIXELS:
-            raise UserError(
-                f"A {self.config.unit} would be {layout.width:,} by {layout.height:,} pixels, too many to draw. "
-                "Lower --height, or use fewer or shorter lines."
-            )
-        canvas = np.zeros((layout.height, layout.width), np.float32)
-        if outlined:
-            fill_outlines(canvas, np.concatenate(layout.paths))
+    def _ink(self, plan: _Plan, layout: Layout) -> Floats:
+        _, words, writer, paper, fonts, key = plan
+        canvas, x_height = np.zeros((layout.height, layout.width), np.float32), layout.x_height
+        whole = np.concatenate(layout.paths) if len(words) > 1 else layout.paths[0]
+        if fonts:
+            fill_outlines(canvas, whole)
         else:
-            marks = pen_marks(np.concatenate(layout.paths), writer, layout.x_height, fork(key, _PRESSURE))
-            for _ in range(int(layout.x_height / _SMOOTH_X_HEIGHT).bit_length()):
+            marks = pen_marks(whole, writer, x_height, fork(key, _PRESSURE))
+            for _ in range(int(x_height / _SMOOTH_X_HEIGHT).bit_length()):
                 marks = subdivide(marks)
             draw_marks(canvas, marks, 0.0, 0.0)
             if paper.neighbours and self.config.unit in ("line", "word"):
                 for shift in neighbour_shifts(layout, words[0], paper.neighbours, fork(key, _NEIGHBOURS)):
                     draw_marks(canvas, marks, *shift)
-        if paper.underlining or paper.specks:
-            for row, (path, count) in enumerate(zip(layout.paths, words, strict=True)):
-                stray = stray_marks(path, count, writer, paper, layout.x_height, fork(fork(key, _STRAY), row))
+        for row, (path, count) in enumerate(zip(layout.paths, words, strict=True)):
+            if paper.underlining or paper.specks:
+                stray = stray_marks(path, count, writer, paper, x_height, fork(fork(key, _STRAY), row))
                 draw_marks(canvas, stray, 0.0, 0.0)
-        if paper.ruling:
-            draw_marks(canvas, rules(layout, words, paper.ruling, fork(key, _RULES)), 0.0, 0.0)
+            if paper.ruling:
+                rule = rule_marks(path, count, layout.width, x_height, paper.ruling, fork(key, _RULES))
+                draw_marks(canvas, rule, 0.0, 0.0)
         return canvas
 
 

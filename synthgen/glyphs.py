@@ -4,14 +4,17 @@ from math import ceil
 from typing import NamedTuple
 
 import cv2
+import numba
 import numpy as np
 import uharfbuzz as hb
 from numpy.typing import NDArray
 
+from synthgen.errors import UserError
 from synthgen.faces import Face, harfbuzz_font
 
 TOLERANCE = 0.015  # x-heights between a curve and its polygon
 LONGEST_EDGE = 0.5  # x-heights; a warp moves only points, so a long edge would stay straight
+FARTHEST_POINT = 30  # x-heights from the origin; only a damaged font goes further
 CURVE_SAMPLES = 12  # taken from each curve before the needless ones are dropped
 
 _T = np.linspace(0, 1, CURVE_SAMPLES + 1, dtype=np.float32)[1:, None]
@@ -38,12 +41,14 @@ def flatten(face: Face, glyph: int) -> Glyph:
     """Return a glyph with its baseline at 0, outer contours counter-clockwise (y up) and holes clockwise."""
     splines: list[list[float]] = []
     harfbuzz_font(face).draw_glyph(glyph, _SPLINES, splines)
+    if any(max(map(abs, spline)) > FARTHEST_POINT * face.x_height for spline in splines):
+        raise UserError(f"The font {face.name} has a glyph over the limit of {FARTHEST_POINT} x-heights. Leave it out.")
     tolerance = TOLERANCE * face.x_height
     polygons = [_polygon(spline, tolerance) for spline in splines if len(spline) > 2]
     # Fonts hold stray specks and lines of no width, which a wider pen would turn into ink.
     polygons = _wind([polygon for polygon in polygons if cv2.contourArea(polygon) > tolerance**2])
     contours = [_split_edges(polygon, LONGEST_EDGE * face.x_height) for polygon in polygons]
-    points = np.array([point for contour in contours for point in contour], np.complex64)
+    points = np.concatenate([BLANK.points, *contours])
     return Glyph((points - 1j * face.baseline) / face.x_height, tuple(map(len, contours)))
 
 
@@ -53,7 +58,7 @@ def _polygon(spline: list[float], tolerance: float) -> NDArray[np.float32]:
     samples = (_BEZIER_WEIGHTS @ pieces).reshape(-1, 2)
     polygon = cv2.approxPolyDP(samples, tolerance, closed=True)
     # A hairline narrower than the tolerance would collapse and vanish.
-    return np.asarray(polygon if len(polygon) > 2 else samples, np.float32).reshape(-1, 2)
+    return (polygon if len(polygon) > 2 else samples).reshape(-1, 2)
 
 
 def _wind(polygons: list[NDArray[np.float32]]) -> list[NDArray[np.float32]]:
@@ -67,15 +72,17 @@ def _wind(polygons: list[NDArray[np.float32]]) -> list[NDArray[np.float32]]:
             for area, (left, low, wide, high) in zip(areas, boxes, strict=True)
             if left <= x and low <= y and x + width <= left + wide and y + height <= low + high
         )
-        wound.append(polygon if max(around, key=abs) > 0 else polygon[::-1])
+        wound.append(polygon if max(around, key=abs) > 0 else polygon[::-1].copy())
     return wound
 
 
-def _split_edges(polygon: NDArray[np.float32], longest: float) -> list[complex]:
-    corners = [complex(x, y) for x, y in polygon.tolist()]
+@numba.njit(cache=True)
+def _split_edges(polygon: NDArray[np.float32], longest: float) -> NDArray[np.complex64]:
     points = []
-    for start, end in zip(corners, corners[1:] + corners[:1], strict=True):
-        points.append(start)
-        if (steps := ceil(abs(end - start) / longest)) > 1:
-            points.extend(start + (end - start) * step / steps for step in range(1, steps))
-    return points
+    for i in range(len(polygon)):
+        (x, y), (next_x, next_y) = polygon[i], polygon[(i + 1) % len(polygon)]
+        start, end = np.complex128(complex(x, y)), np.complex128(complex(next_x, next_y))
+        steps = max(ceil(abs(end - start) / longest), 1)
+        for step in range(steps):
+            points.append(np.complex64(start + (end - start) * step / steps))
+    return np.array(points)

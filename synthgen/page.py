@@ -12,6 +12,7 @@ from synthgen.paper import Paper
 from synthgen.types import Floats, Ints
 from synthgen.writer import Writer
 
+MOST_PIXELS = 150_000_000  # a rare sample that would have more is written smaller
 _LEAST_LINE_HEIGHT = 3.0  # x-heights, so that "was" is not drawn at three times the size of "jolly"
 _X_HEIGHTS_PER_LINE = 4.0  # on a paragraph or page, `height` pixels span this many
 _MARGINS = {"word": 0.4, "line": 0.4, "paragraph": 2.0, "page": 9.0}  # the widest, in x-heights
@@ -58,24 +59,24 @@ def lay_out(paths: Sequence[Floats], unit: str, height: int, writer: Writer, rig
     if unit in ("word", "line"):
         top += max(_LEAST_LINE_HEIGHT - (top - bottom), 0) / 2
         x_height = (height - 2 * _SAFE_PIXELS) / max(top - bottom, _LEAST_LINE_HEIGHT)
+        x_height = min(x_height, MOST_PIXELS / (height * (right - left)))
     else:
-        x_height = height / _X_HEIGHTS_PER_LINE
+        x_height = min(height / _X_HEIGHTS_PER_LINE, math.sqrt(MOST_PIXELS / ((top - bottom) * (right - left))))
         height = math.ceil((top - bottom) * x_height + 2 * _SAFE_PIXELS)
     for path, (dx, dy) in zip(paths, shifts, strict=True):
         _to_pixels(path, dx - left, dy - top, x_height)
     return Layout(paths, height, math.ceil((right - left) * x_height + 2 * _SAFE_PIXELS), x_height, reach * x_height)
 
 
-def rules(layout: Layout, words: Sequence[int], darkness: float, key: int) -> Floats:
-    """Return pen marks for a straight rule just under each line."""
-    steps = layout.width // 8 + 2  # short segments are quicker to draw
-    marks = np.zeros((len(words), steps + 1, 4), np.float32)
-    marks[:, :, 0] = 8 * np.arange(steps + 1)
-    for rule, path, count in zip(marks, layout.paths, words, strict=True):
-        level = path[-2 * count :, 1].mean() + layout.x_height * (0.35 * uniform(key, 0) - 0.05)
-        rule[:, 1] = level + 0.003 * normal(key, 1) * (rule[:, 0] - layout.width / 2)
-    marks[:, :-1, 2:] = max(0.5, 0.035 * layout.x_height), darkness
-    return marks.reshape(-1, 4)
+@kernel
+def rule_marks(path: Floats, words: int, width: int, x_height: float, darkness: float, key: int) -> Floats:
+    """Return pen marks for a straight rule just under a line."""
+    level = path[len(path) - 2 * words :, 1].mean() + x_height * (0.35 * uniform(key, 0) - 0.05)
+    marks = np.empty((width // 8 + 2, 4), np.float32)  # short segments are quicker to draw
+    for i in range(len(marks)):
+        marks[i, 0], marks[i, 1] = 8 * i, level + 0.003 * normal(key, 1) * (8 * i - width / 2)
+        marks[i, 2], marks[i, 3] = max(0.5, 0.035 * x_height), darkness
+    return marks
 
 
 @kernel
@@ -106,9 +107,9 @@ def stray_marks(path: Floats, words: int, writer: Writer, paper: Paper, x_height
 
 def neighbour_shifts(layout: Layout, words: int, reach: float, key: int) -> list[tuple[float, float]]:
     """Return where to repeat a cut line so that only ascenders and descenders of the repeats reach into it."""
-    baseline = layout.paths[0][-2 * words :, 1]
+    baseline = layout.paths[0][-2 * words :, 1].tolist()
     clear = (0.8 - 0.6 * reach) * layout.x_height  # between the edge and the repeats' small letters
-    above, below = -float(baseline.max()) - clear, layout.height - float(baseline.min()) + layout.x_height + clear
+    above, below = -max(baseline) - clear, layout.height - min(baseline) + layout.x_height + clear
     return [((uniform(key, side) - 0.5) * 0.4 * layout.width, shift) for side, shift in enumerate((above, below))]
 
 

@@ -1,5 +1,6 @@
 """Paper and scanner: turns a canvas of ink into a grey scan."""
 
+import math
 from functools import cache
 from typing import Annotated, NamedTuple
 
@@ -38,15 +39,12 @@ PaperRanges = ranges_for(Paper, "PaperRanges")
 
 
 def scan(ink: Floats, paper: Paper, x_height: float, key: int) -> GreyImage:
-    """Return the scan of a canvas, which is overwritten."""
-    back: Floats = ink
+    """Return the scan of a canvas."""
+    back = ink
     if paper.show_through:
         spread = 1 + int(0.2 * x_height * uniform(key, 0))
-        back = np.asarray(cv2.blur(cv2.flip(ink, 1), (spread, spread)))
-    sigma = paper.blur * x_height
-    if sigma > 0.3:  # less would change nothing
-        size = 2 * int(1.6 * sigma + 0.6) + 1
-        cv2.GaussianBlur(ink, (size, size), sigma, dst=ink)
+        back = cv2.flip(ink, 1)
+        cv2.blur(back, (spread, spread), dst=back)
     return _compose(ink, back, _noise_table(), paper, x_height, key)
 
 
@@ -69,12 +67,15 @@ def _compose(ink: Floats, back: Floats, noise: Floats, paper: Paper, x_height: f
     zero, one, white = np.float32(0), np.float32(1), np.float32(255)
     threshold = np.float32(1 - paper.threshold * paper.contrast)
     drop = int(3 * x_height * uniform(key, 1))  # the lines on the back lie anywhere between these
+    weights = _bell(paper.blur * x_height)
+    blurred, spare = np.empty(width, np.float32), np.empty(width + 2 * len(weights), np.float32)
     for row in range(height):
+        _blur_row(blurred, spare, ink, row, weights)  # a row at a time, so that it stays in the processor's cache
         row_light = np.float32(1 + paper.shading * min(wave(key + 2, row / (_SHADING_LENGTH * x_height)), 0.5))
         for first in range(0, width, _NOISE_RUN):
             last, offsets = min(first + _NOISE_RUN, width), fork(key + first, row)
             fibres, sensor = noise[offsets & _NOISE_OFFSETS - 1 :], noise[offsets >> 32 & _NOISE_OFFSETS - 1 :]
-            front, verso = ink[row, first:last], back[(row + drop) % height, first:last]
+            front, verso = blurred[first:last], back[(row + drop) % height, first:last]
             lit, out = light[first:last], image[row, first:last]
             for i in range(last - first):
                 cover = min(front[i] * gain, one) * (one + grain * fibres[i]) + behind * verso[i]
@@ -82,3 +83,43 @@ def _compose(ink: Floats, back: Floats, noise: Floats, paper: Paper, x_height: f
                 grey = min(max(bright * lit[i] * row_light + np.float32(0.5), zero), white)
                 out[i] = np.uint8(np.int32((white if bright > threshold else zero) if threshold < one else grey))
     return image
+
+
+@kernel
+def _bell(sigma: float) -> Floats:
+    """Return a Gaussian's weights from its middle outward."""
+    weights = np.zeros(1 + max(int(1.6 * sigma + 0.6), 1), np.float32)
+    total = weights[0] = 1.0
+    if sigma > 0.3:  # less would change nothing
+        for i in range(1, len(weights)):
+            weights[i] = math.exp(-0.5 * (i / sigma) ** 2)
+            total += 2 * weights[i]
+    for i in range(len(weights)):
+        weights[i] /= total
+    return weights
+
+
+@kernel
+def _blur_row(out: Floats, spare: Floats, ink: Floats, row: int, weights: Floats) -> None:
+    """Put one row of the blurred canvas in `out`. The canvas is mirrored at its edges."""
+    (height, width), reach = ink.shape, len(weights) - 1
+    line = spare[reach : reach + width]
+    for step in range(1, reach + 1):
+        above, below = ink[_mirror(row - step, height)], ink[_mirror(row + step, height)]
+        _add_pair(line, ink[row], above, below, weights, step)
+    for step in range(1, reach + 1):
+        spare[reach - step] = line[_mirror(-step, width)]
+        spare[reach + width - 1 + step] = line[_mirror(width - 1 + step, width)]
+        _add_pair(out, line, spare[reach - step :], spare[reach + step :], weights, step)
+
+
+@kernel
+def _add_pair(out: Floats, middle: Floats, before: Floats, after: Floats, weights: Floats, step: int) -> None:
+    own, weight = weights[0], weights[step]
+    for i in range(len(out)):
+        out[i] = (own * middle[i] if step == 1 else out[i]) + weight * (before[i] + after[i])
+
+
+@kernel
+def _mirror(i: int, size: int) -> int:
+    return max(size - 1 - abs(size - 1 - abs(i)), 0)

@@ -92,8 +92,42 @@ def test_no_dot_is_forgotten_beside_a_dotless_i(writing):
 
 
 def test_a_picture_too_large_for_memory_is_refused():
-    with pytest.raises(UserError, match="Lower --height"):
-        synthgen.Generator(unit="page", height=512, page_lines=[100, 100], text={"mean_length": 200})[0]
+    with pytest.raises(UserError, match=r"limit of 150,000,000 pixels\. Lower --height"):
+        synthgen.Generator(unit="page", height=512, page_lines=[100, 100], text={"mean_length": 200})
+
+
+@pytest.mark.parametrize("unit", ["line", "paragraph"])
+def test_a_rare_sample_over_the_limit_is_written_smaller(writing, monkeypatch, unit):
+    generator = writing("quite a long line of text", unit=unit)
+    usual = generator[0]
+    monkeypatch.setattr("synthgen.page.MOST_PIXELS", usual.image.size // 2)
+    smaller = generator[0]
+    assert smaller.text == usual.text and smaller.image.min() < 200
+    assert smaller.image.size == pytest.approx(usual.image.size / 2, rel=0.05)
+
+
+def test_a_capitals_only_font_draws_no_lower_case(writing):
+    generator = writing("word", "WORD", pen=0, fonts=["bundled:amatic-sc", "bundled:caveat"])
+    used = [{generator[index].font for index in range(first, 40, 2)} for first in (0, 1)]
+    assert used == [{"caveat"}, {"caveat", "amatic-sc"}]
+
+
+@pytest.mark.parametrize("pen", [0, 1])
+def test_a_character_that_one_font_lacks_leaves_no_gap(writing, make_font, pen):
+    fonts = [make_font({"a": 500, "c": []}), make_font({"c": 500})]
+    generator = writing("a c a", "a d", pen=pen, fonts=fonts)
+    assert generator.skipped == {"d": 1}
+    for sample in map(generator.__getitem__, range(6)):
+        boxes = [word["box"] for word in sample.metadata["lines"][0]["words"]]
+        assert sample.text == "a c a"
+        assert all(sample.image[top:bottom, left:right].min() < 200 for left, top, right, bottom in boxes)
+
+
+def test_blank_and_invisible_lines_give_no_sample(writing):
+    generator = writing("", "  ", "a\tb", "\u200b\ufeff", "\x07c\x00\u00ad", "\t")
+    samples = [generator[index] for index in range(4)]
+    assert [sample.text for sample in samples] == ["a b", "c"] * 2
+    assert all(sample.image.min() < 200 for sample in samples)
 
 
 def test_joining_connects_the_letters_of_a_word(writing):

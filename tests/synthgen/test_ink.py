@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from synthgen.ink import draw_marks, fill_outlines, outline_path, subdivide
+from synthgen.paper import Paper, scan
 
 
 def plain_marks(shape, marks):
@@ -59,3 +60,12 @@ def test_overlapping_contours_stay_filled_and_holes_stay_open():
     square = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
     canvas = fill(square * 14 + 2, square * 8 + 10, (square * 4 + 4)[::-1])
     assert (canvas[12, 12], canvas[5, 5], canvas[17, 17], canvas[0, 0]) == (1, 0, 1, 0)
+
+
+@pytest.mark.parametrize("sigma", [0.2, 0.5, 1.0, 3.0])
+def test_the_scanner_blurs_as_opencv_does(sigma):
+    ink = np.random.default_rng(0).random((16, 21), np.float32)
+    paper = Paper(**dict.fromkeys(Paper._fields, 0.0) | {"tone": 1.0, "contrast": 1.0, "blur": sigma / 20})
+    size = 2 * int(1.6 * sigma + 0.6) + 1
+    expected = 255 * (1 - cv2.GaussianBlur(ink, (size, size), sigma))
+    np.testing.assert_allclose(scan(ink, paper, 20.0, 0), expected, atol=0.51)
