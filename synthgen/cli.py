@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-POSITIVE = click.IntRange(min=1)
+MOST_WORKERS = 1024
 
 corpus_option = click.option(
     "--corpus",
@@ -34,9 +34,11 @@ fonts_option = click.option(
 _GENERATOR_OPTIONS = (
     corpus_option,
     fonts_option,
-    click.option("--height", type=int, help="Height of a line, in pixels. [default: 64]"),
+    click.option("--height", type=int, help="Height of a line, from 16 to 512 pixels. [default: 64]"),
     click.option("--seed", type=int, help="The same seed gives the same samples. [default: 0]"),
-    click.option("--unit", type=click.Choice(["line", "word", "paragraph", "page"]), help="[default: line]"),
+    click.option(
+        "--unit", type=click.Choice(["line", "word", "paragraph", "page"]), help="What a sample holds. [default: line]"
+    ),
     click.option("--keep-lines", is_flag=True, help="Make each line of the corpus one label, exactly."),
     click.option("--config", type=click.Path(dir_okay=False, path_type=Path), help="A YAML file of settings."),
     click.option("--set", "overrides", metavar="KEY=VALUE", multiple=True, help="Change a setting: text.dates=0.1."),
@@ -67,15 +69,24 @@ def _make_generator(config: Path | None, overrides: tuple[str, ...], **options: 
 
 
 def _parse_part(context: click.Context, parameter: click.Parameter, value: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"([0-9]+)/([0-9]+)", value)):
+    if not (match := re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", value)):
         raise click.BadParameter(f"{value!r} is not of the form I/N, such as 2/8.")
     return int(match[1]), int(match[2])
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110, "show_default": True},
+)
 @click.version_option(package_name="synthgen-recognizer")
 def main() -> None:
-    """Turn text and fonts into handwriting."""
+    """Turn text and fonts into handwriting.
+
+    \b
+    Examples:
+      synthgen preview --out sheet.png
+      synthgen render --corpus book.txt --count 100000 --out runs/lines
+    """
     # Processes are the parallelism here. NumPy and OpenCV read these when they load, and workers inherit them.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(variable, "1")
@@ -83,12 +94,19 @@ def main() -> None:
 
 @main.command()
 @generator_options
-@click.option("--count", type=POSITIVE, default=1000, show_default=True, help="Samples in the whole set.")
-@click.option("--out", type=click.Path(path_type=Path), default="runs/synthetic", show_default=True, metavar="DIR")
+@click.option("--count", type=click.IntRange(min=1), default=1000, help="Samples in the whole set.")
 @click.option(
-    "--format", type=click.Choice(["shards", "pairs", "pylaia", "imagefolder"]), default="shards", show_default=True
+    "--out", type=click.Path(path_type=Path), default="runs/synthetic", metavar="DIR", help="A new or empty folder."
 )
-@click.option("--workers", type=POSITIVE, help="Processes that draw. [default: one for each core]")
+@click.option(
+    "--format",
+    type=click.Choice(["shards", "pairs", "pylaia", "imagefolder"]),
+    default="shards",
+    help="shards is Parquet; the others are PNG files.",
+)
+@click.option(
+    "--workers", type=click.IntRange(1, MOST_WORKERS), help="Processes that draw. [default: one for each core]"
+)
 @click.option("--part", default="1/1", metavar="I/N", callback=_parse_part, help="Draw only part I of N, from 1.")
 @click.option("--restart", is_flag=True, help="Replace this command's earlier output in --out.")
 def render(
@@ -97,6 +115,11 @@ def render(
     """Write a dataset of labelled images.
 
     If it is interrupted, the same command carries on where it stopped.
+
+    \b
+    Examples:
+      synthgen render --count 100000 --out runs/lines
+      synthgen render --corpus labels.txt --keep-lines --format pairs --out pairs/
     """
     from synthgen.render import render
 
@@ -106,9 +129,17 @@ def render(
 @main.command()
 @generator_options
 @click.option("--count", type=click.IntRange(1, 1000), help="Samples on the sheet. [default: a screenful]")
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), default="sheet.png", show_default=True)
+@click.option(
+    "--out", type=click.Path(dir_okay=False, path_type=Path), default="sheet.png", help="The PNG file to write."
+)
 def preview(count: int | None, out: Path, **options: Any) -> None:
-    """Draw a sheet of samples, and print their labels."""
+    """Draw a sheet of samples, and print their labels.
+
+    \b
+    Examples:
+      synthgen preview --out sheet.png
+      synthgen preview --corpus book.txt --unit page --set writer.slant=0.8
+    """
     from synthgen.preview import preview
 
     click.echo("\n".join(preview(_make_generator(**options), out, count)))
@@ -119,7 +150,13 @@ def preview(count: int | None, out: Path, **options: Any) -> None:
 @fonts_option
 @corpus_option
 def fonts(fonts: tuple[str, ...], corpus: tuple[str, ...]) -> None:
-    """Show each font's licence and coverage, and what no font can draw."""
+    """Show each font's licence and coverage, and what no font can draw.
+
+    \b
+    Examples:
+      synthgen fonts
+      synthgen fonts --fonts my-fonts/ --corpus book.txt
+    """
     from synthgen.corpus import load_corpus
     from synthgen.font_report import font_report
     from synthgen.fonts import load_fonts

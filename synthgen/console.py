@@ -3,6 +3,7 @@
 import errno
 import io
 import logging
+import os
 import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,8 @@ from synthgen.errors import UserError
 
 if TYPE_CHECKING:
     from tqdm import tqdm
+
+_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 class Commands(click.Group):
@@ -36,10 +39,14 @@ class Commands(click.Group):
         except OSError as error:
             if error.errno == errno.EPIPE:  # as after `| head`; click ends quietly
                 raise
-            message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
-            if error.errno == errno.ENOSPC:
+            # Arrow puts a long text of its own in place of the system's.
+            message = os.strerror(error.errno) if error.errno in _FULL else error.strerror or str(error)
+            message = f"{error.filename}: {message}." if error.filename else f"{message.rstrip('.')}."
+            if error.errno in _FULL:
                 message += " Free some space and run the same command again."
             raise click.ClickException(message) from None
+        except MemoryError:
+            raise click.ClickException("Memory ran out. Free some, or use smaller images or fewer workers.") from None
 
 
 class _AboveProgressBars(logging.Handler):

@@ -7,9 +7,11 @@ from pathlib import Path
 
 import uharfbuzz as hb
 
-from synthgen.files import atomic_write, cache_dir, digest
+from synthgen.errors import UserError
+from synthgen.files import cache_dir, digest, write_json
 
 SURVEY_VERSION = 2  # raise it when font_survey would give other answers for the same file
+MOST_FONT_BYTES = 500_000_000
 OPEN_FACES = 512
 REGULAR_WEIGHT = 400
 
@@ -30,6 +32,8 @@ class Face:
 
 def read_faces(path: Path) -> list[Face]:
     """Return every face of a font file. It is surveyed once; after that the cache answers."""
+    if not path.is_file() or path.stat().st_size > MOST_FONT_BYTES:
+        raise UserError(f"{path} is not a font file within the limit of {MOST_FONT_BYTES:,} bytes. Leave it out.")
     data = path.read_bytes()
     content = digest(data)
     record = cache_dir("fonts") / f"{content}-{SURVEY_VERSION}.json"
@@ -38,9 +42,7 @@ def read_faces(path: Path) -> list[Face]:
     if not (record.exists() and file.exists()):
         from synthgen.font_survey import survey_file
 
-        surveys = survey_file(path, file)
-        with atomic_write(record) as temporary:
-            temporary.write_text(json.dumps(surveys), encoding="utf-8")
+        write_json(record, survey_file(path, file))
     return [
         Face(
             file=file,

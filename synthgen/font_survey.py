@@ -15,6 +15,7 @@ from fontTools.ttLib import TTCollection, TTFont
 from synthgen.errors import UserError
 from synthgen.faces import open_font
 from synthgen.files import atomic_write
+from synthgen.labels import JOINERS
 
 logging.getLogger("fontTools").setLevel(logging.ERROR)  # it remarks on harmless quirks of many fonts
 
@@ -23,7 +24,6 @@ PROBES = {"LATIN": ("acemnorsuvwx", "bdhklpqy"), "CYRILLIC": ("аеиномсх"
 MIN_TALL_RATIO = 1.15  # where the tall letters are no taller than this, the lower case is capitals or small capitals
 X_HEIGHT_PER_LETTER = 0.65  # for capitals and for scripts with one case, as a share of the median letter's height
 PLACEHOLDER_SHARERS = 8  # this many unrelated characters with one shape are a placeholder, not look-alikes
-JOINERS = "\u200c\u200d"
 TRUE_BOXES = "□▢▫▭▯◻◽☐⬜口囗ロㅁ"
 LICENCE_WIDTH = 60
 

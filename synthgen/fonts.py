@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Font:
-    """One hand. `characters` are those it really draws; `x_height` is in font units, measured from its outlines."""
+    """One hand. `characters` are those that it really draws."""
 
     name: str
     digest: str
@@ -34,10 +34,6 @@ class Font:
     style: Style = field(compare=False)
     characters: frozenset[str] = field(compare=False, repr=False)
     faces: tuple[Face, ...] = field(compare=False, repr=False)  # several where a family comes split by alphabet
-
-    @property
-    def x_height(self) -> float:
-        return self.faces[0].x_height
 
 
 def load_fonts(paths: Sequence[str | Path] = (), exclude: Sequence[str] = ()) -> list[Font]:

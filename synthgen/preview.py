@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from PIL import Image, UnidentifiedImageError
+from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from synthgen.errors import UserError
 from synthgen.files import atomic_write
 from synthgen.generator import Generator
+from synthgen.page import MOST_PIXELS
 from synthgen.types import GreyImage
 
 DEFAULT_COUNTS = {"word": 120, "line": 32, "paragraph": 8, "page": 2}
@@ -23,7 +24,12 @@ def preview(generator: Generator, out: Path, count: int | None = None) -> list[s
         raise UserError(f"A preview is a PNG image. Give --out a name that ends in .png, not {out.name}.")
     if out.exists() and not _is_sheet(out):
         raise UserError(f"{out} exists and is not an earlier preview, so it is left as it is. Choose another --out.")
-    samples = [generator[index] for index in range(count or DEFAULT_COUNTS[generator.config.unit])]
+    samples, pixels = [], 0
+    for index in range(count or DEFAULT_COUNTS[generator.config.unit]):
+        samples.append(generator[index])
+        pixels += samples[-1].image.size
+        if index and pixels > MOST_PIXELS:
+            raise UserError(f"The sheet is over the limit of {MOST_PIXELS:,} pixels. Use --count {index} or less.")
     sheet = arrange([sample.image for sample in samples], _SHEET_WIDTH * generator.config.height)
     signature = PngInfo()
     signature.add_text("Software", _SIGNATURE)
@@ -49,8 +55,5 @@ def arrange(images: Sequence[GreyImage], width: int) -> Image.Image:
 
 
 def _is_sheet(path: Path) -> bool:
-    try:
-        with Image.open(path) as image:
-            return image.info.get("Software") == _SIGNATURE
-    except UnidentifiedImageError:
-        return False
+    with path.open("rb") as file:
+        return b"Software\0" + _SIGNATURE.encode() in file.read(100)  # not through Pillow, which refuses large images

@@ -5,6 +5,7 @@ import math
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
@@ -27,8 +28,11 @@ log = logging.getLogger(__name__)
 
 # About a second of work and ten megabytes each: short enough to share evenly, and to lose little in a crash.
 BATCH_SAMPLES = {"word": 2000, "line": 1000, "paragraph": 250, "page": 50}
+# Ids have eight digits, and shards' numbers five.
+MOST_SAMPLES = {unit: min(10**8, 10**5 * batch) for unit, batch in BATCH_SAMPLES.items()}
 FEWEST_BATCHES = 12  # so that a small set can still be cut into parts
 _BATCHES_WORTH_A_WORKER = 2  # full ones; starting a process can take as long
+_MOST_WINDOWS_WORKERS = 61  # ProcessPoolExecutor refuses more there
 
 
 @dataclass(frozen=True)
@@ -63,11 +67,16 @@ def render(
     """Write the first `count` samples, or part I of N of them, carrying on from where an earlier run stopped."""
     out, config = Path(out), generator.config
     full_batch = BATCH_SAMPLES[config.unit]
+    if not 1 <= count <= MOST_SAMPLES[config.unit]:
+        raise UserError(
+            f"--count is from 1 to a limit of {MOST_SAMPLES[config.unit]:,} {config.unit}s. "
+            "For more, render several sets, each with its own --seed."
+        )
     job = _Job(generator, EXPORTS[format](out), count, min(full_batch, math.ceil(count / FEWEST_BATCHES)))
     batches = range(math.ceil(count / job.batch_size))
     ours = _share(batches, *part)
     # The part is left out, so that all parts can claim one folder. Paths are too: the fingerprint covers their content.
-    settings = config.model_dump(exclude={"corpus", "fonts", "exclude_fonts"}) | {"count": count, "format": format}
+    settings = config.without_paths() | {"count": count, "format": format}
     settings["the fingerprint of settings, corpus, fonts and release"] = generator.fingerprint
     finished = claim_output(out, "synthetic samples", settings, restart, job.export.outputs)
 
@@ -90,6 +99,8 @@ def render(
         info = {"synthetic": True, "count": count, "generator": generator.fingerprint, "config": config.model_dump()}
         job.export.finish(present, info)
         if len(present) == len(batches):
+            for path in out.glob(f".*{PARTIAL_SUFFIX}"):  # tables that a killed run was writing
+                path.unlink()
             mark_finished(out)
     log.info("%s holds %s of %s %ss.", out, f"{job.size(present):,}", f"{count:,}", config.unit)
 
@@ -115,6 +126,8 @@ def _write_batches(job: _Job, batches: Sequence[int], workers: int) -> Iterator[
         yield from map(job.write, batches)
         return
     job.generator[0]  # compiles the kernels once, rather than in every worker
+    if sys.platform == "win32":
+        workers = min(workers, _MOST_WINDOWS_WORKERS)
     pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(job,))
     try:
         for future in as_completed([pool.submit(_write_in_worker, batch) for batch in batches]):

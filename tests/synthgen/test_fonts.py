@@ -26,7 +26,12 @@ def load(path):
 @pytest.mark.parametrize("suffix", [".ttf", ".otf", ".woff", ".woff2"])
 def test_every_format_gives_the_same_font(make_font, suffix):
     font = load(make_font(LETTERS, f"Hand{suffix}"))
-    assert (font.name, font.licence, font.x_height, font.characters) == ("Hand", "Free to use", 500, set(" abA"))
+    assert (font.name, font.licence, font.faces[0].x_height, font.characters) == (
+        "Hand",
+        "Free to use",
+        500,
+        set(" abA"),
+    )
     assert shape("ab", [font]).points.max(axis=0) == pytest.approx([2.2, 1.5])
 
 
@@ -44,7 +49,7 @@ def test_a_variable_font_is_drawn_at_regular_weight(make_font):
         builder.setupFvar([("wght", 100, 100, 700, "Weight")], [])
         builder.setupGvar({"uni0061": [TupleVariation({"wght": (0, 1, 1)}, [(0, 0), (0, 200), *[(0, 0)] * 5])]})
 
-    assert load(make_font(LETTERS, change=vary)).x_height == 600
+    assert load(make_font(LETTERS, change=vary)).faces[0].x_height == 600
 
 
 def test_false_glyphs_are_not_covered(make_font):
@@ -73,7 +78,7 @@ def test_one_case_does_not_stand_for_the_other(make_font, glyphs, covered):
 
 @pytest.mark.parametrize("letters", ["AB", "אב"])
 def test_fonts_without_lower_case_get_a_likely_x_height(make_font, letters):
-    assert 400 < load(make_font(dict.fromkeys(letters, 700))).x_height < 520
+    assert 400 < load(make_font(dict.fromkeys(letters, 700))).faces[0].x_height < 520
 
 
 @pytest.mark.parametrize("suffix", [".ttf", ".otf", ".woff", ".woff2"])
@@ -84,6 +89,15 @@ def test_a_truncated_file_is_named(make_font, suffix, kept):
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
     with pytest.raises(UserError, match=f"broken{suffix} is not a readable font"):
         load_fonts([path.parent])
+
+
+def test_absurd_sizes_are_refused(make_font, monkeypatch):
+    path = make_font({"a": 100, "b": 30_000}, "Tower.ttf")
+    with pytest.raises(UserError, match="Tower has a glyph over the limit of 30 x-heights"):
+        shape("b", [load(path)])
+    monkeypatch.setattr("synthgen.faces.MOST_FONT_BYTES", 100)
+    with pytest.raises(UserError, match=r"Tower\.ttf .* limit of 100 bytes"):
+        load(path)
 
 
 def test_a_folder_needs_a_usable_font(make_font, caplog):

@@ -5,14 +5,20 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image
 
-from synthgen import Generator
+from synthgen import Generator, files
 from synthgen.cli import main
-from synthgen.export import EXPORTS
+from synthgen.export import EXPORTS, sample_id
+from synthgen.labels import clean_label
 from synthgen.shards import Shards
 
 FONT = ["--fonts", "bundled:caveat"]
@@ -31,8 +37,7 @@ def render(out, *arguments, count=24, status=0):
 
 
 def contents(folder):
-    files = (file for file in folder.rglob("*") if file.is_file())
-    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
+    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
 def labels_in(folder, format):
@@ -46,6 +51,17 @@ def labels_in(folder, format):
     symbols = {line.split(" ")[0] for line in (folder / "syms.txt").read_text("utf-8").splitlines()}
     assert symbols == {"<ctc>"}.union(*rows)
     return ["".join({"<space>": " ", "<newline>": "\n"}.get(token, token) for token in row) for row in rows]
+
+
+@pytest.mark.parametrize("format", EXPORTS)
+@settings(max_examples=20, deadline=None, derandomize=True, database=None)
+@given(st.lists(st.lists(st.text(min_size=1).map(clean_label).filter(bool), min_size=1).map("\n".join), min_size=1))
+def test_any_label_survives_every_format(tmp_path_factory, format, labels):
+    export = EXPORTS[format](tmp_path_factory.mktemp("labels"))
+    samples = [SimpleNamespace(image=np.zeros((2, 2), np.uint8), text=label, metadata={}) for label in labels]
+    export.write_batch(0, [(sample_id(0, index), sample) for index, sample in enumerate(samples)])
+    export.finish([0], {})
+    assert labels_in(export.folder, format) == labels
 
 
 @pytest.mark.parametrize("format", EXPORTS)
@@ -98,20 +114,47 @@ def test_spawned_workers_end_with_a_killed_run_which_resumes_to_the_same_bytes(t
     assert written and all(file.stat().st_mtime_ns == modified for file, modified in written.items())
 
 
-def test_a_full_disk_leaves_no_manifest_and_the_run_carries_on(tmp_path, monkeypatch):
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a full device")
+@pytest.mark.parametrize(
+    ("format", "name"), [("shards", "shard-00005.parquet"), ("shards", "manifest.json"), ("pylaia", "text.txt")]
+)
+def test_a_full_disk_is_named_and_the_run_carries_on(tmp_path, monkeypatch, format, name):
+    out, write = tmp_path / "out", files.atomic_write
+
+    @contextlib.contextmanager
+    def fill(path):
+        with write(path) as temporary:
+            if path.name == name:
+                temporary.symlink_to("/dev/full")
+            yield temporary
+
+    with monkeypatch.context() as patch:
+        for module in ("files", "shards", "export"):
+            patch.setattr(f"synthgen.{module}.atomic_write", fill)
+        message = render(out, "--format", format, status=1).stderr
+    assert message.startswith(f"Error: {out / name}: No space left on device. Free some space")
+    assert not (out / "manifest.json").exists()
+    (out / ".manifest.json.1.partial").write_text("left by a killed run")
+    for folder in (out, tmp_path / "whole"):
+        render(folder, "--format", format)
+    assert contents(out) == contents(tmp_path / "whole")
+
+
+@pytest.mark.parametrize(("event", "message"), [(KeyboardInterrupt, "Aborted"), (MemoryError, "Memory ran out")])
+def test_a_stopped_run_leaves_no_manifest_and_carries_on(tmp_path, monkeypatch, event, message):
     draw = Generator.__getitem__
 
-    def fail_midway(generator, index):
+    def stop_midway(generator, index):
         if index == 11:
-            raise OSError(28, "No space left on device")
+            raise event
         return draw(generator, index)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Generator, "__getitem__", fail_midway)
-        assert "Free some space" in render(tmp_path, status=1).stderr
+        patch.setattr(Generator, "__getitem__", stop_midway)
+        assert message in render(tmp_path, status=1).stderr
     assert not (tmp_path / "manifest.json").exists()
     render(tmp_path)
-    assert len(Shards(tmp_path)) == 24
+    assert len({row.image for row in Shards(tmp_path)}) == 24
 
 
 @pytest.mark.parametrize("format", EXPORTS)
@@ -134,6 +177,24 @@ def test_an_edited_corpus_is_not_resumed(tmp_path):
     assert "--restart" in result.stderr
 
 
+def test_other_files_in_the_output_folder_are_left_alone(tmp_path):
+    (tmp_path / "manifest.json").write_text("mine")
+    assert "holds other files" in render(tmp_path, "--restart", status=1).stderr
+    assert contents(tmp_path) == {"manifest.json": b"mine"}
+
+
+def test_patterns_need_no_shell(tmp_path):
+    for name in ("b10.txt", "b9.txt", "c.txt"):
+        (tmp_path / name).write_text(name)
+    render(tmp_path / "out", "--corpus", tmp_path / "b*.txt", "--keep-lines", count=3)
+    assert labels_in(tmp_path / "out", "shards") == ["b9.txt", "b10.txt", "b9.txt"]
+
+
+def test_a_section_of_the_config_may_be_empty(tmp_path):
+    (tmp_path / "config.yaml").write_text("writer:\n  # slant: 1\npaper:\ntext:")
+    assert Generator(tmp_path / "config.yaml", fonts=FONT[1]).config == Generator(fonts=FONT[1]).config
+
+
 def test_options_win_over_the_config_file(tmp_path):
     (tmp_path / "config.yaml").write_text("seed: 5\nheight: 32\ntext: {dates: 0.5}")
     render(tmp_path / "out", "--config", tmp_path / "config.yaml", "--seed", 0, "--set", "text.money=0.25", count=1)
@@ -149,6 +210,11 @@ def test_options_win_over_the_config_file(tmp_path):
         (["--set", "hieght=3"], "no setting hieght"),
         (["--corpus", "absent.txt"], "absent.txt"),
         (["--config", "absent.yaml"], "absent.yaml"),
+        (["--count", 10**12], "limit of 100,000,000 lines"),
+        (["--height", 10**6], "height cannot be 1000000"),
+        (["--set", "writer.slant=.nan"], "writer.slant"),
+        (["--set", "corpus=1880"], "Put it in quotes"),
+        (["--fonts", os.devnull], "not a font file"),
     ],
 )
 def test_bad_options_write_nothing(tmp_path, arguments, message):
@@ -173,6 +239,22 @@ def test_fonts_reports_on_a_narrow_console(tmp_path):
     assert "caveat" in output and "字" in output
 
 
-def test_help_does_not_load_numpy():
-    code = "import sys, synthgen.cli; sys.exit('numpy' in sys.modules)"
+def test_a_sheet_too_large_for_memory_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("synthgen.preview.MOST_PIXELS", 100_000)
+    assert "limit of 100,000 pixels" in run("preview", "--out", tmp_path / "sheet.png", status=1).stderr
+
+
+@pytest.mark.parametrize("command", [[], *([name] for name in main.commands)])
+def test_each_help_has_an_example(command):
+    assert f"    synthgen {' '.join(command)}" in CliRunner().invoke(main, [*command, "--help"]).stdout
+
+
+def test_help_loads_nothing_heavy():
+    code = "import sys, synthgen.cli; sys.exit(bool({'numpy', 'pydantic', 'tqdm'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_progress_shows_only_on_a_terminal(tmp_path, monkeypatch):
+    assert render(tmp_path / "piped").stderr == f"{tmp_path / 'piped'} holds 24 of 24 lines.\n"
+    monkeypatch.setattr("click.testing._NamedTextIOWrapper.isatty", lambda _: True)
+    assert "24/24" in render(tmp_path / "terminal").stderr

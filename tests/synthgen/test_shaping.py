@@ -21,7 +21,7 @@ def contours(outlines):
 def read_back(text, fonts):
     keys = {height: key for key, height in HEIGHTS.items()}
     from_left = sorted(contours(shape(text, fonts)), key=lambda contour: contour[:, 0].min())
-    return [keys[round(float(contour[:, 1].max()) * fonts[0].x_height)] for contour in from_left]
+    return [keys[round(float(contour[:, 1].max()) * fonts[0].faces[0].x_height)] for contour in from_left]
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def test_polygons_follow_the_curves_with_short_edges():
         tables.getGlyphSet()[tables.getBestCmap()[ord(letter)]].draw(exact)
         polygons = contours(shape(letter, [font]))
         area = sum(cv2.contourArea(polygon, oriented=True) for polygon in polygons)
-        assert area == pytest.approx(abs(exact.value) / font.x_height**2, rel=0.06)
+        assert area == pytest.approx(abs(exact.value) / font.faces[0].x_height ** 2, rel=0.06)
         assert all(np.hypot(*(p - np.roll(p, 1, axis=0)).T).max() < LONGEST_EDGE + 1e-4 for p in polygons)
 
 
