@@ -1,6 +1,5 @@
 """The one function that turns a line image into a network's input: synthetic or real, in training or reading."""
 
-import math
 from dataclasses import dataclass
 
 import cv2
@@ -8,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from recognizer.blemishes import inside_border, without_blemishes
 from synthgen.settings import Settings
-from synthgen.types import GreyImage
+from synthgen.types import Floats, GreyImage
 
 InkImage = NDArray[np.uint8]  # (height, width): 0 is paper, 255 is a stroke
-Floats = NDArray[np.float32]
 
 LEVELS = np.arange(256, dtype=np.float32)
 LONGEST_SIDE = 30_000  # pixels, in and out; OpenCV cannot warp much more
@@ -21,46 +20,48 @@ WIDEST_CELL = 32  # pixels; the band is fitted to sums over cells, which are far
 STRAIGHT_ROUNDS, CURVED_ROUNDS = 4, 2
 DENSE_ROW = 0.3  # of the densest
 RULE_CELL = 8  # pixels; rules are sought in cells of this width
-BORDER_TONE = 0.5  # of the paper's brightness; a frame or a scanner's border is darker
-BORDER_COVER = 0.95  # of the length of a side
 MIDDLE_ROWS = np.linspace(-0.7, 0.7, 5, dtype=np.float32)  # spreads; where strokes are counted
 
 
 class PreparationConfig(Settings):
     """A spread is the standard deviation of the strokes about the middle of the line, about 0.4 x-heights."""
 
-    height: int = Field(default=32, ge=16, multiple_of=8, description="pixels")
-    spreads: float = Field(default=5.2, gt=0, description="that the height would cover at its middle's scale")
+    height: int = Field(default=32, ge=16, le=256, multiple_of=8, description="pixels")
+    spreads: float = Field(default=5.2, ge=1, le=100, description="that the height would cover at its middle's scale")
     squeeze: float = Field(default=0.4, ge=0, le=1, description="share more that it covers by shrinking the outer rows")
     pitch: float = Field(
-        default=6.5, gt=0, description="pixels of width for each stroke that crosses the middle of the line"
+        default=6.5, ge=1, le=100, description="pixels of width for each stroke that crosses the middle of the line"
     )
     pitch_weight: float = Field(
         default=0.7, ge=0, le=1, description="0 keeps the aspect; 1 sets the width by pitch alone"
     )
-    max_stretch: float = Field(default=2.0, ge=1, description="most that the aspect may change, either way")
+    max_stretch: float = Field(default=2.0, ge=1, le=10, description="most that the aspect may change, either way")
     upright: bool = Field(default=True, description="remove the slant")
-    margin: int = Field(default=8, ge=0, description="pixels of paper at each end")
+    margin: int = Field(default=8, ge=0, le=256, description="pixels of paper at each end")
     faint: float = Field(
         default=0.15, ge=0, lt=1, description="share of a stroke's darkness that still counts as paper"
     )
     min_contrast: float = Field(
-        default=0.06, ge=0, description="share of the paper's brightness that ink must take away"
+        default=0.06, ge=0, lt=1, description="share of the paper's brightness that ink must take away"
     )
     min_signal: float = Field(
-        default=3.5, ge=0, description="standard deviations of the paper's noise that ink must exceed"
+        default=3.5, ge=0, le=100, description="standard deviations of the paper's noise that ink must exceed"
     )
     window: float = Field(
-        default=1.25, gt=0, description="spreads; strokes further out, like other lines', weigh ever less"
+        default=1.25, ge=0.5, le=100, description="spreads; strokes further out, like other lines', weigh ever less"
     )
     bend: float = Field(
-        default=20.0, gt=0, description="spreads of width over which the middle of the line is smoothed"
+        default=20.0, ge=1, le=1000, description="spreads of width over which the middle of the line is smoothed"
     )
-    max_spread: float = Field(default=1.2, gt=0, description="half heights of the densest rows; keeps other lines out")
+    max_spread: float = Field(
+        default=1.2, gt=0, le=100, description="half heights of the densest rows; keeps other lines out"
+    )
     rule_length: float = Field(
-        default=25.0, gt=0, description="spreads; a level line this long is a rule, and is erased"
+        default=25.0, ge=1, le=1000, description="spreads; a level line this long is a rule, and is erased"
     )
-    min_spread: float = Field(default=1.3, ge=0, description="stroke widths; keeps a dot or a dash from being blown up")
+    min_spread: float = Field(
+        default=1.3, ge=0, le=10, description="stroke widths; keeps a dot or a dash from being blown up"
+    )
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def prepare(image: GreyImage, config: PreparationConfig) -> InkImage:
     if (excess := max(image.shape) / LONGEST_SIDE) > 1:
         size = [max(1, round(side / excess)) for side in image.shape[::-1]]
         image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-    ink = find_ink(image, config)
+    ink = find_ink(without_blemishes(image), config)
     if not ink.any():
         return blank
     ink = cv2.copyMakeBorder(ink, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
@@ -95,7 +96,7 @@ def prepare(image: GreyImage, config: PreparationConfig) -> InkImage:
 
 def find_ink(image: GreyImage, config: PreparationConfig) -> InkImage:
     """Return how much darker each pixel is than the paper around it, whatever the paper's tone and lighting."""
-    image = _inside_border(image)
+    image = inside_border(image)
     size = min(max(image.shape[0] // 2, 9), WIDEST_STROKE) | 1
     if _is_light_on_dark(image, size):
         image = 255 - image
@@ -116,42 +117,6 @@ def find_ink(image: GreyImage, config: PreparationConfig) -> InkImage:
 def stroke_edges(ink: InkImage) -> InkImage:
     """Return the left edge of every stroke. Unlike the ink itself, edges ignore pen width and ruled lines."""
     return cv2.subtract(ink[:, 1:], ink[:, :-1])
-
-
-def _inside_border(image: GreyImage) -> GreyImage:
-    """Cut off a dark frame or scan border, which would be taken for the strongest ink."""
-    height, width = image.shape
-    middle = image[height // 3 : height - height // 3 : 2, width // 4 : width - width // 4 : 4]
-    paper = np.searchsorted(np.bincount(middle.ravel()).cumsum(), middle.size / 2)
-    dark = image < math.ceil(BORDER_TONE * paper)
-    x, y, box_width, box_height = cv2.boundingRect(dark.view(np.uint8))
-    box = np.s_[y : y + box_height, x : x + box_width]
-    if all(depths := _border_depths(dark[box])):  # a closed frame, which may have paper around it
-        image = image[box]
-    elif width < 2 * height:
-        return image  # one letter, such as T or L, has strokes as long as its sides
-    else:
-        depths = _border_depths(dark)
-    top, bottom, left, right = depths
-    if not (top or bottom):
-        # A stem can fill the height of a close crop too, but the rest of its letter hangs on it.
-        left, right = left * (not dark[:, left].any()), right * (not dark[:, -1 - right].any())
-    return image[top : image.shape[0] - bottom, left : image.shape[1] - right]
-
-
-def _border_depths(dark: NDArray[np.bool_]) -> tuple[int, int, int, int]:
-    height, width = dark.shape
-    top, bottom = (_border_depth(rows, height // 3) for rows in (dark, dark[::-1]))
-    left, right = (_border_depth(columns, min(height, width // 4)) for columns in (dark.T, dark.T[::-1]))
-    return top, bottom, left, right
-
-
-def _border_depth(dark: NDArray[np.bool_], deepest: int) -> int:
-    """Return the number of leading rows that a border takes. What goes deeper than `deepest` is a shadow."""
-    for depth in range(deepest):
-        if np.count_nonzero(dark[depth]) < BORDER_COVER * dark.shape[1]:
-            return depth + 1 if depth else 0  # one more for its blurred edge
-    return 0
 
 
 def _is_light_on_dark(image: GreyImage, size: int) -> bool:

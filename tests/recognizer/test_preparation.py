@@ -4,9 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from PIL import Image
 
 import recognizer
+from recognizer.blemishes import without_blemishes
 from recognizer.evaluation.metrics import score
+from recognizer.formats import read_dataset
 from recognizer.preparation import PreparationConfig, find_ink, prepare
 
 CONFIG = PreparationConfig()
@@ -44,6 +47,22 @@ def ruled(image):
     return image
 
 
+def overprinted(image, rows=(), columns=(), tone=0.4):
+    image = image.copy()
+    image[list(rows)] = image[list(rows)] * tone
+    image[:, list(columns)] = image[:, list(columns)] * tone
+    return image
+
+
+def on_a_mount(image, tone):
+    size = (image.shape[1] + 40, image.shape[0] + 40 + image.shape[1] // 50)
+    return cv2.warpAffine(image, np.float32([[1, -0.02, 20], [0.02, 1, 20]]), size, borderValue=tone)
+
+
+def dusty(image):
+    return image * (np.random.default_rng(0).random(image.shape) > 0.005)
+
+
 def pale(image):
     return (127 + image // 2).astype(np.uint8)
 
@@ -60,6 +79,13 @@ CHANGES = {
     "slant": lambda image: warped(image, shear=-0.35),
     "word box": in_word_box,
     "ruled paper": ruled,
+    "dark rules": lambda image: overprinted(pale(image), rows=(5, 6, 38, 39), tone=0.1),
+    "squared paper": lambda image: overprinted(image, range(7, len(image), 30), range(7, image.shape[1], 30), 0.65),
+    "margin line": lambda image: overprinted(np.pad(image, ((0, 0), (40, 0)), constant_values=255), columns=(15, 16)),
+    "shadow along the foot": lambda image: overprinted(image, rows=range(len(image) * 3 // 4, len(image))),
+    "skewed on a black mount": lambda image: on_a_mount(pale(image), 10),
+    "skewed on a grey mount": lambda image: on_a_mount(image, 150),
+    "dust": dusty,
     "frame": lambda image: np.pad(pale(image), 2),
     "frame on paper": lambda image: np.pad(np.pad(pale(image), 2), 5, constant_values=255),
     "scan border": lambda image: noisy(np.pad(pale(image), 20, constant_values=20), 4),
@@ -75,6 +101,52 @@ def test_the_same_line_is_read_however_it_was_scanned(change, model, draw, phras
     changed = reader.read([CHANGES[change](draw(text)) for text in texts], greedy=True)
     assert plain < 5
     assert score(texts, [reading.text for reading in changed]).cer <= plain + 2
+
+
+REAL_CHANGES = {
+    **{name: CHANGES[name] for name in ("light on dark", "shadow", "squared paper", "margin line", "dust")},
+    **{name: CHANGES[name] for name in ("shadow along the foot", "skewed on a grey mount", "three times the size")},
+    "dark rule": lambda image: overprinted(image, rows=(len(image) * 2 // 3,), tone=0.15),
+    "heavy noise": lambda image: noisy(0.8 * image, 15),
+    "1-bit": lambda image: image >= 200,
+    "wide margins": lambda image: np.pad(image, 100, constant_values=255),
+}
+
+
+def test_real_lines_are_read_however_they_were_scanned(real_data):
+    records = read_dataset(real_data / "iam").split("valid")[::20]
+    reader, images = recognizer.load(), [record.image() for record in records]
+
+    def cer(change):
+        readings = reader.read(map(change, images))
+        return score([record.text for record in records], [reading.text for reading in readings]).cer
+
+    plain = cer(np.copy)
+    assert {name: worse for name, change in REAL_CHANGES.items() if (worse := cer(change) - plain) > 2} == {}
+    assert all(np.array_equal(without_blemishes(image), image) for image in images)
+
+
+def test_dithering_becomes_grey_and_a_thresholded_line_stays_as_it_is(draw):
+    grey = pale(draw("a stroke or a basket"))
+    dithered = np.asarray(Image.fromarray(grey).convert("1").convert("L"))
+    assert cv2.norm(without_blemishes(dithered), grey) < cv2.norm(dithered, grey) / 1.5
+    thresholded = np.where(grey < 200, 0, 255).astype(np.uint8)
+    assert np.array_equal(without_blemishes(thresholded), thresholded)
+
+
+@pytest.mark.parametrize("text", ["THE HILL IN IT", "THIN MINT", "Elk trek, pull, drill"])
+def test_the_stems_and_bars_of_a_close_crop_are_no_rules(text, draw):
+    image = tight(np.where(draw(text * 2) < 128, 0, 255).astype(np.uint8))
+    assert np.array_equal(without_blemishes(image), image)
+
+
+def test_one_letter_one_word_and_a_very_long_line_are_read_whole(model, draw):
+    long = " ".join(["a great basket"] * 40)
+    letter, word, narrow, line = recognizer.load(model).read([draw("k"), draw("oak"), draw("k")[:, 12:15], draw(long)])
+    assert (letter.text, word.text) == ("k", "oak")
+    assert len(narrow.text) <= 1
+    assert score([long], [line.text]).cer < 10
+    assert len(line.text) == pytest.approx(len(long), rel=0.05)
 
 
 @pytest.mark.parametrize(
