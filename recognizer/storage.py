@@ -1,14 +1,17 @@
 """A model on disk: a folder with config.json, model.safetensors and, if it has one, a language model."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import safetensors.torch
 import torch
+from pydantic import field_validator
 from safetensors import SafetensorError
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from recognizer.alphabet import Alphabet
 from recognizer.decoding.config import SearchConfig
@@ -24,11 +27,22 @@ from synthgen.settings import Settings, load_settings
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS, CHECKPOINT = "config.json", "model.safetensors", "checkpoint.safetensors"
 SHIPPED = Path(__file__).parent / "shipped"
+LARGEST_WEIGHT = 1e12  # no training gives one, but a damaged file does
+
+M = TypeVar("M", bound=nn.Module)
+S = TypeVar("S", bound=Settings)
 
 
 class Provenance(Settings):
     real_data: bool  # whether real handwriting shaped this model or any that it started from
     runs: tuple[dict[str, Any], ...]  # oldest first
+
+    @field_validator("runs")
+    @classmethod
+    def _name_their_data(cls, runs: tuple[dict[str, Any], ...]) -> tuple[dict[str, Any], ...]:
+        if not all(isinstance(run.get("data", []), list | tuple) for run in runs):
+            raise ValueError("each run's data must be a list of fingerprints")
+        return runs
 
     def was_trained_on(self, dataset: Dataset) -> bool:
         fingerprints = [fingerprint for run in self.runs for fingerprint in run.get("data", ())]
@@ -44,6 +58,13 @@ class ModelConfig(Settings):
     decoding: SearchConfig | None  # None where there is no language model
     provenance: Provenance
 
+    @field_validator("alphabet")
+    @classmethod
+    def _is_an_alphabet(cls, symbols: str) -> str:
+        if not 0 < len(set(symbols)) == len(symbols.encode("utf-32-le", "ignore")) // 4 == len(symbols):
+            raise ValueError("it must hold characters, each once")
+        return symbols
+
 
 def model_folder(model: str | Path | None) -> Path:
     return SHIPPED if model is None else user_path(model)
@@ -57,14 +78,32 @@ def save_model(folder: Path, network: Recognizer, config: ModelConfig) -> None:
 
 def load_model(folder: Path) -> tuple[Recognizer, ModelConfig]:
     config = load_config(folder)
-    network = build_network(config.network, config.preparation.height, Alphabet(config.alphabet))
+    build = partial(build_network, config.network, config.preparation.height, Alphabet(config.alphabet))
+    return load_weights(folder / WEIGHTS, build), config
+
+
+def load_weights(path: Path, build: Callable[[], M]) -> M:
+    """Build a network and fill it. One that outgrows the file is stopped before it has filled the memory."""
     try:
-        network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
-    except (SafetensorError, RuntimeError, FileNotFoundError) as error:
+        tensors = safetensors.torch.load_file(path)
+        room = sum(tensor.numel() for tensor in tensors.values())
+
+        def take_room(module: nn.Module, name: str, weight: nn.Parameter) -> None:
+            nonlocal room
+            if (room := room - weight.numel()) < 0:
+                raise ValueError("The network is larger than its file")
+
+        with register_module_parameter_registration_hook(take_room):
+            network = build()
+        network.load_state_dict(tensors)
+        if not all((tensor.abs() < LARGEST_WEIGHT).all() for tensor in tensors.values()):
+            raise ValueError("A weight is absurd, or no number")
+    except (SafetensorError, RuntimeError, OSError, ValueError, KeyError) as error:
         raise UserError(
-            f"{folder / WEIGHTS} is missing, damaged or from another model. Copy the whole folder again."
+            f"{path} is missing or damaged, or does not fit the settings beside it. "
+            "Copy the whole folder again, and leave the network's sizes and alphabet as they are."
         ) from error
-    return network, config
+    return network
 
 
 def load_search(folder: Path, config: ModelConfig, device: torch.device) -> Search | None:
@@ -78,23 +117,32 @@ def load_search(folder: Path, config: ModelConfig, device: torch.device) -> Sear
 
 
 def load_config(folder: Path) -> ModelConfig:
-    path = folder / CONFIG
-    if not path.is_file():
+    if not (folder / CONFIG).is_file():
         if (folder / CHECKPOINT).is_file():
             raise UserError(f"{folder} holds an unfinished run. Repeat its command to finish it.")
         raise UserError(f"{folder} is not a model: it has no {CONFIG}. Give the --out folder of a finished run.")
+    return read_config(folder / CONFIG, ModelConfig, FORMAT_VERSION)
+
+
+def read_config(path: Path, kind: type[S], format_version: int) -> S:
     try:
-        values = json.loads(path.read_bytes())
+        values = json.loads(path.read_bytes())  # not as text, whose normalisation could change the alphabet
         version = values["format_version"]
-    except (ValueError, KeyError, TypeError) as error:
-        raise UserError(f"{path} is damaged, or not a recognizer's. Give the --out folder of a run.") from error
-    if version != FORMAT_VERSION:
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path} is not valid JSON: {error}. Mend it there, or copy the folder again.") from error
+    except UnicodeError as error:
+        raise UserError(f"{path} is not in UTF-8. Copy the folder again, and save any change as UTF-8.") from error
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise UserError(
-            f"{folder} has model format {version}, and this release reads format {FORMAT_VERSION}. "
+            f"{path} is missing or damaged, or another program's. Give the --out folder of a run."
+        ) from error
+    if str(version) != str(format_version):
+        raise UserError(
+            f"{path.parent} has format {version}, and this release reads format {format_version}. "
             "Use the release that wrote it, or train the model again."
         )
     try:
-        return load_settings(ModelConfig, values)
+        return load_settings(kind, values)
     except UserError as error:
         raise UserError(f"{path} cannot be used. {error}") from None
 

@@ -1,23 +1,19 @@
 """The network that marks the middle of every line and tells the size of its writing, and its files."""
 
-import json
 from pathlib import Path
 from typing import Any, Self
 
 import cv2
 import numpy as np
-import safetensors.torch
 import torch
 from pydantic import PositiveInt
-from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.nn import functional
 
 from recognizer.models.compact import Convolution, Residual, Shrink
-from recognizer.storage import save_tensors
-from synthgen.errors import UserError
+from recognizer.storage import load_weights, read_config, save_tensors
 from synthgen.files import write_json
-from synthgen.settings import Settings, load_settings
+from synthgen.settings import Settings
 from synthgen.types import Floats, GreyImage
 
 FORMAT_VERSION = 1
@@ -27,9 +23,8 @@ SHIPPED = Path(__file__).parent / "shipped"
 X_HEIGHT = 6.0  # pixels; the size of writing that the network knows best
 CELL = 2  # pixels on each side of one output value
 SIDE_MULTIPLE = 4  # of the input's height and width
-LEVEL, SIDEWAYS, SIZE = range(
-    3
-)  # the maps: logits for the middles of level and upright lines; log(x-height / X_HEIGHT)
+# The maps: logits for the middles of level and upright lines, and log(x-height / X_HEIGHT).
+LEVEL, SIDEWAYS, SIZE = range(3)
 STRIDES = ((2, 2), (2, 2), (2, 2), (1, 2))  # after the stem's; the last widens the view along the lines only
 WIDEST_STROKE = 2.5  # x-heights; anything wider is a shadow or a border
 FAINTEST_INK = 0.1  # share of the paper's brightness; fainter marks are not brought up to full strength
@@ -110,17 +105,5 @@ def save_network(folder: Path, network: LineNetwork, config: FinderConfig) -> No
 
 
 def load_network(folder: Path) -> LineNetwork:
-    try:
-        values = json.loads((folder / CONFIG).read_bytes())
-        if (version := values["format_version"]) != FORMAT_VERSION:
-            raise UserError(
-                f"{folder} has line finder format {version}, and this release reads format {FORMAT_VERSION}. "
-                "Use the release that wrote it, or train it again."
-            )
-        network = LineNetwork(load_settings(FinderConfig, values).network)
-        network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
-    except (FileNotFoundError, ValueError, KeyError, TypeError, SafetensorError, RuntimeError) as error:
-        raise UserError(
-            f"{folder} holds no line finder: {CONFIG} or {WEIGHTS} is missing or damaged. Copy or install it again."
-        ) from error
-    return network
+    config = read_config(folder / CONFIG, FinderConfig, FORMAT_VERSION)
+    return load_weights(folder / WEIGHTS, lambda: LineNetwork(config.network))
