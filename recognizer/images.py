@@ -2,11 +2,11 @@
 
 import io
 import os
+import struct
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -19,15 +19,21 @@ ImageFile = str | os.PathLike[str] | bytes
 ImageLike = ImageFile | Image.Image | np.ndarray
 
 IMAGE_SUFFIXES = frozenset(
-    {".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".gif", ".bmp", ".webp", ".jp2", ".j2k", ".pbm", ".pgm", ".ppm"}
+    {".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".gif", ".bmp", ".webp"}
+    | {".jp2", ".j2k", ".jpf", ".jpx", ".pbm", ".pgm", ".ppm", ".pnm"}
 )
-SCAN_SUFFIXES = IMAGE_SUFFIXES | {".pdf"}
+# The last four cannot be decoded, but a phone's photos among the scans must be named, and not passed over.
+SCAN_SUFFIXES = IMAGE_SUFFIXES | {".pdf", ".heic", ".heif", ".avif", ".jxl"}
+SCAN_KINDS = "PNG, JPEG, TIFF, PDF, WebP, JPEG 2000, GIF, BMP or PNM"
 MAX_PIXELS = 170_000_000  # an A2 sheet at 600 dpi has 139 million
+MAX_SIDE = 100_000  # pixels; a scroll of four metres at 600 dpi
+MAX_PAGES = 10_000  # in one file
 
 # Named, because some of Pillow's other decoders start outside programs.
 _DECODERS = ("PNG", "JPEG", "TIFF", "GIF", "BMP", "WEBP", "JPEG2000", "PPM")
 _DEEP_MODES = ("I", "I;16", "I;16L", "I;16B", "I;16N", "F")
-_DAMAGE = (OSError, SyntaxError, ValueError, TypeError, EOFError, KeyError)  # Pillow's decoders raise all of these
+# Pillow's decoders raise all of these.
+_DAMAGE = (OSError, SyntaxError, ValueError, TypeError, EOFError, LookupError, ArithmeticError, struct.error)
 _FAINTEST_INK = 192  # grey level
 _TIFF_THUMBNAIL = 1  # bit of the NewSubfileType tag
 _PDF_START, _TIFF_STARTS = b"%PDF-", (b"II", b"MM")
@@ -52,11 +58,10 @@ class Scan:
         if self.is_pdf:
             from recognizer.formats import pdf
 
-            return pdf.render(self.source, self.frame, str(self), MAX_PIXELS)
+            return pdf.render(self.source, self.frame, str(self))
         with open_image(self.source) as image, _explained(str(self)):
-            with warnings.catch_warnings(action="ignore"):  # of a damaged directory, before the error that says so
-                image.seek(self.frame)
-            return _from_pillow(image)
+            image.seek(self.frame)
+            return _from_pillow(image, str(self))
 
 
 def load_grey(source: ImageLike) -> GreyImage:
@@ -64,10 +69,10 @@ def load_grey(source: ImageLike) -> GreyImage:
     if isinstance(source, np.ndarray):
         return _from_array(source)
     if isinstance(source, Image.Image):
-        with _explained(getattr(source, "filename", "") or "The image"):
-            return _from_pillow(source)
+        with _explained(name := getattr(source, "filename", "") or _name(source)):
+            return _from_pillow(source, name)
     with open_image(source) as image:
-        return _from_pillow(image)
+        return _from_pillow(image, _name(source))
 
 
 def scans_of(source: ImageLike) -> list[Scan]:
@@ -82,17 +87,19 @@ def scans_of(source: ImageLike) -> list[Scan]:
     if is_pdf := start == _PDF_START:
         from recognizer.formats import pdf
 
-        frames = list(range(pdf.count_pages(source, _name(source))))
+        frames: Sequence[int] = range(pdf.count_pages(source, _name(source)))
     else:
         # The further frames of other formats are animation, or a phone's previews and depth maps.
         frames = _tiff_frames(source) if start.startswith(_TIFF_STARTS) else [0]
+    if frames[-1] >= MAX_PAGES:
+        raise UserError(f"{_name(source)} has more than the limit of {MAX_PAGES:,} pages. Split it into several files.")
     return [Scan(source, number, len(frames), frame, is_pdf) for number, frame in enumerate(frames, 1)]
 
 
 def _tiff_frames(source: ImageFile) -> list[int]:
     frames = [0]
-    with open_image(source) as image, warnings.catch_warnings(action="ignore"):
-        for frame in count(1):
+    with open_image(source) as image:
+        for frame in range(1, MAX_PAGES + 1):
             try:
                 image.seek(frame)
             except EOFError:
@@ -130,18 +137,32 @@ def open_image(source: ImageFile) -> Iterator[Image.Image]:
     """Open a file without decoding it. A fault, now or while decoding, becomes an error that names the file."""
     if not isinstance(source, str | os.PathLike | bytes):
         raise UserError(f"A {type(source).__name__} is not an image. Pass a path, a PIL image or a NumPy array.")
-    with _explained(_name(source)):
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            image = Image.open(io.BytesIO(source) if isinstance(source, bytes) else Path(source), formats=_DECODERS)
-        with image:
-            _check_size(image)
-            yield image
+    file = io.BytesIO(source) if isinstance(source, bytes) else Path(source)
+    with _explained(_name(source)), Image.open(file, formats=_DECODERS) as image:
+        check_size(image.size, _name(source))
+        yield image
+
+
+def check_size(size: tuple[int, int], name: str) -> None:
+    width, height = size
+    if width * height > MAX_PIXELS or max(size) > MAX_SIDE:
+        raise _too_large(f"{name}, at {width:,} by {height:,} pixels,")
+    if not width * height:
+        raise UserError(f"{name} has no pixels. Crop or export it again.")
+
+
+def _too_large(name: str) -> UserError:
+    return UserError(
+        f"{name} is past the limit of {MAX_PIXELS:,} pixels, or {MAX_SIDE:,} on a side. Scale it down or cut it up."
+    )
 
 
 @contextmanager
 def _explained(name: str) -> Iterator[None]:
     try:
-        yield
+        # Pillow warns of large images and of odd metadata. What matters of either becomes an error here.
+        with warnings.catch_warnings(action="ignore"):
+            yield
     except FileNotFoundError as error:
         raise UserError(f"{name} does not exist. Check the path.") from error
     except (PermissionError, IsADirectoryError) as error:
@@ -149,23 +170,18 @@ def _explained(name: str) -> Iterator[None]:
     except UnidentifiedImageError as error:
         raise UserError(f"{name} is not an image that can be read. Save it as PNG, JPEG or TIFF.") from error
     except Image.DecompressionBombError as error:
-        raise UserError(f"{name} has more than {MAX_PIXELS:,} pixels. Scale it down or cut it up.") from error
+        raise _too_large(name) from error
     except _DAMAGE as error:
         raise UserError(f"{name} is damaged or incomplete ({error}). Copy or export it again.") from error
 
 
-def _check_size(image: Image.Image) -> None:
-    if image.width * image.height > MAX_PIXELS:
-        raise Image.DecompressionBombError
-
-
-def _from_pillow(image: Image.Image) -> GreyImage:
-    _check_size(image)
+def _from_pillow(image: Image.Image, name: str) -> GreyImage:
+    check_size(image.size, name)
     image.load()
     if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
         image = ImageOps.exif_transpose(image)
     if image.mode in _DEEP_MODES:
-        return _to_8_bits(np.asarray(image))
+        return _to_8_bits(np.nan_to_num(np.asarray(image), posinf=0, neginf=0))
     if image.mode == "LAB":
         return np.array(image.getchannel("L"))
     if image.has_transparency_data:
@@ -194,6 +210,7 @@ def _from_array(array: np.ndarray) -> GreyImage:
             f"An array of shape {array.shape} and type {array.dtype} is not an image. "
             "Pass numbers of shape (height, width) or (height, width, channels)."
         )
+    check_size((array.shape[1], array.shape[0]), "The image array")
     if not np.isfinite(array).all():
         raise UserError("The image array holds NaN or infinity. Replace these values first.")
     pixels = _to_8_bits(array)

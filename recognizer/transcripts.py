@@ -14,11 +14,11 @@ from tqdm import tqdm
 
 from recognizer import storage
 from recognizer.decoding import Word
-from recognizer.formats.finder import ImageFinder
+from recognizer.formats.finder import ImageFinder, absolute
 from recognizer.formats.given import XML_FORMATS, GivenLines, GivenPage
 from recognizer.formats.ledger import LEDGER
 from recognizer.formats.xml import root_tag
-from recognizer.images import SCAN_SUFFIXES, Scan, scans_of
+from recognizer.images import SCAN_KINDS, SCAN_SUFFIXES, Scan, scans_of
 from recognizer.predictor import Reader
 from recognizer.readings import Cutting, PageReading, Reading, TextLine
 from recognizer.transcript_folder import Origin, TranscriptFolder
@@ -133,9 +133,9 @@ def _inputs(path: str, failures: _Failures) -> list[Path | GivenLines]:
             except UserError as error:
                 (logger.warning if has_scans else failures.add)(error)
     if not inputs and not named.is_file():
-        raise UserError(f"{path} holds no images. These can be read: {' '.join(sorted(SCAN_SUFFIXES))}")
+        raise UserError(f"{path} holds no images. Give {SCAN_KINDS} files.")
     replaced = {entry.image for entry in inputs if isinstance(entry, GivenLines)}
-    return [entry for entry in inputs if isinstance(entry, GivenLines) or _absolute(entry) not in replaced]
+    return [entry for entry in inputs if isinstance(entry, GivenLines) or absolute(entry) not in replaced]
 
 
 def _read(reader: Reader, jobs: Sequence[_Job], greedy: bool, unit: str, failures: _Failures) -> Iterator[_Result]:
@@ -212,18 +212,14 @@ def _json(file: Path, pages: Sequence[PageReading]) -> str:
 
 
 def _origin(job: _Job, root: Path) -> Origin:
-    place = _absolute(job.file).relative_to(root).as_posix()
+    place = absolute(job.file).relative_to(root).as_posix()
     if job.given:
-        return Origin(place, job.given.image, given=_absolute(job.file))
-    return Origin(place, _absolute(job.file), job.scan.number, job.scan.count)
+        return Origin(place, job.given.image, given=absolute(job.file))
+    return Origin(place, absolute(job.file), job.scan.number, job.scan.count)
 
 
 def _root(paths: Sequence[str], jobs: Sequence[_Job]) -> Path:
     """The tree starts at the folders that were named, so that an image added later moves no other reading."""
     named = [user_path(path) for path in paths]
     parents = {*filter(Path.is_dir, named), *(job.file.parent for job in jobs)}
-    return Path(os.path.commonpath([_absolute(parent) for parent in parents]))
-
-
-def _absolute(path: Path) -> Path:
-    return Path(os.path.abspath(path))  # noqa: PTH100 (keeps links)
+    return Path(os.path.commonpath([absolute(parent) for parent in parents]))

@@ -51,9 +51,8 @@ def evaluate(
         raise click.BadParameter(f"{report} is not an earlier report, and is left as it is.", param_hint="--report")
     from recognizer.evaluation import evaluate as evaluating
     from recognizer.formats import read_dataset
-    from recognizer.records import UNCHECKED
 
-    dataset = read_dataset(data)
+    dataset = read_dataset(data, for_scoring=True)
     reader = recognizer.load(model, device)
     evaluation = evaluating.evaluate(reader, dataset, split, greedy)
     learnt = reader.search.ngrams.transcriptions if reader.search and reader.search.ngrams else ()
@@ -61,8 +60,6 @@ def evaluate(
         reader.config.provenance.was_trained_on(dataset) or evaluating.holds_learnt_lines(evaluation.records, learnt)
     ):
         log.warning("The model was trained on lines of %s, so new lines will score worse.", data)
-    if count := sum(len(record.metadata.get(UNCHECKED, ())) for record in evaluation.records):
-        log.warning("%s lines are as a model read them. If nobody has checked them, the score is too good.", count)
     name, summary = str(model or "shipped"), evaluation.summary()
     click.echo(json.dumps(summary) if as_json else str(score_table([(name, summary)])))
     if report:

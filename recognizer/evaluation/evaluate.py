@@ -9,7 +9,7 @@ from itertools import groupby, islice
 from typing import TYPE_CHECKING, Any
 
 from recognizer.evaluation.metrics import SHORTEST_TELLING_LABEL, Score, run_on, score
-from recognizer.records import Dataset, Record
+from recognizer.records import UNCHECKED, Dataset, Record
 from synthgen.console import progress
 from synthgen.errors import UserError
 
@@ -90,6 +90,11 @@ def evaluate(
     if split is None and dataset.has_splits:
         split = "test"
     records = evenly_spaced(select(dataset, split), limit)
+    if unchecked := next((record for record in records if record.metadata.get(UNCHECKED)), None):
+        raise UserError(
+            f"{unchecked.id} holds lines as a model read them, so its score could be too good. "
+            "Evaluate the folder of corrected readings itself, or copy finished pages beside their scans."
+        )
     readings: list[str] = []
     pages = {}
     with progress(desc="Reading", total=len(records), unit="image", leave=False) as bar:

@@ -37,10 +37,11 @@ def parse(root: Element) -> pages.Layout:
     unit = root.findtext("Description/MeasurementUnit", "pixel").strip()
     if size is None and unit != "pixel":
         raise UserError(f"it measures in {unit} and gives no page size; export it in pixels")
+    order = [name for member in root.iterfind("ReadingOrder//ElementRef") for name in member.get("REF", "").split()]
     lines = [
         # Before version 4.2 a baseline is a single height, which says nothing that the box does not.
         Outline(line.get("ID", ""), line_text(line), _polygon(line), pages.points(line.get("BASELINE"), 2), block)
-        for block, line in lines_by_block(found[0])
+        for block, line in lines_by_block(found[0], order)
     ]
     return pages.Layout(root.findtext("Description/sourceImageInformation/fileName", "").strip(), size, lines)
 

@@ -56,6 +56,10 @@ class ImageFinder:
         return self._trees[folder]
 
 
+def absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (Path.resolve would follow links away from the images)
+
+
 def _is_image(name: str) -> bool:
     return name.lower().endswith(tuple(IMAGE_SUFFIXES)) and not is_clutter(name)
 

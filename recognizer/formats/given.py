@@ -1,13 +1,12 @@
 """PAGE and ALTO files as the input of `read`: their lines are read where they lie."""
 
-import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from recognizer.formats import alto, page, pages, writing
-from recognizer.formats.finder import ImageFinder
+from recognizer.formats.finder import ImageFinder, absolute
 from recognizer.formats.xml import parse_xml
 from recognizer.layout.lines import Line
 from recognizer.readings import Cutting, PageReading, TextLine
@@ -35,8 +34,7 @@ class GivenLines:
             layout = XML_FORMATS[format].parse(root)
         except UserError as error:
             raise UserError(f"{file} cannot be read: {error}.") from error
-        place = Path(os.path.abspath(file))  # noqa: PTH100 (keeps links)
-        if (image := pages.find_image(images, place, layout.image_name)) is None:
+        if (image := pages.find_image(images, absolute(file), layout.image_name)) is None:
             raise UserError(
                 f"{file} names the image {layout.image_name!r}, which is not in {file.parent} or its parent. "
                 "Move it there."
@@ -49,6 +47,7 @@ class GivenLines:
             raise UserError(f"{self.file} has no lines. Read {self.image.name} itself, and they will be found.")
         numbered = [replace(line, id=str(number)) for number, line in enumerate(layout.lines)]
         placed = [line for line in numbered if line.polygon is not None or line.baseline is not None]
+        placed.sort(key=lambda line: line.block)
         fitted = pages.fit(self.file, self.image, layout.size, placed) if placed else None
         if fitted is None:
             raise UserError(

@@ -1,6 +1,5 @@
 """The IAM Handwriting Database with the RWTH split, unpacked or still in its archives."""
 
-import gzip
 import html
 import logging
 import re
@@ -13,7 +12,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from recognizer.formats.source import SPLIT_NAMES, Source, label, some_of
+from recognizer.formats.source import SPLIT_NAMES, Source, some_of
+from recognizer.formats.texts import label
 from recognizer.formats.xml import parse_xml, root_tag
 from recognizer.images import open_image
 from recognizer.records import SPLITS, Dataset, Record
@@ -39,6 +39,7 @@ _ARCHIVE = re.compile(r"(lines|xml|ascii)\.(tgz|tar\.gz|tar)|splits\.zip")
 # The usual width of a line, in pixels, by the resolution of the scan.
 _WIDTHS = {300: range(1500, 2000), 150: range(750, 1000)}
 _LINES_MEASURED = 100
+MAX_UNPACKED_BYTES = 2_000_000_000  # of one archive, which is read into memory
 
 
 @dataclass
@@ -51,6 +52,7 @@ class _Download:
     splits: dict[str, str] = field(default_factory=dict)  # by form
 
     def add(self, name: str, file: Path | bytes) -> None:
+        name = name.lower()
         stem, _, suffix = name.partition(".")
         if _LINE_FILE.fullmatch(name):
             self.images[stem] = file
@@ -157,17 +159,27 @@ def _members(archive: Path) -> Iterator[tuple[str, bytes]]:
     try:
         if archive.suffix == ".zip":
             with zipfile.ZipFile(archive) as zipped:
+                _check_size(archive, sum(entry.file_size for entry in zipped.infolist()))
                 yield from ((PurePosixPath(name).name, zipped.read(name)) for name in zipped.namelist())
         else:
             with tarfile.open(archive) as tar:
+                unpacked = 0
                 for member in tar:
+                    _check_size(archive, unpacked := unpacked + tarfile.BLOCKSIZE + member.size)
                     if member.isfile() and (content := tar.extractfile(member)):
                         yield PurePosixPath(member.name).name, content.read()
-    except (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
+    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, ValueError) as error:
         url = SPLITS_URL if archive.suffix == ".zip" else DATABASE_URL
         raise UserError(
             f"{archive} is damaged or incomplete, or is a login page saved under that name. Get it again from {url}."
         ) from error
+
+
+def _check_size(archive: Path, unpacked: int) -> None:
+    if unpacked > MAX_UNPACKED_BYTES:
+        raise UserError(
+            f"{archive} is past the limit of {MAX_UNPACKED_BYTES // 10**9} GB unpacked. Unpack it yourself."
+        )
 
 
 def _lines(form: str, download: _Download) -> list[tuple[str, str, str, str | None]]:
@@ -179,7 +191,7 @@ def _lines(form: str, download: _Download) -> list[tuple[str, str, str, str | No
 
 
 def _text(file: Path | bytes) -> str:
-    return (file if isinstance(file, bytes) else file.read_bytes()).decode("latin-1")
+    return (file if isinstance(file, bytes) else file.read_bytes()).decode("latin-1").replace("\r", "\n")
 
 
 def _convention(records: list[Record], download: _Download) -> str:

@@ -6,15 +6,19 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from hashlib import file_digest
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
+from pydantic import PositiveInt, TypeAdapter
+
+from recognizer.formats.finder import absolute
+from recognizer.formats.texts import read_ground_truth
 from recognizer.formats.xml import line_text, parse_xml
 from synthgen.errors import UserError
-from synthgen.files import read_text
 from synthgen.labels import clean_label
 
 LEDGER = ".readings.jsonl"
 LEAST_CONFIDENCE_UNCHANGED = 0.8  # a less confident line is seldom right, so one that stands was seldom checked
+MOST_LAST_LINES_UNCHANGED = 0.1  # share of a page that counts as finished; one line is always allowed
 
 
 @dataclass(frozen=True)
@@ -27,11 +31,17 @@ class Entry:
     source_content: str
     given_content: str  # of the PAGE or ALTO file that gave the lines, if any
     place: str  # of the input, among those that were named with it
-    page: int
+    page: PositiveInt
     model: str
     run: str  # the digest of all settings
     confidence: float
     lines: Sequence[tuple[str, float | None]]  # text and confidence; None where a person's text came with the line
+
+    def __post_init__(self) -> None:
+        # This file may be replaced or deleted, and the folder may have come from somebody else.
+        path = PureWindowsPath(self.file)  # which knows both kinds of slash
+        if path.root or Path(self.file).drive or ".." in path.parts or "\0" in self.file + self.source:
+            raise ValueError("The reading lies outside the folder")
 
     def is_corrected(self, lines: Sequence[str]) -> bool:
         """Whether the words have changed. Saving in another encoding or with other line ends corrects nothing."""
@@ -44,23 +54,37 @@ class Entry:
 
     def unchecked(self, lines: Sequence[str]) -> list[str]:
         """Return the machine's lines that still stand and may not have been checked: doubtful, or not yet reached."""
-        standing = self.standing(lines)
-        written = [(clean_label(text), confidence) for text, confidence in self.lines if text]
-        changed = [number for number, (text, _) in enumerate(written) if text not in standing]
         return [
             text
-            for number, (text, confidence) in enumerate(written)
-            if confidence is not None
-            and number not in changed
-            and (confidence < LEAST_CONFIDENCE_UNCHANGED or number > max(changed, default=-1))
+            for text, confidence, is_reached in self._unchanged(lines)
+            if confidence < LEAST_CONFIDENCE_UNCHANGED or not is_reached
         ]
+
+    def is_finished(self, lines: Sequence[str]) -> bool:
+        """Whether the changes go on to about the end of the page."""
+        unreached = sum(not is_reached for *_, is_reached in self._unchanged(lines))
+        return unreached <= max(MOST_LAST_LINES_UNCHANGED * len(self.lines), 1)
+
+    def _unchanged(self, lines: Sequence[str]) -> list[tuple[str, float, bool]]:
+        """Return the machine's lines that stand, their confidence, and whether a later line has been changed."""
+        standing = self.standing(lines)
+        written = [(clean_label(text), confidence) for text, confidence in self.lines if text]
+        last = max((number for number, (text, _) in enumerate(written) if text not in standing), default=-1)
+        return [
+            (text, confidence, number < last)
+            for number, (text, confidence) in enumerate(written)
+            if confidence is not None and text in standing
+        ]
+
+
+_ENTRY = TypeAdapter(Entry)
 
 
 class Ledger:
     """Rows are only ever appended, and the last one about a file counts."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = Path(os.path.abspath(folder))  # noqa: PTH100 (keeps links)
+        self.folder = absolute(folder)
         self.entries: dict[str, Entry] = {}
         self.settings: dict[str, object] | None = None  # of the last run
         self._replaced: dict[str, list[Entry]] = defaultdict(list)  # by file
@@ -73,16 +97,24 @@ class Ledger:
     def _take(self, row: str) -> None:
         try:
             fields = json.loads(row)
-        except ValueError:
+        except (ValueError, RecursionError):
             return  # a full disk cut it short, and so its file was never written
-        if "sheet" in fields:
-            self.sheets.add(fields["sheet"])
-        elif "settings" in fields:
-            self.settings = fields["settings"]
-        else:
-            if replaced := self.entries.get(fields["file"]):
-                self._replaced[replaced.file].append(replaced)
-            self.entries[fields["file"]] = Entry(**fields)
+        match fields:
+            case {"sheet": str(content)}:
+                self.sheets.add(content)
+            case {"settings": dict(settings)}:
+                self.settings = settings
+            case _:
+                try:
+                    entry = _ENTRY.validate_python(fields)
+                except ValueError as error:
+                    raise UserError(
+                        f"{self.folder / LEDGER} is damaged, so readings cannot be told from corrections. "
+                        "Copy the pages that you have corrected beside their scans, and read into a new folder."
+                    ) from error
+                if replaced := self.entries.get(entry.file):
+                    self._replaced[entry.file].append(replaced)
+                self.entries[entry.file] = entry
 
     def add(self, entry: Entry) -> None:
         self._append(asdict(entry))
@@ -133,9 +165,9 @@ def lines_in(file: Path) -> list[str]:
         lines = list(map(line_text, parse_xml(file, str(file)).iter("TextLine")))
     elif file.suffix == ".jsonl":
         try:
-            lines = json.loads(read_text(file))["text"].splitlines()
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            lines = json.loads(read_ground_truth(file))["text"].splitlines()
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise UserError(f'{file} is no longer one JSON object with a "text". Mend it or delete it.') from error
     else:
-        lines = read_text(file).splitlines()
+        lines = read_ground_truth(file).splitlines()
     return list(filter(None, map(clean_label, lines)))

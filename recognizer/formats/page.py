@@ -1,5 +1,6 @@
 """PAGE XML, as Transkribus and eScriptorium export it (the 2013 and 2019 schemas). It is written in that of 2013."""
 
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from xml.dom import minidom
 from xml.etree.ElementTree import Element
@@ -8,7 +9,7 @@ from recognizer.formats import pages, writing
 from recognizer.formats.outlines import Outline
 from recognizer.formats.source import Source
 from recognizer.formats.writing import add
-from recognizer.formats.xml import line_text, lines_by_block
+from recognizer.formats.xml import by_index, line_text, lines_by_block
 from recognizer.readings import Corners, PageReading, TextLine
 from recognizer.records import Dataset
 from synthgen.errors import UserError
@@ -19,6 +20,11 @@ NAMESPACE = "http://schema.primaresearch.org/PAGE/gts/pagecontent/2013-07-15"
 
 def detect(source: Source) -> bool:
     return pages.has_root(source, ROOT)
+
+
+def resembles(source: Source) -> bool:
+    """Whether there is a file that is named as XML and does not start as XML."""
+    return pages.has_root(source, None)
 
 
 def read(source: Source) -> Dataset:
@@ -37,11 +43,19 @@ def parse(root: Element) -> pages.Layout:
             baseline=pages.points(_attribute(line, "Baseline", "points"), 2),
             block=block,
         )
-        for block, line in lines_by_block(page)
+        for block, line in lines_by_block(page, list(_reading_order(page.findall("ReadingOrder"))))
     ]
     size = pages.size(page.get("imageWidth"), page.get("imageHeight"))
     status = _attribute(root, "Metadata/TranskribusMetadata", "status")
     return pages.Layout(page.get("imageFilename", ""), size, lines, status)
+
+
+def _reading_order(members: Iterable[Element]) -> Iterator[str]:
+    """Yield the ids of the regions. Groups nest, and the index of a member counts, not its place in the file."""
+    for member in by_index(members):
+        if not len(member) and (name := member.get("regionRef")):
+            yield name
+        yield from _reading_order(member)
 
 
 def _attribute(element: Element, path: str, name: str) -> str | None:

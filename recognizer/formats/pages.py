@@ -31,7 +31,8 @@ CORRECTED = ("GT", "FINAL", "DONE")  # Transkribus's marks for pages that a pers
 ASPECT_TOLERANCE = 0.02  # a page of the same shape is taken to be the same scan at another resolution
 PAGES_KEPT = 64  # in memory, as cut lines
 PREVIEW_SIDE = 700  # least pixels of the copy on which coordinates are checked
-_NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d{1,2})?")
+SMALLEST_SIZE, FARTHEST_POINT = 0.01, 1e7  # in any unit
+_NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ _cut_lines = lru_cache(PAGES_KEPT)(Page.cut)
 def points(text: str | None, least: int) -> Points | None:
     """Parse `x,y x,y` or `x y x y`. Fewer than `least` different points count as none."""
     numbers = np.array(_NUMBER.findall(text or ""), dtype=float)
-    if len(numbers) % 2:
+    if len(numbers) % 2 or (np.abs(numbers) > FARTHEST_POINT).any():
         return None
     pairs = numbers.reshape(-1, 2)
     return pairs if len(set(map(tuple, pairs))) >= least else None
@@ -89,10 +90,12 @@ def points(text: str | None, least: int) -> Points | None:
 
 def size(width: str | None, height: str | None) -> Size | None:
     pair = points(f"{width} {height}", 1)
-    return (pair[0, 0], pair[0, 1]) if pair is not None and pair.min() > 0 else None
+    return (
+        (pair[0, 0], pair[0, 1]) if pair is not None and pair.shape == (1, 2) and pair.min() >= SMALLEST_SIZE else None
+    )
 
 
-def has_root(source: Source, tag: str) -> bool:
+def has_root(source: Source, tag: str | None) -> bool:
     return any(root_tag(file) == tag for file in source.with_suffix(".xml"))
 
 
@@ -144,7 +147,7 @@ def _records(source: Source, file: Path, image: Path, layout: Layout) -> list[Re
             source.skip("lines without text", line.id)
         elif line.polygon is None and line.baseline is None:
             source.skip("lines without coordinates", line.id)
-        else:
+        elif source.fits(line.id, line.text, is_page=False):
             lines.append(line)
     if not layout.lines:
         source.skip("pages without lines", source.name(file))

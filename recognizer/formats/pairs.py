@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from recognizer.formats.source import Source
+from recognizer.formats.texts import read_ground_truth
 from recognizer.records import Dataset, Record
 from synthgen.errors import UserError
-from synthgen.files import read_text
 
 SUFFIX = ".gt.txt"
 _LINE_IMAGE_KINDS = ("", ".bin", ".nrm")  # OCRopus and Calamari write NAME.bin.png
@@ -19,13 +19,13 @@ def read(source: Source) -> Dataset:
     records: list[Record] = []
     for file in _transcriptions(source):
         if file in source.corrections:
-            records += source.corrected(file, read_text(file))
+            records += source.corrected(file, read_ground_truth(file))
             continue
         if (image := _image(source, file)) is None:
             source.skip("transcriptions without an image", source.name(file))
             continue
         try:
-            records += source.line(image, read_text(file))
+            records += source.line(image, read_ground_truth(file))
         except UserError as error:
             source.note_image(image)
             source.skip("unreadable transcriptions", error)

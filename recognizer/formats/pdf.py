@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pypdfium2
 
+from recognizer.images import check_size
 from synthgen.errors import UserError
 from synthgen.types import GreyImage
 
@@ -22,24 +23,34 @@ def count_pages(source: str | os.PathLike[str] | bytes, name: str) -> int:
         return len(document)
 
 
-def render(source: str | os.PathLike[str] | bytes, index: int, name: str, max_pixels: int) -> GreyImage:
+def render(source: str | os.PathLike[str] | bytes, index: int, name: str) -> GreyImage:
     """Draw a page as a viewer shows it, at the resolution of the scan that it holds."""
     # Opened anew for each page, because PDFium keeps every image that it has seen until the document is closed.
     with _opened(source, name) as document:
         page = document[index]
-        scale = min(_scale(page), math.sqrt(max_pixels / math.prod(page.get_size())))
         # The size is rounded up, so a scale that is a hair too large would add a row and blur the scan.
-        return page.render(scale * (1 - 1e-6), grayscale=True).to_numpy().copy()
+        scale = _scale(page, name) * (1 - 1e-6)
+        check_size((math.ceil(scale * page.get_width()), math.ceil(scale * page.get_height())), name)
+        return page.render(scale, grayscale=True).to_numpy().copy()
 
 
-def _scale(page: pypdfium2.PdfPage) -> float:
+def _scale(page: pypdfium2.PdfPage, name: str) -> float:
     scales = []
-    for picture in page.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_IMAGE], max_depth=1):
-        left, bottom, right, top = picture.get_bounds()
+    for picture in page.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_IMAGE]):
+        check_size(picture.get_px_size(), name)
+        left, bottom, right, top = _bounds_on_page(picture)
         area, pixels = (right - left) * (top - bottom), math.prod(picture.get_px_size())
         if area >= LEAST_SCAN_COVER * math.prod(page.get_size()) and pixels >= LEAST_SCAN_PIXELS:
             scales.append(math.sqrt(pixels / area))
     return max(scales, default=min(DRAWN_SCALE, LONGEST_DRAWN_SIDE / max(page.get_size())))
+
+
+def _bounds_on_page(picture: pypdfium2.PdfObject) -> tuple[float, float, float, float]:
+    """Programs that merge or resize PDF files wrap each page in a form, which has coordinates of its own."""
+    bounds, form = picture.get_bounds(), picture.container
+    while form is not None:
+        bounds, form = form.get_matrix().on_rect(*bounds), form.container
+    return bounds
 
 
 @contextmanager

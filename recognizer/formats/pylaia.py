@@ -4,9 +4,9 @@ from itertools import islice
 from pathlib import Path
 
 from recognizer.formats.source import Source
+from recognizer.formats.texts import read_ground_truth
 from recognizer.records import Dataset, Record
 from synthgen.errors import UserError
-from synthgen.files import read_text
 
 _TOKENS = {"<space>": " ", "<newline>": "\n"}
 _ROWS_TRIED = 20
@@ -34,7 +34,7 @@ def read(source: Source) -> Dataset:
 def _rows(source: Source, file: Path) -> Rows:
     """The file's rows, or none if it is something else, such as a list of symbols or of ids."""
     try:
-        lines = [line.split(maxsplit=1) for line in read_text(file).split("\n")]
+        lines = [line.split(maxsplit=1) for line in read_ground_truth(file).split("\n")]
     except UserError:
         return []
     rows = [(parts[0], "".join(parts[1:])) for parts in lines if parts]

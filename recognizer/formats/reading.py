@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from recognizer.formats import FORMATS, iam, shards, table
+from recognizer.formats import FORMATS, iam, page, shards, table
 from recognizer.formats.source import UNCORRECTED, Source, report_skipped
 from recognizer.images import IMAGE_SUFFIXES
 from recognizer.records import Dataset
@@ -21,8 +21,11 @@ _EXPECTED = (
 )
 
 
-def read_dataset(path: str | Path, format: str | None = None) -> Dataset:
-    """Read a file or folder of ground truth. Its format is detected unless `format` insists on one."""
+def read_dataset(path: str | Path, format: str | None = None, for_scoring: bool = False) -> Dataset:
+    """Read a file or folder of ground truth. Its format is detected unless `format` insists on one.
+
+    Of a model's corrected readings, training gets the lines that are surely right, and scoring the finished pages.
+    """
     path = user_path(path)
     if format is not None and format not in FORMATS:
         raise UserError(f"There is no format called {format!r}. Choose one of {', '.join(FORMATS)}.")
@@ -32,7 +35,7 @@ def read_dataset(path: str | Path, format: str | None = None) -> Dataset:
     if (path / CLAIM).exists() and not (path / MANIFEST).exists():
         raise UserError(f"{path} is unfinished, or is not a dataset. Run the command that wrote it again.")
 
-    source = Source(path)
+    source = Source(path, for_scoring)
     reader = _module(format) if format else _detect(source)
     dataset: Dataset = reader.read(source)
     report_skipped(path, source.skipped)
@@ -54,7 +57,7 @@ def _detect(source: Source) -> ModuleType:
         report_skipped(source.path, source.skipped)
         way_out = "Correct some of its files" if UNCORRECTED in source.skipped else "See the warning above"
         raise UserError(f"{source.path} holds a model's readings, and no usable correction. {way_out}.")
-    for module in (table, iam):
+    for module in (table, iam, page):
         if module.resembles(source):
             return module  # whose reader says what is wrong
     found = "images but no transcriptions" if source.with_suffix(*IMAGE_SUFFIXES) else "no ground truth"

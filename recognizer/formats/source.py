@@ -1,7 +1,6 @@
 """What every reader starts from: the files that the user named, and a tally of what is left out."""
 
 import logging
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,15 +10,15 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from recognizer.formats.finder import ImageFinder
+from recognizer.formats.finder import ImageFinder, absolute
 from recognizer.formats.ledger import LEDGER, Ledger, content_of, lines_in
 from recognizer.formats.spreadsheet import SPREADSHEET, uncorrected_texts
+from recognizer.formats.texts import MAX_LINE_CHARACTERS, MAX_PAGE_CHARACTERS, label
 from recognizer.images import IMAGE_SUFFIXES, Scan, check_image, load_grey, scans_of
 from recognizer.layout.units import may_be_page
 from recognizer.records import IS_PAGE, UNCHECKED, Record
 from synthgen.errors import UserError
 from synthgen.files import find_files
-from synthgen.labels import clean_label
 from synthgen.types import GreyImage
 
 log = logging.getLogger(__name__)
@@ -32,12 +31,8 @@ SPLIT_NAMES = {
 }
 NAMES_SHOWN = 5
 UNCORRECTED = "machine readings that have not been corrected"
+UNFINISHED = "pages whose corrections stop before the end; copy a finished one beside its scan"
 MOST_CHARACTERS_PER_HEIGHT = 6  # along a line's image; a longer text must run over several lines
-
-
-def label(text: str) -> str:
-    """Clean a transcription. That of a paragraph keeps its line breaks."""
-    return "\n".join(filter(None, map(clean_label, text.splitlines())))
 
 
 def some_of(names: Iterable[object]) -> str:
@@ -71,10 +66,10 @@ class _OnePage:
 
 
 class Source:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, for_scoring: bool = False) -> None:
+        self.path, self._for_scoring = path, for_scoring
         # Absolute, so that records outlive a change of folder and `.` has a folder above it.
-        self._place = Path(os.path.abspath(path))  # noqa: PTH100 (Path.resolve would follow links away from the images)
+        self._place = absolute(path)
         self.root = self._place if path.is_dir() else self._place.parent
         self.skipped: dict[str, list[str]] = defaultdict(list)  # names by reason
         self._named_images: set[Path] = set()
@@ -122,9 +117,12 @@ class Source:
                 "or changed (copy the correction beside it, and give that folder)"
             )
             self.skip(reason, f"{self.name(file)} ({scan})")
+        elif self._for_scoring and not entry.is_finished(lines):
+            self.skip(UNFINISHED, self.name(file))
         else:
-            digest = f"{entry.source_content}/{entry.page}"
-            self.corrections[file] = Correction(scan, digest, entry.page, entry.unchecked(lines))
+            # A score without the lines that needed no change would be too bad.
+            unchecked = () if self._for_scoring else entry.unchecked(lines)
+            self.corrections[file] = Correction(scan, f"{entry.source_content}/{entry.page}", entry.page, unchecked)
         return file not in self.corrections
 
     def _is_copied_reading(self, file: Path) -> bool:
@@ -164,6 +162,13 @@ class Source:
     def skip(self, reason: str, name: object) -> None:
         self.skipped[reason].append(str(name))
 
+    def fits(self, name: str, text: str, is_page: bool) -> bool:
+        """Tell whether a label is within its limit, and count it if not."""
+        limit, unit = (MAX_PAGE_CHARACTERS, "page") if is_page else (MAX_LINE_CHARACTERS, "line")
+        if len(text) > limit:
+            self.skip(f"transcriptions past the limit of {limit:,} characters for a {unit}", name)
+        return len(text) <= limit
+
     def note_image(self, image: Path) -> None:
         """Remember that a transcription names this image, so that the others can be reported."""
         self._named_images.add(image)
@@ -183,6 +188,8 @@ class Source:
         except UserError as error:
             self.skip("unreadable images", error)
             return []
+        if not self.fits(name, text, is_page):
+            return []
         self._lines.add(image)
         line_id = name.removesuffix(image.suffix)
         if is_page:
@@ -198,7 +205,10 @@ class Source:
             return []
         scans = self._scans_of(correction.scan)
         image = _OnePage(scans[correction.page - 1], correction.digest) if len(scans) > 1 else correction.scan
-        if len(scans) == 1 and not _is_page(correction.scan, text):
+        is_page = len(scans) > 1 or _is_page(correction.scan, text)
+        if not self.fits(name, text, is_page):
+            return []
+        if not is_page:
             return [Record(name, text, image, self.split_of(file))]
         metadata = {IS_PAGE: True, UNCHECKED: correction.unchecked}
         return [Record(name, text, image, self.split_of(file), page=name, metadata=metadata)]

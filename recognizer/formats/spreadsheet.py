@@ -7,8 +7,9 @@ from itertools import count
 from pathlib import Path
 
 from recognizer.formats.ledger import Entry, Ledger, content_of, lines_in
+from recognizer.formats.texts import read_ground_truth
 from synthgen.errors import UserError
-from synthgen.files import atomic_write, natural_key, read_text
+from synthgen.files import atomic_write, natural_key
 
 log = logging.getLogger(__name__)
 
@@ -41,10 +42,10 @@ def uncorrected_texts(folder: Path) -> dict[Path, list[str]]:
     texts = {}
     for sheet in sorted(folder.glob(f"{SPREADSHEET}*.csv"), key=lambda path: natural_key(path.stem)):
         try:
-            text = read_text(sheet)
+            text = read_ground_truth(sheet)
             delimiter = ";" if ";" in text.partition("\n")[0] else ","
             rows = list(csv.DictReader(io.StringIO(text), delimiter=delimiter, restval=""))
-        except (UserError, OSError, csv.Error):
+        except (UserError, csv.Error):
             continue  # some other program's
         for row in rows:
             if row.keys() >= set(HEADER) and row["corrected"] == "no":
@@ -52,8 +53,12 @@ def uncorrected_texts(folder: Path) -> dict[Path, list[str]]:
     return texts
 
 
+def _guarded(cell: str) -> str:
+    return f"'{cell}" if cell.lstrip("'").startswith(_FORMULA_STARTS) else cell
+
+
 def _unguarded(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
+    return cell[1:] if cell == _guarded(cell[1:]) else cell
 
 
 def _is_free(path: Path) -> bool:
@@ -75,4 +80,4 @@ def _row(ledger: Ledger, entry: Entry) -> list[str]:
         except UserError as error:
             log.warning("%s The spreadsheet shows the model's reading of it.", error)
     cells = entry.place, str(entry.page), f"{entry.confidence:.3f}", "yes" if is_corrected else "no", "\n".join(lines)
-    return [f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell for cell in (*cells, entry.file, entry.model)]
+    return list(map(_guarded, (*cells, entry.file, entry.model)))

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from recognizer.formats.source import SPLIT_NAMES, Source
+from recognizer.formats.texts import read_ground_truth
 from recognizer.images import IMAGE_SUFFIXES
 from recognizer.records import Dataset, Record
 from synthgen.errors import UserError
-from synthgen.files import read_text
 
 SUFFIXES = (".csv", ".tsv", ".jsonl")
 # The headings of each column, the most telling first. Case, spaces and punctuation are ignored.
@@ -50,7 +50,7 @@ def _tables(source: Source) -> list[Path]:
 
 def _has_split_column(file: Path) -> bool:
     try:
-        text = read_text(file)
+        text = read_ground_truth(file)
     except UserError:
         return False
     if file.suffix.lower() == ".jsonl":
@@ -93,32 +93,38 @@ def _line(source: Source, file: Path, row: Row) -> list[Record]:
 
 def _columns(headings: Sequence[str]) -> dict[str, int] | None:
     """Where each known column is, or None if this is not a header."""
-    plain = [re.sub(r"[\W_]", "", heading.lower()) for heading in headings]
+    plain = list(map(_plain, headings))
     found = {column: [plain.index(name) for name in names if name in plain] for column, names in HEADINGS.items()}
     return (
         {column: places[0] for column, places in found.items() if places} if found["image"] and found["text"] else None
     )
 
 
+def _plain(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.lower())
+
+
 def _json_rows(file: Path) -> list[Row]:
     rows = []
-    for number, line in enumerate(read_text(file).split("\n"), 1):
+    for number, line in enumerate(read_ground_truth(file).split("\n"), 1):
         if not line.strip():
             continue
         try:
             row = json.loads(line)
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise UserError(f"Line {number} of {file} is not JSON. Write one whole object a line.") from error
         if not isinstance(row, dict) or not (columns := _columns(list(row))):
             raise UserError(f'Line {number} of {file} lacks "file_name" or "text". Give every object both.')
         values = list(row.values())
+        if any(isinstance(values[columns[column]], list | dict) for column in ("image", "text")):
+            raise UserError(f"Line {number} of {file} has a list or an object for its image or text. Write a string.")
         rows.append({column: values[place] for column, place in columns.items()} | {"metadata": row.get("metadata")})
     return rows
 
 
 def _is_table(source: Source, file: Path) -> bool:
     try:
-        text = read_text(file)
+        text = read_ground_truth(file)
     except UserError:
         return False
     # Spreadsheets save tab-separated text as .txt, but without a header that is a PyLaia table.
@@ -135,7 +141,7 @@ def _header(text: str) -> tuple[str, int, dict[str, int]] | None:
 
 
 def _delimited_rows(source: Source, file: Path) -> list[Row]:
-    text = read_text(file)
+    text = read_ground_truth(file)
     if header := _header(text):
         delimiter, number, columns = header
         headings, *rows = _split(file, text, number, delimiter)
@@ -159,6 +165,8 @@ def _headless_delimiter(source: Source, file: Path, text: str) -> str:
         for delimiter in _DELIMITERS:
             name, found, _ = line.partition(delimiter)
             name = name.strip('" ')
+            if found and _plain(name) in HEADINGS["image"]:
+                return ""  # a header after all, but no column of it is known to hold the text
             if found and (name.lower().endswith(tuple(IMAGE_SUFFIXES)) or source.images.candidates(file, name)):
                 return delimiter
     return ""

@@ -9,7 +9,7 @@ from recognizer.data.sources import training_records
 from recognizer.formats import iam, pylaia, shards, table
 from recognizer.formats.reading import read_dataset
 from recognizer.formats.source import Source, report_skipped
-from recognizer.images import SCAN_SUFFIXES
+from recognizer.images import SCAN_KINDS, SCAN_SUFFIXES
 from recognizer.predictor import Reader
 from recognizer.records import IS_PAGE, Record
 from synthgen.errors import UserError
@@ -60,7 +60,7 @@ def _records(path: Path) -> Sequence[Record]:
 
 def _for_training(scans: Sequence[Record], path: Path) -> Sequence[Record]:
     if not scans:
-        raise UserError(f"{path} holds no images to learn from. These can be read: {' '.join(sorted(SCAN_SUFFIXES))}")
+        raise UserError(f"{path} holds no images to learn from. Give {SCAN_KINDS} files.")
     held = {scan.source for scan in scans if scan.split not in (None, "train")}
     if not (records := {scan.source: scan for scan in scans if scan.source not in held}):
         raise UserError(f"{path} has only validation or test images, which are never learnt from. Give other scans.")

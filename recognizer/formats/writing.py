@@ -1,5 +1,6 @@
 """What the PAGE and ALTO writers share."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import groupby
@@ -16,6 +17,9 @@ from recognizer.readings import Corners, PageReading, TextLine
 from synthgen.errors import UserError
 
 CREATOR = "recognizer"
+_NOT_IN_XML = re.compile(
+    "[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
+)  # not even escaped; file names can hold them
 
 
 def blocks(page: PageReading) -> Iterator[list[TextLine]]:
@@ -51,7 +55,11 @@ def add(parent: ElementTree.Element, tag: str, text: str | None = None, **attrib
 
 def serialise(root: ElementTree.Element) -> str:
     ElementTree.indent(root)
-    return '<?xml version="1.0" encoding="UTF-8"?>\n' + ElementTree.tostring(root, encoding="unicode")
+    return '<?xml version="1.0" encoding="UTF-8"?>\n' + _valid(ElementTree.tostring(root, encoding="unicode"))
+
+
+def _valid(xml: str) -> str:
+    return _NOT_IN_XML.sub("\ufffd", xml)
 
 
 def filled(file: Path, texts: dict[int, TextLine], fill_line: Callable[[minidom.Element, TextLine], None]) -> str:
@@ -60,7 +68,7 @@ def filled(file: Path, texts: dict[int, TextLine], fill_line: Callable[[minidom.
     elements = document.getElementsByTagNameNS("*", "TextLine")
     for number, line in texts.items():
         fill_line(elements[number], line)
-    return str(document.toxml("UTF-8").decode())
+    return _valid(document.toxml("UTF-8").decode())
 
 
 def child(parent: minidom.Element, name: str, before: tuple[str, ...] = ()) -> minidom.Element:

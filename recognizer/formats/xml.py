@@ -1,7 +1,7 @@
 """XML from outside, parsed without entities and without regard to namespaces."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
 
@@ -10,20 +10,31 @@ from defusedxml import DefusedXmlException, ElementTree
 from synthgen.errors import UserError
 from synthgen.labels import clean_label
 
-_FAULTS = (ParseError, DefusedXmlException, ValueError, LookupError)  # the last two: unknown encodings
+MAX_BYTES = 50_000_000  # a newspaper page with a box for every letter has a fifth of that
+MAX_LINES = 5000  # on a page
+MAX_DEPTH = 100  # of nested elements
+_FAULTS = (ParseError, ValueError, LookupError)  # the last two: entities and unknown encodings
 
 
 def parse_xml(file: Path | bytes, name: str) -> Element:
     """Return the root. Tags lose their namespace, which is all that most versions of a format differ in."""
     try:
+        if (len(file) if isinstance(file, bytes) else file.stat().st_size) > MAX_BYTES:
+            raise UserError(f"{name} is past the limit of {MAX_BYTES // 10**6} MB for XML. Export one file a page.")
         root: Element = ElementTree.fromstring(file if isinstance(file, bytes) else file.read_bytes())
+    except DefusedXmlException as error:
+        raise UserError(f"{name} defines entities, which are never expanded. Export it without them.") from error
     except OSError as error:
         raise UserError(f"{name} cannot be opened: {error.strerror}. Check the path and its permissions.") from error
     except _FAULTS as error:
         raise UserError(f"{name} is not valid XML ({error}). Export it again.") from error
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2]
-    return root
+    level = [root]
+    for _ in range(MAX_DEPTH):
+        for element in level:
+            element.tag = element.tag.rpartition("}")[2]
+        if not (level := [child for element in level for child in element]):
+            return root
+    raise UserError(f"{name} is past the limit of {MAX_DEPTH} nested elements. Export it again.")
 
 
 def root_tag(file: Path) -> str | None:
@@ -46,12 +57,24 @@ def line_text(line: Element) -> str:
 
 def _text_equiv(element: Element) -> str:
     """Of several readings, the one with the lowest index is the transcription."""
-    readings = sorted(element.findall("TextEquiv"), key=lambda reading: reading.get("index", "").zfill(9))
+    readings = by_index(element.findall("TextEquiv"))
     return readings[0].findtext("Unicode", "").strip() if readings else ""
 
 
-def lines_by_block(page: Element) -> Iterator[tuple[int, Element]]:
-    """Yield each TextLine in the order of the file, with the number of the region that holds it."""
-    holders = (element for element in page.iter() if element.find("TextLine") is not None)
+def by_index(elements: Iterable[Element]) -> list[Element]:
+    return sorted(elements, key=lambda element: element.get("index", "").strip().zfill(9))
+
+
+def lines_by_block(page: Element, order: Sequence[str]) -> list[tuple[int, Element]]:
+    """List each TextLine in the order of the file, with the number of the region that holds it.
+
+    Regions whose ids are in `order` come first, each with the regions inside it, such as a table's cells.
+    """
+    lines = list(page.iter("TextLine"))
+    if len(lines) > MAX_LINES:
+        raise UserError(f"it is past the limit of {MAX_LINES:,} lines on a page; export one file a page")
+    regions = {element.get("id") or element.get("ID"): element for element in page.iter()}
+    starts = [*(regions[name] for name in dict.fromkeys(order) if name in regions), page]
+    holders = dict.fromkeys(inner for start in starts for inner in start.iter() if inner.find("TextLine") is not None)
     blocks = {line: number for number, holder in enumerate(holders) for line in holder}
-    return ((blocks[line], line) for line in page.iter("TextLine"))
+    return [(blocks[line], line) for line in lines]

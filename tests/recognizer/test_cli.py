@@ -59,6 +59,15 @@ def test_bad_files_are_named_and_the_others_are_read_in_order(read, scans, tmp_p
     assert result.exit_code == 1
 
 
+def test_clutter_is_passed_over_and_a_phones_photo_is_not(read, scans, tmp_path):
+    for name in ("Thumbs.db", ".DS_Store", "a/._2.png"):
+        (tmp_path / "scans" / name).write_text("clutter")
+    result = read("scans")
+    assert (result.exit_code, result.stderr, result.stdout) == (0, "", "a basket\ngreat oak\ngo east\n")
+    (tmp_path / "scans/photo.HEIC").write_text("a photo")
+    assert "photo.HEIC is not an image that can be read. Save it as" in read("scans").stderr
+
+
 def test_every_page_of_a_tiff_is_read(read, draw, scans):
     first, second = (Image.fromarray(draw(text)) for text in ("a basket", "go east"))
     first.save("two.tif", save_all=True, append_images=[second])

@@ -175,7 +175,33 @@ def test_a_paragraph_model_gets_whole_pages_and_none_that_is_half_corrected(run,
     Path("out/a.txt").write_text("\n".join(texts[0]).upper())
     Path("out/book.p0001.txt").write_text("Dear Sir " + Path("out/book.p0001.txt").read_text("utf-8"), "utf-8")
     assert [record.id for record in checked_pages(read_dataset("out"), "out").records] == ["a"]
-    assert "the score is too good" in run("evaluate", "out").stderr
+
+
+@pytest.mark.parametrize("format", ["text", "page"])
+def test_evaluate_scores_every_line_of_a_finished_page_and_none_of_another(run, pages, format):
+    run("read", "scans", "--out", "out", "--format", format)
+    (finished,), (begun,) = Path("out").glob("a.*"), Path("out").glob("book.p0001.[tx]*")
+    for file, number in ((begun, 0), (finished, 3)):
+        line = lines_in(file)[number]
+        file.write_text(file.read_text("utf-8").replace(line, line.capitalize()), "utf-8")
+    result = run("evaluate", "out", "--json")
+    assert f"copy a finished one beside its scan (1): {begun.name}" in result.stderr
+    records = read_dataset("out", for_scoring=True).records
+    assert "\n".join(record.text for record in records) == "\n".join(lines_in(finished))
+    assert json.loads(result.stdout)["lines"] == 5
+
+
+def test_an_import_of_unchecked_pages_is_not_scored(run, pages):
+    run("read", "scans/a.png", "--out", "out")
+    Path("out/a.txt").write_text("Dear Sir " + Path("out/a.txt").read_text("utf-8"), "utf-8")
+    CliRunner().invoke(main, ["import", "out", "--out", "shards"])
+    assert "holds lines as a model read them" in run("evaluate", "shards").stderr
+
+
+def test_characters_that_the_model_lacks_count_as_errors(run, pages, draw):
+    Image.fromarray(draw("go east")).save("scans/line.png")
+    Path("scans/line.gt.txt").write_text("gω east", "utf-8")
+    assert json.loads(run("evaluate", "scans", "--json").stdout)["cer"] == pytest.approx(100 / 7)
 
 
 def test_a_doubtful_line_that_stands_is_taken_for_unchecked(run, pages):

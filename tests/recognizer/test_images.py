@@ -124,7 +124,7 @@ def test_what_is_not_an_image_is_refused(tmp_path):
 
 def test_the_pixel_limit_is_stated(monkeypatch):
     monkeypatch.setattr(images, "MAX_PIXELS", 2000)
-    with pytest.raises(UserError, match="more than 2,000 pixels"):
+    with pytest.raises(UserError, match="limit of 2,000 pixels"):
         load_grey(FILES["plain"])
 
 

@@ -73,6 +73,14 @@ def test_every_way_of_unpacking_gives_the_same_data(iam, tmp_path):
     assert set(tmp_path.rglob("*")) == before
 
 
+def test_names_in_capitals_and_old_line_ends_change_nothing(iam):
+    before = [(record.text, record.split, record.metadata) for record in read_dataset(iam).records]
+    (iam / "ascii/lines.txt").write_bytes((iam / "ascii/lines.txt").read_bytes().replace(b"\n", b""))
+    for name in ("ascii/lines.txt", "xml/a01-000u.xml", "splits/train.uttlist"):
+        (iam / name).rename((iam / name).with_name((iam / name).name.upper()))
+    assert [(record.text, record.split, record.metadata) for record in read_dataset(iam).records] == before
+
+
 def test_an_interrupted_unpacking_is_completed_from_the_archive(iam):
     whole = read_dataset(iam).fingerprint
     pack(iam, iam)

@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from recognizer.formats import page, pages, read_dataset
+from recognizer.formats import page, pages, placement, read_dataset
+from recognizer.formats.finder import ImageFinder
+from recognizer.formats.given import GivenLines
 from recognizer.formats.xml import parse_xml
 from synthgen.errors import UserError
 
@@ -95,6 +97,28 @@ def test_alto(read, options):
     records = read(alto_xml(*options))
     assert [record.text for record in records] == [f"{text}-" for text in TEXTS]
     assert holds_only_its_line(records)
+
+
+@pytest.mark.parametrize(
+    "xml",
+    [
+        """<PcGts><Page><ReadingOrder><OrderedGroup><RegionRefIndexed index="10" regionRef="a"/>
+        <OrderedGroupIndexed index="9"><RegionRefIndexed index="0" regionRef="b"/></OrderedGroupIndexed>
+        </OrderedGroup></ReadingOrder>{}</Page></PcGts>""",
+        """<alto><ReadingOrder><OrderedGroup><ElementRef REF="b"/><ElementRef REF="a"/></OrderedGroup></ReadingOrder>
+        <Layout><Page>{}</Page></Layout></alto>""",
+    ],
+    ids=["page", "alto"],
+)
+def test_given_lines_are_read_in_the_stated_order(xml, tmp_path, write):
+    scan().save(tmp_path / "scan.png")
+    regions = "".join(
+        f'<Region id="{name}"><TextLine HPOS="40" VPOS="{foot - 32}" WIDTH="420" HEIGHT="42">'
+        f'<Baseline points="45,{foot} 455,{foot}"/><String CONTENT="{name}"/></TextLine></Region>'
+        for name, foot in zip("cab", FEET, strict=False)
+    )
+    _, given = GivenLines.open(write(tmp_path / "scan.xml", xml.format(regions)), ImageFinder(tmp_path)).cut()
+    assert list(given.texts.items()) == [(2, "b"), (1, "a"), (0, "c")]
 
 
 def test_what_lies_outside_the_polygon_becomes_paper(read):
@@ -229,6 +253,8 @@ def test_real_exports(real_data):
 def test_real_coordinates_moved_by_one_line_are_caught(real_data):
     for file in sorted((real_data / "hooker").glob("*.xml"))[::6]:
         layout = page.parse(parse_xml(file, "it"))
+        if sum(bool(line.text) for line in layout.lines) < placement.LEAST_LINES:
+            continue
         step = np.median(np.diff([line.axis.mean(axis=0) for line in layout.lines], axis=0), axis=0) * (0, 1)
         moved = [replace(line, polygon=line.polygon + step, baseline=line.baseline + step) for line in layout.lines]
         assert pages.fit(file, file.with_suffix(".jpg"), layout.size, moved) is None
