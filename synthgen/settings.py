@@ -57,7 +57,8 @@ def read_yaml(path: Path) -> Mapping[str, Any]:
         data = file.read(MOST_YAML_BYTES + 1)
     if len(data) > MOST_YAML_BYTES:
         raise UserError(f"{path} is over the limit of {MOST_YAML_BYTES:,} bytes for settings. Check the file's name.")
-    values = _parse_yaml(decode_text(data, path).expandtabs(2), str(path))
+    # Editors indent with tabs, and web pages with no-break spaces. YAML allows neither.
+    values = _parse_yaml(decode_text(data, path).expandtabs(2).replace("\u00a0", " "), str(path))
     if values is not None and not isinstance(values, Mapping):
         raise UserError(f"{path} does not hold settings. Write one `key: value` on each line.")
     return values or {}

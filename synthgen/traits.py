@@ -43,7 +43,7 @@ class Trait:
         """Accept a number, [low, high], [low, peak, high], or changes to the default's fields."""
         if isinstance(value, list | tuple) and len(value) in (2, 3):
             value = {"low": value[0], "high": value[-1]} | ({"peak": value[1]} if len(value) == 3 else {})
-        elif isinstance(value, int | float):
+        elif isinstance(value, int | float | str):
             value = {"low": value, "high": value, "share": 1.0}
         elif isinstance(value, Range):
             value = value.model_dump()

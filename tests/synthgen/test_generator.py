@@ -264,7 +264,8 @@ def test_the_built_in_forms_cover_letters_and_digits_in_several_ways():
 
 
 @pytest.mark.parametrize(
-    ("setting", "low", "high"), [(0.4, 0.4, 0.4), ([0.1, 0.2], 0.1, 0.2), ([0, 0, 0.3], 0, 0.3), ({"share": 0}, 0, 0)]
+    ("setting", "low", "high"),
+    [(0.4, 0.4, 0.4), ("0.4", 0.4, 0.4), ([0.1, 0.2], 0.1, 0.2), ([0, 0, 0.3], 0, 0.3), ({"share": 0}, 0, 0)],
 )
 def test_a_trait_stays_in_its_range(writing, setting, low, high):
     generator = writing("a", writer={"slant": setting})

@@ -115,7 +115,7 @@ def test_an_absurd_number_is_named(key, value):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_config_file_is_read_as_people_type_it(tmp_path, encoding):
-    (tmp_path / "a.yaml").write_bytes("# café\r\nname: no\r\ninner:\r\n\tsize: 010\r\n\trate: 1e-3".encode(encoding))
+    (tmp_path / "a.yaml").write_bytes("# café\r\nname:\xa0no\r\ninner:\r\n\tsize: 010\r\n\trate: 1e-3".encode(encoding))
     assert load_settings(Outer, tmp_path / "a.yaml") == Outer(name="no", inner=Inner(size=10, rate=0.001))
 
 
