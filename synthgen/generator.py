@@ -115,7 +115,8 @@ class Generator:
         return "\n".join(self._start(operator.index(index))[0])
 
     def __getitem__(self, index: int) -> Sample:
-        plan, layout = self._ahead.pop(index, None) or self._write_ahead(operator.index(index))
+        written = self._ahead.pop(index, None)
+        plan, layout = written or self._write_ahead(operator.index(index))
         image = scan(self._ink(plan, layout), plan.paper, layout.x_height, fork(plan.key, _SCAN))
         return Sample(image, plan.text, plan.writer, plan.fonts[0].name if plan.fonts else None, layout)
 

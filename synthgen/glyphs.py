@@ -48,7 +48,7 @@ def flatten(face: Face, glyph: int) -> Glyph:
     # Fonts hold stray specks and lines of no width, which a wider pen would turn into ink.
     polygons = _wind([polygon for polygon in polygons if cv2.contourArea(polygon) > tolerance**2])
     contours = [_split_edges(polygon, LONGEST_EDGE * face.x_height) for polygon in polygons]
-    points = np.concatenate([BLANK.points, *contours])
+    points = np.concatenate([BLANK.points, *contours], dtype=np.complex64)
     return Glyph((points - 1j * face.baseline) / face.x_height, tuple(map(len, contours)))
 
 
