@@ -28,6 +28,9 @@ class TrainingConfig(Settings):
     holdout: float = Field(
         default=0.0, ge=0, le=0.4, description="share set aside, in whole pages, where DATA has no splits"
     )
+    settling_lines: int = Field(
+        default=512, ge=0, le=100_000, description="clean stored lines that set the batch norms at the end"
+    )
     checkpoint_seconds: float = Field(default=20.0, ge=0)
     workers: int | None = Field(
         default=None, ge=0, le=256, description="processes that load lines; by default chosen for the device"

@@ -16,6 +16,7 @@ train:
     max_gradient_norm: null
   training:
     batch_size: 16
+    settling_lines: 0
     checkpoint_seconds: 300  # a checkpoint is over 1 GB
   language_model: false
 # Laid over `train` when fine-tuning.

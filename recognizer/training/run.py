@@ -27,6 +27,7 @@ from recognizer.training.folder import RECORD, read_record, run_folder
 from recognizer.training.labels import Labels, survey, warn_of_known_validation
 from recognizer.training.plan import Plan
 from recognizer.training.selftraining import SelfTraining
+from recognizer.training.settling import has_batch_norms, settled
 from recognizer.training.splicing import Splicing
 from recognizer.training.trainer import Batches, Budget, State, Trainer
 from recognizer.training.validation import Validation
@@ -122,12 +123,17 @@ def _train(plan: Plan, labels: Labels, network: Recognizer, parent: Reader | Non
     if language_model and labels.synthetic and not language.is_familiar(language_model, labels.synthetic, symbols):
         texts = [*labels.synthetic, *texts]
 
+    sample = plan.stored.sample(recipe.training.settling_lines * has_batch_norms(network), 0)
+    clean_lines = [record.image() if recipe.adaptation else prepare(record.image()) for record in sample]
+
     closing_lines = len(plan.valid) + (len(comparison.lines) if comparison else 0)
+    closing_lines += len(sample) * (2 if validation else 1)
     closing_lines += 3 * min(len(plan.valid), MAX_VALIDATION_LINES) * is_tuned  # tuning searches each line many times
     trainer = _trainer(plan, network, out, started, closing_lines)
     search = language.inherited_search(network, language_model, parent) if recipe.adaptation else None
-    trainer.fit(_stream(plan, trainer, search), validation.cer if validation else None)
-    state = trainer.state
+    validate = (lambda trained: validation.cer(settled(trained, clean_lines))) if validation else None
+    trainer.fit(_stream(plan, trainer, search), validate)
+    network, state = settled(network, clean_lines), trainer.state
     if recipe.adaptation:
         summary["adapted"] = state.progress == 1
         if not summary["adapted"]:

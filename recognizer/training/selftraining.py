@@ -16,12 +16,14 @@ from recognizer.data.sources import Lines
 from recognizer.data.stream import Example, Stream
 from recognizer.models.base import Recognizer, Search
 from recognizer.predictor import decode_lines
+from recognizer.training.settling import settled
 from recognizer.training.trainer import State
 
 logger = logging.getLogger(__name__)
 
 # Distorted lines make a network more modest, so later rounds may fall somewhat short without anything being wrong.
 LATER_ROUNDS_NEED = 0.5  # of min_share
+SETTLING_LINES = 192
 
 
 class _ReadLines(Stream):
@@ -69,7 +71,7 @@ class SelfTraining:
         order = np.random.default_rng(self.seed).permutation(total)
         chosen = order.take(range(number * size, (number + 1) * size), mode="wrap").tolist()
         lines = [self.stream.stored[index].image() for index in chosen]
-        hypotheses = decode_lines(self.teacher.for_reading(), lines, self.search)
+        hypotheses = decode_lines(settled(self.teacher, lines[:SETTLING_LINES]).for_reading(), lines, self.search)
         ranked = sorted(zip(chosen, hypotheses, strict=True), key=lambda pair: -pair[1].confidence)
         readings = [
             (index, hypothesis.text)
