@@ -13,6 +13,7 @@ from recognizer.decoding.beam import BeamSearch
 from recognizer.decoding.config import SearchConfig
 from recognizer.decoding.ctc import LogProbs
 from recognizer.decoding.language import USUAL_ENTROPY, LanguageModel, personal_ngrams
+from recognizer.decoding.spacing import marks_set_apart
 
 T = TypeVar("T")
 
@@ -50,6 +51,7 @@ def adapt_decoding(
         trust = float(np.clip((1 - entropy / _single_character_entropy(new, alphabet)) / USUAL_SAVING, 0, 1))
         lines = (*earlier, *new)
         language_model = LanguageModel(language_model.general, personal_ngrams(lines), share, lines)
+        search = search.model_copy(update={"set_apart": marks_set_apart(new)})
 
     candidates = [_scale(search, trust, entropy)]
     if not validation:

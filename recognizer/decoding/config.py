@@ -18,5 +18,6 @@ class SearchConfig(Settings):
         default=0.0, ge=0, le=1, description="CTC's share of an attention model's P(text | image)."
     )
     views: bool = Field(default=False, description="A CTC model also reads two distorted copies, and takes the mean.")
+    set_apart: str = Field(default="", description="Marks that get a space between them and their words.")
     frame_margin: float = Field(default=6.5, gt=0, description="Skip symbols this many nats below a frame's best.")
     beam_margin: float = Field(default=8.0, gt=0, description="Drop readings this many nats below the best.")

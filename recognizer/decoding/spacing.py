@@ -1,0 +1,42 @@
+"""Transcribers' habits of setting punctuation apart, as French does: `Quoi ?`. No picture shows them reliably."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from recognizer.decoding import Hypothesis, Word
+
+OPENING, CLOSING = '("«“', '?!;:)"»”'
+HABITS = ("?!", ";:", "()", '"', "«»", "“”")  # marks that people space alike, so each is evidence for the other
+FEWEST_LINES = 2
+LEAST_AGREEMENT = 0.9
+
+
+def marks_set_apart(transcriptions: Sequence[str]) -> str:
+    """Return the marks that nearly all of these lines separate from their words."""
+    found = ""
+    for marks in HABITS:
+        agreements = [set_apart(line, marks) == line for line in transcriptions if _has_choice(line, marks)]
+        if len(agreements) >= FEWEST_LINES and sum(agreements) >= LEAST_AGREEMENT * len(agreements):
+            found += marks
+    return found
+
+
+def set_apart(text: str, marks: str) -> str:
+    """Put a space on the inner side of each of the marks, except within `?!` and `10:30`."""
+    opening, closing = ("".join(mark for mark in side if mark in marks) for side in (OPENING, CLOSING))
+    gaps = [f"(?<=[{opening}])"] * bool(opening) + [f"(?=[{closing}])"] * bool(closing)
+    inside_word = r"(?<=\S)(?=\S)(?!(?<=[?!])[?!]|(?<=\d):\d)"
+    return re.sub(f"{inside_word}(?:{'|'.join(gaps)})", " ", text) if gaps else text
+
+
+def respaced(reading: Hypothesis, marks: str) -> Hypothesis:
+    if not marks:
+        return reading
+    words = (Word(part, word.confidence) for word in reading.words for part in set_apart(word.text, marks).split(" "))
+    return replace(reading, text=set_apart(reading.text, marks), words=tuple(words))
+
+
+def _has_choice(line: str, marks: str) -> bool:
+    joined = line.replace(" ", "")
+    return set_apart(joined, marks) != joined
