@@ -84,10 +84,12 @@ def prepare(image: GreyImage, config: PreparationConfig) -> InkImage:
     ink = cv2.copyMakeBorder(ink, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
     band = _fit_band(ink, config)
     line = _straighten(_erase_rules(ink, band, config), band, config)
-    rim = config.height // 8  # what lies only there belongs to another line
-    columns = np.flatnonzero(line[rim:-rim].max(axis=0) > 255 * config.faint)
-    if not columns.size:
+    is_inked = line > 255 * config.faint
+    rim = config.height // 8  # what lies only there belongs to another line, or is a quotation mark next to this one
+    core, columns = (np.flatnonzero(rows.any(axis=0)) for rows in (is_inked[rim:-rim], is_inked[:-rim]))
+    if not core.size:
         return blank
+    columns = columns[(core[0] - config.height <= columns) & (columns <= core[-1] + config.height)]
     line = line[:, columns[0] : columns[-1] + 1]
     # Shrinking fades thin strokes, so without this their darkness would depend on the scan's resolution.
     line = cv2.convertScaleAbs(line, alpha=255 / stroke_level(histogram(line), 0))
