@@ -1,5 +1,6 @@
 """The `recognizer` command. It parses options and calls the library, which it imports only when a command runs."""
 
+import atexit
 import gc
 from collections.abc import Callable
 from pathlib import Path
@@ -28,6 +29,8 @@ from recognizer.options import (
 from synthgen.console import Commands
 
 Command = Callable[..., None]
+
+YOUNG_SEARCHES_PER_FULL = 1000  # of the garbage collector; Python's own is 10
 
 
 def run_options(command: Command) -> Command:
@@ -68,6 +71,9 @@ def data_options(command: Command) -> Command:
 @click.version_option(package_name="synthgen-recognizer")
 def main() -> None:
     """Read handwriting, and train models that read it."""
+    # Searching all PyTorch's objects for garbage, while they load and again at exit, takes a third of a short run.
+    gc.set_threshold(*gc.get_threshold()[:2], YOUNG_SEARCHES_PER_FULL)
+    atexit.register(gc.freeze)
 
 
 @main.command()
@@ -109,12 +115,8 @@ def read(
       recognizer read scans/ --out texts/
       recognizer read scans/ --model runs/letters --format page --out xml/
     """
-    # Searching PyTorch's many objects for garbage, while they load and again at exit, takes a quarter of a short run.
-    gc.disable()
     from recognizer.transcripts import read_files
 
-    gc.freeze()
-    gc.enable()
     if read_files(recognizer.load(model, device), paths, format_, out, greedy, unit, restart):
         raise SystemExit(1)
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont, UnidentifiedImageError
+from PIL import Image, ImageChops, ImageDraw, ImageFont, UnidentifiedImageError
 from PIL.PngImagePlugin import PngInfo
 
 from recognizer.data.batch import stack
@@ -20,7 +20,7 @@ from synthgen.files import atomic_write
 from synthgen.fonts import BUNDLED_FOLDER
 
 FONT = BUNDLED_FOLDER / "klee-one" / "KleeOne-Regular.ttf"  # the plainest of those that cover many scripts
-HIGHLIGHT = np.array([255, 110, 0])
+HIGHLIGHT = (255, 110, 0)
 LABEL_SIZE, GAP = 32, 3  # pixels
 MOST_PIXELS = 30_000_000  # of all tiles together; a paragraph's are shrunk to fit
 TALLEST_SHAPE = 8  # a sheet's height in widths, up to which it has one column
@@ -54,7 +54,7 @@ def draw_attention(reader: Reader, source: Path, out: Path, greedy: bool = False
     signature = PngInfo()
     signature.add_text("Software", SIGNATURE)
     with atomic_write(out) as temporary:
-        sheet(padded, weights, text).save(temporary, "PNG", pnginfo=signature)
+        sheet(padded, weights, text).save(temporary, "PNG", pnginfo=signature, compress_level=1)
     return text
 
 
@@ -62,7 +62,8 @@ def sheet(ink: InkImage, weights: NDArray[np.float32], text: str) -> Image.Image
     """Lay out one tile for each character, column by column. `weights` is (characters, rows, columns) over `ink`."""
     scale = min(1.0, (MOST_PIXELS / len(text) / ink.size) ** 0.5)
     size = [max(1, round(scale * side)) for side in ink.shape[::-1]]
-    paper = 1 - cv2.resize(ink, size, interpolation=cv2.INTER_AREA)[..., None] / 255
+    paper = Image.fromarray(255 - cv2.resize(ink, size, interpolation=cv2.INTER_AREA)).convert("RGB")
+    coloured = ImageChops.multiply(paper, Image.new("RGB", paper.size, HIGHLIGHT))
     width, height = LABEL_SIZE + size[0] + GAP, max(size[1], LABEL_SIZE) + GAP
     columns = math.ceil((len(text) * height / width / TALLEST_SHAPE) ** 0.5)
     rows = math.ceil(len(text) / columns)
@@ -70,9 +71,8 @@ def sheet(ink: InkImage, weights: NDArray[np.float32], text: str) -> Image.Image
     pen, font = ImageDraw.Draw(picture), ImageFont.truetype(FONT, 0.7 * LABEL_SIZE)
     for number, (character, looked) in enumerate(zip(text, weights, strict=True)):
         left, top = number // rows * width, number % rows * height
-        heat = cv2.resize(looked / looked.max(), size)[..., None]
-        tile = paper * (255 + heat * (HIGHLIGHT - 255))
-        picture.paste(Image.fromarray(tile.round().astype(np.uint8)), (left + LABEL_SIZE, top))
+        heat = cv2.convertScaleAbs(cv2.resize(looked, size), alpha=255 / float(looked.max()))
+        picture.paste(Image.composite(coloured, paper, Image.fromarray(heat)), (left + LABEL_SIZE, top))
         pen.text((left + LABEL_SIZE / 2, top + height / 2), VISIBLE.get(character, character), "black", font, "mm")
     return picture
 
