@@ -22,33 +22,42 @@ END_REACH, END_WEIGHT = (0.75, 3.0), 3.0  # thicknesses beyond a line's ends in 
 FULL_DENSITY = 88  # percentile of the page
 # By the number of lines: a few may be faint, and find bolder writing or an ornament elsewhere.
 LEAST_SHARE_OF_BEST = {LEAST_LINES: 0.35, 8: 0.6, 16: 0.92}
+# A shift along the lines by a letter or two leaves most of them on ink, so it is judged by itself, and more strictly.
+LEAST_LINES_ALONG, REACH_ALONG, LEAST_SHARE_ALONG = 12, 2 * THICKNESS, 0.94
 
 
 def misses_ink(lines: Sequence[Outline], page: GreyImage) -> bool:
     longest = max((line.length for line in lines), default=0)
     count = sum(bool(line.text) or line.length >= SCRAP * longest for line in lines)
+    if count < LEAST_LINES:
+        return False
     least = np.interp(count, list(LEAST_SHARE_OF_BEST), list(LEAST_SHARE_OF_BEST.values()))
-    return count >= LEAST_LINES and bool(share_of_best(lines, page) < least)
+    anywhere, along = _shares_of_best(lines, page)
+    return bool(anywhere < least) or (count >= LEAST_LINES_ALONG and along < LEAST_SHARE_ALONG)
 
 
-def share_of_best(lines: Sequence[Outline], page: GreyImage) -> float:
+def _shares_of_best(lines: Sequence[Outline], page: GreyImage) -> tuple[float, float]:
+    """Return the lines' fit as a share of the best under any shift or scaling, and under a small shift along them."""
     thickness = max(float(np.median([line.thickness for line in lines])), 1)
     scale = min(THICKNESS / thickness, LARGEST_SIDE / max(page.shape))
     size = [max(round(side * scale), 1) for side in page.shape[::-1]]
     down = np.abs(np.average([line.down for line in lines], axis=0, weights=[line.length for line in lines]))
-    writing = _writing(cv2.resize(page, size, interpolation=cv2.INTER_AREA), is_sideways=down[0] > down[1])
+    is_sideways = down[0] > down[1]
+    writing = _writing(cv2.resize(page, size, interpolation=cv2.INTER_AREA), is_sideways)
     points, weights = _probes([line.scaled(scale) for line in lines], thickness * scale)
 
     height, width = writing.shape
     x, y = points.T
     template = np.histogram2d(y, x, (height, width), ((0, height), (0, width)), weights=weights)[0]
-    reach_y, reach_x = max(height // 4, SLACK), max(width // 4, SLACK)
+    reach_y, reach_x = max(height // 4, REACH_ALONG), max(width // 4, REACH_ALONG)
     padded = np.pad(writing, ((reach_y, reach_y), (reach_x, reach_x)))
     shifted = cv2.matchTemplate(padded, template.astype(np.float32), cv2.TM_CCORR)
     own = shifted[reach_y - SLACK : reach_y + SLACK + 1, reach_x - SLACK : reach_x + SLACK + 1].max()
     places = (SCALES[:, None, None] * points - 0.5).astype(np.float32)
     scaled = [cv2.remap(writing, row[None], None, cv2.INTER_LINEAR)[0] @ weights for row in places]
-    return float(own / max(shifted.max(), *scaled, 1e-6))
+    near = shifted[reach_y - REACH_ALONG :, reach_x - REACH_ALONG :][: 2 * REACH_ALONG + 1, : 2 * REACH_ALONG + 1]
+    along = (near.T if is_sideways else near)[REACH_ALONG - SLACK : REACH_ALONG + SLACK + 1].max(axis=0)
+    return float(own / max(shifted.max(), *scaled, 1e-6)), float(along[REACH_ALONG] / max(along.max(), 1e-6))
 
 
 def _writing(page: GreyImage, is_sideways: bool) -> Floats:

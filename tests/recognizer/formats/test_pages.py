@@ -250,11 +250,14 @@ def test_real_exports(real_data):
         read_dataset(real_data / "formats" / "page-misplaced")
 
 
-def test_real_coordinates_moved_by_one_line_are_caught(real_data):
+@pytest.mark.parametrize("direction", [(0, 1), (1, 0)])
+def test_real_coordinates_moved_by_the_height_of_a_line_are_caught(real_data, direction):
     for file in sorted((real_data / "hooker").glob("*.xml"))[::6]:
         layout = page.parse(parse_xml(file, "it"))
         if sum(bool(line.text) for line in layout.lines) < placement.LEAST_LINES:
             continue
-        step = np.median(np.diff([line.axis.mean(axis=0) for line in layout.lines], axis=0), axis=0) * (0, 1)
+        step = np.median(np.diff([line.axis.mean(axis=0) for line in layout.lines], axis=0), axis=0)[1] * np.array(
+            direction
+        )
         moved = [replace(line, polygon=line.polygon + step, baseline=line.baseline + step) for line in layout.lines]
         assert pages.fit(file, file.with_suffix(".jpg"), layout.size, moved) is None
