@@ -50,6 +50,7 @@ stages:
       # All that training runs. Later stages depend on it through this stage's output.
       - recognizer/alphabet.py
       - recognizer/cli.py
+      - recognizer/blemishes.py
       - recognizer/config.py
       - recognizer/data
       - recognizer/decoding

@@ -1,4 +1,4 @@
-"""Removing what paper and scanner add to a line. Each step returns an image without its blemish as it is."""
+"""Removing what paper and scanner add to the writing. Each step returns an image without its blemish as it is."""
 
 import math
 
@@ -22,14 +22,15 @@ LEAST_INSIDE = 0.7  # share of a tilted rule that lies in the picture
 FLATTEST_LETTER = 2.5  # width over height; in a squarer picture, a stroke can run from side to side
 THICKEST_RULE = 0.12  # of the height; anything thicker is a shadow
 THIN_RULE = 4  # pixels; never a shadow
+LEAST_RULES = 6  # on a ruled page; fewer are folds, edges or underlining
+THICKEST_RULE_ON_PAGE = 0.004  # of its height
 MOST_UPRIGHTS = 0.2  # share of the columns
 FULLEST_RIM = 0.3  # of the fullest row; the top and bottom rows hold more ink only in a close crop of capitals
 TONE_TOLERANCE = 0.1  # of the paper's brightness, along a printed rule
-LEAST_SPECKS = 0.001  # share of the pixels; fewer may be the dots of small writing
-LEAST_DITHER = 0.05  # share of the black pixels that have no black neighbour at a side
+LEAST_SPECKS = 0.001  # share of the pixels that are dark and alone; fewer may be the dots of small writing
+LARGEST_SPECK = 3  # pixels
 LEAST_NOISE = 0.1  # of the ink's darkness, between neighbouring pixels
-DITHER_BLUR, NOISE_BLUR = 1.0, 0.7  # pixels
-SIDES = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]], np.uint8)
+NOISE_BLUR = 0.7  # pixels
 AROUND = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
 
 
@@ -42,6 +43,27 @@ def without_blemishes(image: GreyImage) -> GreyImage:
         return image
     (paper,) = _tones(image, 0.8)
     return _without_upright_rules(_without_level_marks(image, paper), paper)
+
+
+def without_ruling(page: GreyImage) -> GreyImage:
+    """Return a page without its ruling or squares, which no longer run from edge to edge once a line is cut out."""
+    (paper,) = _tones(page, 0.8)
+    return np.ascontiguousarray(_without_page_rules(_without_page_rules(page, paper).T, paper).T)
+
+
+def _without_page_rules(page: GreyImage, paper: int) -> GreyImage:
+    dark = _probes(page) < int(MARK_TONE * paper)
+    crosses_rules = np.count_nonzero(dark[1:] > dark[:-1], axis=0) >= LEAST_RULES
+    if np.mean(crosses_rules | dark.all(axis=0)) < RULE_COVER:  # a probe may run along a rule of squared paper
+        return page
+    drop, runs = _straight_marks(dark, page.shape[1])
+    rules = [(start, end) for start, end in runs if end - start <= max(THICKEST_RULE_ON_PAGE * len(page), THIN_RULE)]
+    if len(rules) < LEAST_RULES:
+        return page
+    level = _sheared(page, drop)
+    for start, end in rules:
+        _erase(level, start, end, paper, is_tilted=bool(drop))
+    return _sheared(level, -drop)
 
 
 def inside_border(image: GreyImage) -> GreyImage:
@@ -105,19 +127,13 @@ def _without_mount(image: GreyImage) -> GreyImage:
 
 
 def _without_grain(image: GreyImage) -> GreyImage:
-    """Smooth away dithering, dust and heavy noise."""
+    """Smooth away dust and heavy noise."""
     ink, paper = _tones(image, 0.01, 0.5)
-    if paper == 255 and image.min() == 0 and not cv2.inRange(image, 1, 254).any():
-        is_dithered = np.mean(cv2.erode(image, SIDES)[image == 0] > 0) > LEAST_DITHER
-        return cv2.GaussianBlur(image, (0, 0), DITHER_BLUR) if is_dithered else image
-    if ink >= paper:
-        return image
-    around = cv2.erode(image, AROUND)
-    specks = cv2.subtract(around, image) > paper // 2
-    if np.count_nonzero(specks) > LEAST_SPECKS * image.size:
-        image = np.where(specks, around, image)
+    if np.count_nonzero(cv2.subtract(cv2.erode(image, AROUND), image) > paper // 2) > LEAST_SPECKS * image.size:
+        _, blots, sizes, _ = cv2.connectedComponentsWithStats((image < MARK_TONE * paper).view(np.uint8))
+        image = np.where(sizes[blots, cv2.CC_STAT_AREA] <= LARGEST_SPECK, np.uint8(paper), image)
     (noise,) = _tones(cv2.absdiff(image[:, 1:], image[:, :-1]), 0.5)
-    return cv2.GaussianBlur(image, (0, 0), NOISE_BLUR) if noise > LEAST_NOISE * (paper - ink) else image
+    return cv2.GaussianBlur(image, (0, 0), NOISE_BLUR) if noise > LEAST_NOISE * (paper - ink) > 0 else image
 
 
 def _without_level_marks(image: GreyImage, paper: int) -> GreyImage:
@@ -129,40 +145,37 @@ def _without_level_marks(image: GreyImage, paper: int) -> GreyImage:
     x, y, box_width, box_height = cv2.boundingRect(dark.view(np.uint8))
     if dark[y : y + box_height, [x, x + box_width - 1]].mean() >= BORDER_COVER:
         return image  # a closed frame, which `inside_border` takes away whole
-    drop, is_marked = _straight_marks(dark)
-    if not is_marked.any():
+    drop, runs = _straight_marks(_probes(dark), width)
+    if not runs:
         return image
-    offsets = (drop * (np.arange(width) / width - 0.5)).round().astype(int)
-    level = _rolled(image, offsets)
-    tones = _row_tones(level)
-    for start, end in _runs(is_marked):
+    level = _sheared(image, drop)
+    for start, end in runs:
         if not _is_thin(end - start, height):
-            shaded = slice(max(start - 2, 0), end + 2)  # with its soft edges
-            level[shaded] = np.minimum(level[shaded] * (paper / tones[shaded]), 255)
-        elif start == 0 or end == height:
-            continue  # a border, which `inside_border` cuts off
-        elif drop:  # levelled to the nearest row only, so it spills into the next
-            _erase(level, max(start - 1, 0), end + 1, tones[start:end].min(), paper)
-        else:
-            _erase(level, start, end, tones[start:end], paper)
-    return _rolled(level, -offsets)
+            shaded = level[max(start - 2, 0) : end + 2]  # with its soft edges
+            shaded[:] = np.minimum(shaded * (paper / _row_tones(shaded)), 255)
+        elif start > 0 and end < height:  # else it is a border, which `inside_border` cuts off
+            _erase(level, start, end, paper, is_tilted=bool(drop))
+    return _sheared(level, -drop)
 
 
-def _straight_marks(dark: NDArray[np.bool_]) -> tuple[int, NDArray[np.bool_]]:
-    """Return the rows by which the marks drop from end to end, and which rows they take in the middle."""
-    height, width = dark.shape
-    columns = np.linspace(0, width - 1, PROBES).round().astype(int)
+def _probes(image: np.ndarray) -> np.ndarray:
+    return image[:, np.linspace(0, image.shape[1] - 1, PROBES).round().astype(int)]
+
+
+def _straight_marks(dark: NDArray[np.bool_], width: int) -> tuple[int, list[list[int]]]:
+    """From the probes, return the rows by which the marks drop from end to end, and their rows in the middle."""
+    height = len(dark)
     reach = min(int(STEEPEST_RULE * width), height, STEEPEST_DROP)
     drops = sorted(range(-reach, reach + 1), key=abs)  # of equals, the most level wins
-    starts = np.outer(drops, columns / width - 0.5).round().astype(int) + reach
+    starts = np.outer(drops, np.linspace(-0.5, 0.5, PROBES)).round().astype(int) + reach
 
     def sums(probes: NDArray[np.bool_]) -> NDArray[np.uint8]:  # (drops, rows)
         windows = sliding_window_view(np.pad(probes.T, ((0, 0), (reach, reach))), height, axis=1)
         return windows[np.arange(PROBES), starts].sum(axis=1, dtype=np.uint8)
 
-    covers = sums(dark[:, columns]) / np.maximum(sums(np.ones((height, PROBES), bool)), LEAST_INSIDE * PROBES)
+    covers = sums(dark) / np.maximum(sums(np.ones_like(dark)), LEAST_INSIDE * PROBES)
     best = int(np.power(covers, 8).sum(axis=1).argmax())  # the power lets one full row outweigh all the writing
-    return drops[best], covers[best] >= RULE_COVER
+    return drops[best], _runs(covers[best] >= RULE_COVER)
 
 
 def _without_upright_rules(image: GreyImage, paper: int) -> GreyImage:
@@ -183,7 +196,7 @@ def _without_upright_rules(image: GreyImage, paper: int) -> GreyImage:
         is_even = np.abs(turned[start:end, [0, -1]] - tones).max() < TONE_TOLERANCE * paper  # a pen's stroke tapers
         is_alone = turned[max(start - 2, 0) : end + 2, [0, -1]].max() > (1 - TONE_TOLERANCE) * paper
         if is_even and is_alone and _is_thin(end - start, height):
-            _erase(turned, start, end, tones, paper)
+            _erase(turned, start, end, paper)
     return np.ascontiguousarray(turned.T)
 
 
@@ -196,17 +209,23 @@ def _row_tones(image: GreyImage) -> NDArray[np.float64]:
     return np.maximum(np.percentile(image, 70, axis=1, keepdims=True), 1)
 
 
-def _rolled(image: GreyImage, offsets: NDArray[np.integer]) -> GreyImage:
-    """Roll each column up by its offset."""
-    return np.take_along_axis(image, (np.arange(len(image))[:, None] + offsets) % len(image), axis=0)
+def _sheared(image: GreyImage, drop: int) -> GreyImage:
+    """Return a copy in which a line with this drop is level. Columns are rolled whole, so the opposite undoes it."""
+    offsets = (drop * np.linspace(-0.5, 0.5, image.shape[1])).round().astype(int)
+    starts = np.flatnonzero(np.diff(offsets)) + 1
+    strips = zip(np.split(image, starts, axis=1), offsets[[0, *starts]], strict=True)
+    return np.hstack([np.roll(strip, -offset, axis=0) for strip, offset in strips])
 
 
 def _runs(is_marked: NDArray[np.bool_]) -> list[list[int]]:
     return np.flatnonzero(np.diff(is_marked, prepend=False, append=False)).reshape(-1, 2).tolist()
 
 
-def _erase(image: GreyImage, start: int, end: int, tones: NDArray[np.float64], paper: int) -> None:
+def _erase(image: GreyImage, start: int, end: int, paper: int, is_tilted: bool = False) -> None:
     """Fill a rule's rows from those beside it, and keep the strokes that show through it."""
+    tones = _row_tones(image[start:end])
+    if is_tilted:  # it is levelled to the nearest row only, and so spills into the next
+        start, end, tones = max(start - 1, 0), end + 1, tones.min(keepdims=True)
     above, below = (image[row] if 0 <= row < len(image) else paper for row in (start - 1, end))
     rule, filling = image[start:end], above / 2 + below / 2
     is_crossed = rule < tones - TONE_TOLERANCE * paper

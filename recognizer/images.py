@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
@@ -35,6 +36,9 @@ _DEEP_MODES = ("I", "I;16", "I;16L", "I;16B", "I;16N", "F")
 # Pillow's decoders raise all of these.
 _DAMAGE = (OSError, SyntaxError, ValueError, TypeError, EOFError, LookupError, ArithmeticError, struct.error)
 _FAINTEST_INK = 192  # grey level
+_LEAST_DITHER = 0.05  # share of the black pixels that have no black one at any side
+_DITHER_BLUR = 1.0  # pixels
+_SIDES = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]], np.uint8)
 _TIFF_THUMBNAIL = 1  # bit of the NewSubfileType tag
 _PDF_START, _TIFF_STARTS = b"%PDF-", (b"II", b"MM")
 
@@ -58,7 +62,7 @@ class Scan:
         if self.is_pdf:
             from recognizer.formats import pdf
 
-            return pdf.render(self.source, self.frame, str(self))
+            return _undithered(pdf.render(self.source, self.frame, str(self)))
         with open_image(self.source) as image, _explained(str(self)):
             image.seek(self.frame)
             return _from_pillow(image, str(self))
@@ -186,7 +190,16 @@ def _from_pillow(image: Image.Image, name: str) -> GreyImage:
         return np.array(image.getchannel("L"))
     if image.has_transparency_data:
         return _on_paper(image.convert("RGBA"))
-    return np.array(image if image.mode == "L" else image.convert("L"))
+    return _undithered(np.array(image if image.mode == "L" else image.convert("L")))
+
+
+def _undithered(image: GreyImage) -> GreyImage:
+    """Restore the grey that a black-and-white scan imitates with scattered dots. A thresholded one stays as it is."""
+    if cv2.inRange(image[len(image) // 2], 1, 254).any() or cv2.inRange(image, 1, 254).any():
+        return image
+    black = image == 0
+    is_dithered = np.count_nonzero(cv2.erode(image, _SIDES)[black]) > _LEAST_DITHER * np.count_nonzero(black)
+    return cv2.GaussianBlur(image, (0, 0), _DITHER_BLUR) if is_dithered else image
 
 
 def _on_paper(image: Image.Image) -> GreyImage:
@@ -214,7 +227,7 @@ def _from_array(array: np.ndarray) -> GreyImage:
     if not np.isfinite(array).all():
         raise UserError("The image array holds NaN or infinity. Replace these values first.")
     pixels = _to_8_bits(array)
-    return pixels if pixels.ndim == 2 else load_grey(Image.fromarray(pixels))
+    return _undithered(pixels) if pixels.ndim == 2 else load_grey(Image.fromarray(pixels))
 
 
 def _to_8_bits(array: np.ndarray) -> GreyImage:

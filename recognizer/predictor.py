@@ -12,8 +12,10 @@ import torch
 from PIL import Image
 
 from recognizer import layout, storage
+from recognizer.blemishes import without_ruling
 from recognizer.data.batch import Images, padded_width, stack
 from recognizer.decoding import Hypothesis
+from recognizer.decoding.spacing import respaced
 from recognizer.devices import choose_device, memory_advice
 from recognizer.images import ImageLike, Scan, scans_of
 from recognizer.models.base import Recognizer, Search
@@ -95,10 +97,11 @@ class Reader:
         survey = self.finder.survey(image)
         if unit == "auto" and not survey.is_page:
             return whole
-        cuts = [layout.cut_line(image, line) for line in survey.lines]
+        plain = without_ruling(image)
+        cuts = [layout.cut_line(plain, line) for line in survey.lines]
         if self._evidence_of_upside_down(cuts) > (0 if survey.sideways else LEAST_EVIDENCE):
             survey = self.finder.survey(image, upside_down=True)
-            cuts = [layout.cut_line(image, line) for line in survey.lines]
+            cuts = [layout.cut_line(plain, line) for line in survey.lines]
         return Cutting(size, cuts, survey.lines, scan.number)
 
     def prepare(self, image: GreyImage) -> InkImage:
@@ -168,6 +171,8 @@ def _page(cutting: Cutting, hypotheses: Iterator[Hypothesis]) -> PageReading:
 
 def decode_lines(network: Recognizer, lines: Sequence[InkImage], search: Search | None) -> list[Hypothesis]:
     hypotheses = in_batches(partial(network.decode, search=search), lines, network.device, network.cpu_batch_lines)
+    if search:
+        hypotheses = [respaced(hypothesis, search.config.set_apart) for hypothesis in hypotheses]
     return [hypothesis if line.any() else BLANK_LINE for line, hypothesis in zip(lines, hypotheses, strict=True)]
 
 

@@ -11,6 +11,7 @@ stages:
       - ../../synthgen
       - ../../fonts
       - ../../recognizer/alphabet.py
+      - ../../recognizer/blemishes.py
       - ../../recognizer/config.py
       - ../../recognizer/data
       - ../../recognizer/decoding

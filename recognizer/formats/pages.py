@@ -11,6 +11,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from PIL import ExifTags
 
+from recognizer.blemishes import without_ruling
 from recognizer.formats import outlines
 from recognizer.formats.finder import ImageFinder
 from recognizer.formats.outlines import Outline, Points, Size
@@ -59,7 +60,7 @@ class Page:
         with open_image(self.image) as image:
             if self.ignores_exif:
                 del image.getexif()[ExifTags.Base.Orientation]
-            pixels = load_grey(image)
+            pixels = without_ruling(load_grey(image))
         return [cut(pixels, np.asarray(line.polygon), line.foot) for line in self.lines]
 
 

@@ -82,6 +82,12 @@ def test_one_bit_images_are_black_and_white():
         assert np.array_equal(load_grey(source), paper * 255)
 
 
+def test_dithering_becomes_grey_again():
+    dithered = Image.new("L", PLAIN.size, 180).convert("1")
+    for source in (encoded(dithered, "PNG"), np.asarray(dithered)):
+        assert np.abs(load_grey(source)[4:-4, 4:-4] - 180.0).mean() < 10
+
+
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "WEBP"])
 def test_an_exif_rotation_is_applied_once(format):
     exif = Image.Exif()

@@ -51,6 +51,7 @@ CHANGES = {
     "transparent": lambda pixels: np.dstack([np.zeros((*pixels.shape, 3), np.uint8), 255 - pixels]),
     "16-bit": lambda pixels: saved(Image.fromarray(pixels.astype(np.uint16) * 257), "TIFF"),
     "1-bit": lambda pixels: cv2.resize(pixels, None, fx=2, fy=2) > 150,
+    "dithered": lambda pixels: Image.fromarray(cv2.resize(pixels, None, fx=2, fy=2)).convert("1"),
     "PDF": lambda pixels: saved(Image.fromarray(pixels), "PDF"),
     "EXIF": with_exif_rotation,
     "light on dark": lambda pixels: 255 - pixels,

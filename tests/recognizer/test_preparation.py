@@ -4,10 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from PIL import Image
 
 import recognizer
-from recognizer.blemishes import without_blemishes
+from recognizer.blemishes import without_blemishes, without_ruling
 from recognizer.evaluation.metrics import score
 from recognizer.formats import read_dataset
 from recognizer.preparation import PreparationConfig, find_ink, prepare
@@ -126,12 +125,16 @@ def test_real_lines_are_read_however_they_were_scanned(real_data):
     assert all(np.array_equal(without_blemishes(image), image) for image in images)
 
 
-def test_dithering_becomes_grey_and_a_thresholded_line_stays_as_it_is(draw):
-    grey = pale(draw("a stroke or a basket"))
-    dithered = np.asarray(Image.fromarray(grey).convert("1").convert("L"))
-    assert cv2.norm(without_blemishes(dithered), grey) < cv2.norm(dithered, grey) / 1.5
-    thresholded = np.where(grey < 200, 0, 255).astype(np.uint8)
-    assert np.array_equal(without_blemishes(thresholded), thresholded)
+@pytest.mark.parametrize("tilt", [0, 0.02])
+def test_squares_are_taken_off_a_page_and_its_writing_stays(tilt, draw):
+    page = np.vstack([draw("a stroke or a basket")] * 8)
+    assert np.array_equal(without_ruling(page), page)
+    squares = np.full_like(page, 255)
+    for place in range(13, 500, 30):
+        cv2.line(squares, (0, place), (500, place + round(500 * tilt)), 150, 2)
+        cv2.line(squares, (place, 0), (place - round(448 * tilt), 448), 150, 2)
+    squared = np.minimum(page, squares)
+    assert cv2.norm(without_ruling(squared), page, cv2.NORM_L1) < cv2.norm(squared, page, cv2.NORM_L1) / 3
 
 
 @pytest.mark.parametrize("text", ["THE HILL IN IT", "THIN MINT", "Elk trek, pull, drill"])
@@ -159,6 +162,7 @@ def test_one_letter_one_word_and_a_very_long_line_are_read_whole(model, draw):
         noisy(np.full((60, 400), 200), 20),
         np.random.default_rng(0).integers(0, 256, (60, 400), np.uint8),
         shadowed(np.full((60, 400), 255)),
+        dusty(np.full((60, 400), 240, np.uint8)),
         ruled(np.full((60, 400), 255, np.uint8)),
         np.pad(np.full((60, 400), 255, np.uint8), 2),
     ],
