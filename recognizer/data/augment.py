@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from recognizer.preparation import LEVELS, InkImage
+from recognizer.preparation import LEVELS, LONGEST_SIDE, InkImage
 from synthgen.settings import Settings
 
 DRIFT_SPACING = 1.5  # line heights between the knots of the slow changes: about a word
@@ -41,6 +41,9 @@ class AugmentConfig(Settings):
 
 def augment(line: InkImage, width: int, config: AugmentConfig, rng: np.random.Generator) -> InkImage:
     """Return a distorted copy of the line that is `width` pixels wide."""
+    if max(width, line.shape[1]) > LONGEST_SIDE:
+        narrow = min(width, LONGEST_SIDE)
+        return cv2.resize(augment(cv2.resize(line, (narrow, len(line))), narrow, config, rng), (width, len(line)))
     line = _reink(_warp(line, width, config, rng), config, rng)
     return _erase(_clutter(line, config, rng), config, rng)
 

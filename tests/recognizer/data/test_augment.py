@@ -44,3 +44,8 @@ def test_any_width_is_met_and_paper_stays_blank(width):
     for seed in range(10):
         result = augment(np.zeros((32, 32), np.uint8), width, STRONG, np.random.default_rng(seed))
         assert (result.shape, result.dtype, result.max()) == ((32, width), np.uint8, 0)
+
+
+def test_the_longest_line_can_be_stretched():
+    line = np.full((32, 30_000), 255, np.uint8)
+    assert augment(line, 36_000, AugmentConfig(), np.random.default_rng(0)).shape == (32, 36_000)
