@@ -9,11 +9,11 @@ from recognizer.decoding import Hypothesis, Word
 OPENING, CLOSING = '("«“', '?!;:)"»”'
 HABITS = ("?!", ";:", "()", '"', "«»", "“”")  # marks that people space alike, so each is evidence for the other
 FEWEST_LINES = 2
-LEAST_AGREEMENT = 0.9
+LEAST_AGREEMENT = 0.75
 
 
 def marks_set_apart(transcriptions: Sequence[str]) -> str:
-    """Return the marks that nearly all of these lines separate from their words."""
+    """Return the marks that most of these lines separate from their words."""
     found = ""
     for marks in HABITS:
         agreements = [set_apart(line, marks) == line for line in transcriptions if _has_choice(line, marks)]
@@ -23,10 +23,10 @@ def marks_set_apart(transcriptions: Sequence[str]) -> str:
 
 
 def set_apart(text: str, marks: str) -> str:
-    """Put a space on the inner side of each of the marks, except within `?!` and `10:30`."""
+    """Put a space on the inner side of each of the marks, except within `?!`, `",` and `10:30`."""
     opening, closing = ("".join(mark for mark in side if mark in marks) for side in (OPENING, CLOSING))
     gaps = [f"(?<=[{opening}])"] * bool(opening) + [f"(?=[{closing}])"] * bool(closing)
-    inside_word = r"(?<=\S)(?=\S)(?!(?<=[?!])[?!]|(?<=\d):\d)"
+    inside_word = r"(?<=\S)(?=[^\s.,])(?!(?<=[?!])[?!]|(?<=\d):\d)"
     return re.sub(f"{inside_word}(?:{'|'.join(gaps)})", " ", text) if gaps else text
 
 

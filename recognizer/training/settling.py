@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import partial
-from itertools import count
 
 import torch
 from torch import Tensor
@@ -13,7 +12,9 @@ from recognizer.models.base import Recognizer
 from recognizer.predictor import decode_lines
 from recognizer.preparation import InkImage
 
-PRIOR_BATCHES = 4  # what the statistics from training count for, so that a handful of lines cannot upset them
+PRIOR_LINES = 16  # what the statistics from training count for, so that a handful of lines cannot upset them
+
+Measurement = tuple[int, Tensor]  # lines, and their means above their variances
 
 
 def has_batch_norms(network: Recognizer) -> bool:
@@ -24,17 +25,25 @@ def settled(network: Recognizer, lines: Sequence[InkImage]) -> Recognizer:
     """Return a copy whose batch norms have the statistics of these lines."""
     # In evaluation mode there is no dropout, and under torchrun no batch norm waits for the other ranks.
     network = deepcopy(network).eval()
-    norms = [module for module in network.modules() if isinstance(module, _BatchNorm)]
-    hooks = [norm.register_forward_pre_hook(partial(_measure, count(PRIOR_BATCHES + 1))) for norm in norms]
+    norms = [module for module in network.modules() if lines and isinstance(module, _BatchNorm)]
+    seen = [
+        [(PRIOR_LINES, torch.stack([norm.get_buffer("running_mean"), norm.get_buffer("running_var")]))]
+        for norm in norms
+    ]
+    hooks = [norm.register_forward_pre_hook(partial(_measure, own)) for norm, own in zip(norms, seen, strict=True)]
     decode_lines(network, lines, None)
-    for hook in hooks:
+    for norm, own, hook in zip(norms, seen, hooks, strict=True):
         hook.remove()
+        _use(norm, torch.stack([count * moments for count, moments in own]).sum(0) / (PRIOR_LINES + len(lines)))
     return network
 
 
-def _measure(batches: "count[int]", norm: _BatchNorm, inputs: tuple[Tensor]) -> None:
-    assert norm.running_mean is not None and norm.running_var is not None
-    mean, variance = torch.batch_norm_update_stats(inputs[0], None, None, 0)
-    weight = 1 / next(batches)
-    norm.running_mean.lerp_(mean, weight)
-    norm.running_var.lerp_(variance, weight)
+def _measure(seen: list[Measurement], norm: _BatchNorm, inputs: tuple[Tensor]) -> None:
+    moments = torch.stack(torch.batch_norm_update_stats(inputs[0], None, None, 0))
+    seen.append((len(inputs[0]), moments))
+    _use(norm, moments)  # so that the layers after it are measured on what they will be given
+
+
+def _use(norm: _BatchNorm, moments: Tensor) -> None:
+    norm.get_buffer("running_mean").copy_(moments[0])
+    norm.get_buffer("running_var").copy_(moments[1])

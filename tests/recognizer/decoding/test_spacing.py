@@ -10,6 +10,7 @@ EVERY_MARK = "".join(HABITS)
     ("text", "expected"),
     [
         ('He said "Why?" (twice); no: yes!', 'He said " Why ? " ( twice ) ; no : yes !'),
+        ('a "cat", no', 'a " cat ", no'),
         ("«Quoi?!» à 10:30", "« Quoi ?! » à 10:30"),
         ("one?\n(two", "one ?\n( two"),
         ("3.5, it's 1,000 ?", "3.5, it's 1,000 ?"),
