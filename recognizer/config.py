@@ -31,6 +31,9 @@ class TrainingConfig(Settings):
     settling_lines: int = Field(
         default=512, ge=0, le=100_000, description="clean stored lines that set the batch norms at the end"
     )
+    blending: float = Field(
+        default=0.0, ge=0, le=100, description="percent by which going back toward the start may change their readings"
+    )
     checkpoint_seconds: float = Field(default=20.0, ge=0)
     workers: int | None = Field(
         default=None, ge=0, le=256, description="processes that load lines; by default chosen for the device"
@@ -50,6 +53,7 @@ class AdaptationConfig(Settings):
     min_confidence: float = Field(default=0.35, ge=0, le=1, description="of a reading that is learnt from")
     min_share: float = Field(default=0.25, ge=0, le=1, description="of such readings, or the model is left as it is")
     max_share: float = Field(default=0.9, gt=0, le=1, description="of a round's readings; the least confident go")
+    teacher_share: float = Field(default=0.75, gt=0, le=1, description="of trained weights, in the network that reads")
     max_lines: int = Field(default=10_000, ge=1, description="taken from the scans")
 
 

@@ -23,8 +23,9 @@ pretrain:
 finetune:
   steps: 15000
   settings:
-    training:
-      validations: 20
+    # Milder than the preset's, which is made for a few hundred lines.
+    augmentation: {drift: 0.7, elastic: 0.024, thickness: 0.15, fading: 0.1, clutter: 0.03, gaps: 0.35, gamma: 0.25}
+    optimizer: {learning_rate: 0.004}
 
 evaluate:
   splits: [valid, test]
@@ -39,7 +40,7 @@ fewshot:  # the small end of the curve; the study below has the rest
 
 studies:
   labels:
-    adapt: {steps: 8000}
+    adapt: {steps: 4800}
     few: {}  # the defaults of `recognizer finetune`
     control: {settings: {optimizer: {learning_rate: 0.005}}}
 paragraph_scans: null

@@ -24,6 +24,7 @@ finetune:
     weight_decay: 0.05
   training:
     holdout: 0.1
+    blending: 2.5
   splicing:
     share: 0.5
 # Laid over `train` when adapting. docs/adapting.md explains both.
@@ -34,6 +35,8 @@ adapt:
     learning_rate: 0.003
     weight_decay: 0.05
     average_steps: 100  # the average reads the lines, and reads them better than the network in training
+  training:
+    blending: 3.5
   synthetic:
     share: 0.2
   adaptation: {}

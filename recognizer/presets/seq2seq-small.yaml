@@ -38,3 +38,4 @@ finetune:
     learning_rate: 0.003
   training:
     holdout: 0.1
+    blending: 2.5

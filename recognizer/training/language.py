@@ -16,6 +16,7 @@ from synthgen.corpus import load_corpus
 PROBED_LINES = 100
 FAMILIAR_ENTROPY = 2.0  # nats a character; a corpus's own lines score far below it, and another language far above
 HARD_HAND_CER = 15.0  # percent, greedy; from here on a slower search saves enough errors to be worth its time
+HARD_HAND_WEIGHTS = {"weight": 0.84, "bonus": 2.35}
 THOROUGH_SEARCH = {"views": True, "beam": 64, "frame_margin": 9.0, "beam_margin": 12.0}
 
 
@@ -36,11 +37,11 @@ def fit_search(
 ) -> Search:
     symbols = network.alphabet.symbols
     scores = tuning.log_probs(network, MAX_VALIDATION_LINES) if tuning and isinstance(network, CtcRecognizer) else []
-    language_model, config = adapt_decoding(language_model, transcriptions, symbols, scores, network.default_search)
     readings = [greedy(log_probs, symbols).text for log_probs, _ in scores]
-    if scores and score([label for _, label in scores], readings).cer >= HARD_HAND_CER:
-        config = config.model_copy(update=THOROUGH_SEARCH)
-    return Search(symbols, language_model, config)
+    is_hard = bool(scores) and score([label for _, label in scores], readings).cer >= HARD_HAND_CER
+    usual = network.default_search.model_copy(update=HARD_HAND_WEIGHTS if is_hard else {})
+    language_model, config = adapt_decoding(language_model, transcriptions, symbols, scores, usual)
+    return Search(symbols, language_model, config.model_copy(update=THOROUGH_SEARCH if is_hard else {}))
 
 
 def inherited_search(network: Recognizer, language_model: LanguageModel | None, parent: Reader | None) -> Search | None:

@@ -23,11 +23,12 @@ from recognizer.models.mdlstm_attention import MdlstmAttentionConfig
 from recognizer.predictor import Reader
 from recognizer.training import language
 from recognizer.training.curriculum import Curriculum
+from recognizer.training.finishing import Finishing
 from recognizer.training.folder import RECORD, read_record, run_folder
 from recognizer.training.labels import Labels, survey, warn_of_known_validation
 from recognizer.training.plan import Plan
 from recognizer.training.selftraining import SelfTraining
-from recognizer.training.settling import has_batch_norms, settled
+from recognizer.training.settling import has_batch_norms
 from recognizer.training.splicing import Splicing
 from recognizer.training.trainer import Batches, Budget, State, Trainer
 from recognizer.training.validation import Validation
@@ -123,17 +124,16 @@ def _train(plan: Plan, labels: Labels, network: Recognizer, parent: Reader | Non
     if language_model and labels.synthetic and not language.is_familiar(language_model, labels.synthetic, symbols):
         texts = [*labels.synthetic, *texts]
 
-    sample = plan.stored.sample(recipe.training.settling_lines * has_batch_norms(network), 0)
-    clean_lines = [record.image() if recipe.adaptation else prepare(record.image()) for record in sample]
-
+    finish = _finishing(plan, network)
     closing_lines = len(plan.valid) + (len(comparison.lines) if comparison else 0)
-    closing_lines += len(sample) * (2 if validation else 1)
+    closing_lines += finish.cost * (2 if validation else 1)
     closing_lines += 3 * min(len(plan.valid), MAX_VALIDATION_LINES) * is_tuned  # tuning searches each line many times
     trainer = _trainer(plan, network, out, started, closing_lines)
     search = language.inherited_search(network, language_model, parent) if recipe.adaptation else None
-    validate = (lambda trained: validation.cer(settled(trained, clean_lines))) if validation else None
-    trainer.fit(_stream(plan, trainer, search), validate)
-    network, state = settled(network, clean_lines), trainer.state
+    validate = (lambda trained: validation.cer(finish(trained)[0])) if validation else None
+    trainer.fit(_stream(plan, trainer, search, finish.start), validate)
+    network, summary["trained_share"] = finish(network)
+    state = trainer.state
     if recipe.adaptation:
         summary["adapted"] = state.progress == 1
         if not summary["adapted"]:
@@ -165,6 +165,15 @@ def _train(plan: Plan, labels: Labels, network: Recognizer, parent: Reader | Non
     write_json(out / RECORD, totals | details | summary | {"settings": plan.identity(), "history": state.history})
 
 
+def _finishing(plan: Plan, network: Recognizer) -> Finishing:
+    recipe, config = plan.recipe, plan.recipe.training
+    start = storage.load_model(plan.parent)[0] if plan.parent and config.blending else None
+    sample = plan.stored.sample(config.settling_lines if start or has_batch_norms(network) else 0, 0)
+    images = (record.image() for record in sample)
+    lines = [image if recipe.adaptation else network.prepare(image, recipe.preparation) for image in images]
+    return Finishing(lines, start, config.blending)
+
+
 def _trainer(plan: Plan, network: Recognizer, out: Path, started: float, closing_lines: int) -> Trainer:
     epoch_lines = len(plan.stored) / (1 - plan.drawn_share) if plan.stored else math.inf
     epoch_steps = epoch_lines / plan.recipe.training.batch_size
@@ -181,7 +190,7 @@ def _describe(plan: Plan) -> str:
     return f"Training for {length} ({plan.device}) on {sources}{validation}."
 
 
-def _stream(plan: Plan, trainer: Trainer, search: Search | None = None) -> Batches:
+def _stream(plan: Plan, trainer: Trainer, search: Search | None = None, start: Recognizer | None = None) -> Batches:
     recipe, network = plan.recipe, trainer.network
     lines = Stream(
         stored=plan.stored,
@@ -197,7 +206,7 @@ def _stream(plan: Plan, trainer: Trainer, search: Search | None = None) -> Batch
         return Curriculum(lines, recipe.curriculum, recipe.network.max_pixels, lambda: trainer.state.progress)
     if recipe.adaptation:
         teacher = trainer.average.network if trainer.average else network
-        return SelfTraining(lines, recipe.adaptation, teacher, search, trainer.state)
+        return SelfTraining(lines, recipe.adaptation, teacher, start, search, trainer.state)
     if recipe.splicing.share and 0 < len(plan.stored) <= recipe.splicing.max_lines:
         assert isinstance(network, CtcRecognizer)
         return Splicing(lines, recipe.splicing, network, trainer.state)

@@ -16,6 +16,7 @@ from recognizer.data.sources import Lines
 from recognizer.data.stream import Example, Stream
 from recognizer.models.base import Recognizer, Search
 from recognizer.predictor import decode_lines
+from recognizer.training.blending import blended
 from recognizer.training.settling import settled
 from recognizer.training.trainer import State
 
@@ -46,6 +47,7 @@ class SelfTraining:
     stream: Stream  # of unlabelled lines that are prepared already
     config: AdaptationConfig
     teacher: Recognizer
+    start: Recognizer | None  # blended into the teacher, which then reads better
     search: Search | None
     state: State
 
@@ -71,7 +73,8 @@ class SelfTraining:
         order = np.random.default_rng(self.seed).permutation(total)
         chosen = order.take(range(number * size, (number + 1) * size), mode="wrap").tolist()
         lines = [self.stream.stored[index].image() for index in chosen]
-        hypotheses = decode_lines(settled(self.teacher, lines[:SETTLING_LINES]).for_reading(), lines, self.search)
+        teacher = blended(self.teacher, self.start, config.teacher_share) if self.start else self.teacher
+        hypotheses = decode_lines(settled(teacher, lines[:SETTLING_LINES]).for_reading(), lines, self.search)
         ranked = sorted(zip(chosen, hypotheses, strict=True), key=lambda pair: -pair[1].confidence)
         readings = [
             (index, hypothesis.text)

@@ -1,0 +1,29 @@
+"""What turns a network in training into the one that is validated and saved."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from recognizer.models.base import Recognizer
+from recognizer.preparation import InkImage
+from recognizer.training import blending
+from recognizer.training.settling import settled
+
+
+@dataclass(frozen=True)
+class Finishing:
+    lines: Sequence[InkImage]  # undistorted training lines
+    start: Recognizer | None  # the network to blend with
+    change: float
+
+    @property
+    def cost(self) -> int:
+        """The most lines that it reads."""
+        probes = 2 * (1 + len(blending.SHARES)) * min(len(self.lines), blending.PROBED_LINES)
+        return len(self.lines) + probes * bool(self.start)
+
+    def __call__(self, network: Recognizer) -> tuple[Recognizer, float]:
+        """Return a finished copy, and its share of the trained weights."""
+        if not (self.start and self.lines):
+            return settled(network, self.lines), 1.0
+        share = blending.trained_share(network, self.start, self.lines, self.change)
+        return settled(blending.blended(network, self.start, share), self.lines), share
