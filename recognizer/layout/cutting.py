@@ -51,9 +51,12 @@ def _paper(pixels: GreyImage, inside: GreyImage, thickness: float) -> GreyImage:
     if not columns.size:
         return pixels
     ordered = np.sort(np.where(inside[::step], pixels[::step], 255).astype(np.int16), axis=0)
-    medians = ordered[counts[columns] // 2, columns]
+    # In dense writing half of a column can be ink, so the tone is taken a little way from the median, toward the paper.
+    shown = pixels[::step][inside[::step] > 0]
+    quantile = 0.75 if shown.mean() <= np.median(shown) else 0.25
+    papers = ordered[(quantile * counts[columns]).astype(int), columns]
     reach = min(int(thickness) // 2, 127)  # OpenCV's limit
-    steady = cv2.medianBlur(np.pad(medians, reach, "reflect").astype(np.uint8)[None], 2 * reach + 1)[0]
+    steady = cv2.medianBlur(np.pad(papers, reach, "reflect").astype(np.uint8)[None], 2 * reach + 1)[0]
     tones = np.interp(np.arange(len(counts)), columns, steady[reach : reach + len(columns)])
     return np.broadcast_to(tones.astype(np.uint8), pixels.shape)
 
