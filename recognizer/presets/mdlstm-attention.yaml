@@ -15,10 +15,11 @@ train:
 # Laid over `train` when fine-tuning.
 finetune:
   optimizer:
-    learning_rate: 0.003
+    learning_rate: 0.005
   training:
+    batch_size: 4  # real passages are long
     holdout: 0.1
   curriculum:
-    - {share: 0.2, lines: [1, 2]}
+    - {share: 0.3, lines: [1, 2]}
     - {share: 0.4, lines: [2, 5]}
-    - {share: 0.4, lines: [1, 12]}
+    - {share: 0.3, lines: [1, 12]}

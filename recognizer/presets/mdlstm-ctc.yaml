@@ -9,6 +9,6 @@ train:
 # Laid over `train` when fine-tuning.
 finetune:
   optimizer:
-    learning_rate: 0.003
+    learning_rate: 0.006
   training:
     holdout: 0.1
