@@ -182,11 +182,12 @@ def in_batches(
     lines: Sequence[InkImage],
     device: torch.device,
     cpu_lines: int = Recognizer.cpu_batch_lines,
+    gpu_lines: int = GPU_BATCH_LINES,
 ) -> list[T]:
     """Apply a function to batches of lines of like width, and return its results in the order of the lines."""
     waiting = sorted(range(len(lines)), key=lambda index: lines[index].shape[::-1])
     results: dict[int, T] = {}
-    most = cpu_lines if device.type == "cpu" else GPU_BATCH_LINES
+    most = cpu_lines if device.type == "cpu" else gpu_lines
     while waiting:
         widest = max(padded_width(lines[waiting[-1]].shape[1]), USUAL_WIDTH)
         tallest = max(TALLEST_LINE, *(len(lines[index]) for index in waiting[-most:]))

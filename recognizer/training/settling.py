@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from recognizer.models.base import Recognizer
-from recognizer.predictor import decode_lines
+from recognizer.predictor import in_batches
 from recognizer.preparation import InkImage
 
 PRIOR_LINES = 16  # what the statistics from training count for, so that a handful of lines cannot upset them
@@ -23,6 +23,7 @@ def has_batch_norms(network: Recognizer) -> bool:
 
 def settled(network: Recognizer, lines: Sequence[InkImage]) -> Recognizer:
     """Return a copy whose batch norms have the statistics of these lines."""
+    lines = [line for line in lines if line.any()]
     # In evaluation mode there is no dropout, and under torchrun no batch norm waits for the other ranks.
     network = deepcopy(network).eval()
     norms = [module for module in network.modules() if lines and isinstance(module, _BatchNorm)]
@@ -31,7 +32,9 @@ def settled(network: Recognizer, lines: Sequence[InkImage]) -> Recognizer:
         for norm in norms
     ]
     hooks = [norm.register_forward_pre_hook(partial(_measure, own)) for norm, own in zip(norms, seen, strict=True)]
-    decode_lines(network, lines, None)
+    # Padding is measured too, and a GPU's usual batch would pad short lines to the length of the longest.
+    most = network.cpu_batch_lines
+    in_batches(partial(network.decode, search=None), lines, network.device, cpu_lines=most, gpu_lines=most)
     for norm, own, hook in zip(norms, seen, hooks, strict=True):
         hook.remove()
         _use(norm, torch.stack([count * moments for count, moments in own]).sum(0) / (PRIOR_LINES + len(lines)))

@@ -1,8 +1,10 @@
+import numpy as np
 import torch
 
 import recognizer
 import synthgen
-from recognizer import storage
+from recognizer import predictor, storage
+from recognizer.data.batch import stack
 from recognizer.evaluation.metrics import score
 from recognizer.predictor import decode_lines
 from recognizer.training.settling import settled
@@ -22,3 +24,12 @@ def test_clean_lines_mend_stale_statistics_in_a_copy():
 
     assert cer(settled(network, lines)) < cer(network) / 2
     assert torch.equal(network.collapse_norm.running_mean, stale)
+
+
+def test_neither_a_gpu_nor_blank_lines_change_the_statistics(model, draw, monkeypatch):
+    network, config = storage.load_model(model)
+    lines = [network.prepare(draw("oak " * words), config.preparation) for words in range(1, 17)]
+    expected = settled(network, lines).state_dict()
+    monkeypatch.setattr(type(network), "device", torch.device("cuda"))
+    monkeypatch.setattr(predictor, "stack", lambda lines, device: stack(lines, torch.device("cpu")))
+    torch.testing.assert_close(settled(network, [*lines, np.zeros_like(lines[0])]).state_dict(), expected)
