@@ -28,11 +28,17 @@ def test_marks_are_set_apart_once(text, expected):
         (['he said "go', 'and "stay'], ""),
         (["Quoi ?", "What?", "Non !"], ""),
         (["Quoi ?"], ""),
+        (["il dit « non » et", "« Oui » dit-il"], "«»"),
+        (["sagte »nein« und", "»Ja« rief er", "sagte „nein“ und", "„Ja“ rief er"], ""),
         (["at 10:30", "at 11:45", "?", "? who", "( a", ""], ""),
     ],
 )
 def test_only_a_steady_habit_is_learnt(lines, marks):
     assert marks_set_apart(lines) == marks
+
+
+def test_a_transcribers_doubt_is_no_question():
+    assert set_apart("Dupont(?) ou [?] vient?", "?!") == "Dupont(?) ou [?] vient ?"
 
 
 def test_words_follow_the_text():
