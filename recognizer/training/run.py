@@ -132,12 +132,13 @@ def _train(plan: Plan, labels: Labels, network: Recognizer, parent: Reader | Non
     search = language.inherited_search(network, language_model, parent) if recipe.adaptation else None
     validate = (lambda trained: validation.cer(finish(trained)[0])) if validation else None
     trainer.fit(_stream(plan, trainer, search, finish.start), validate)
-    network, summary["trained_share"] = finish(network)
     state = trainer.state
+    if state.progress == 1:
+        network, summary["trained_share"] = finish(network)
+    else:  # self-training gave up
+        network, summary["trained_share"], state = _starting_network(plan, labels), 0.0, State()
     if recipe.adaptation:
         summary["adapted"] = state.progress == 1
-        if not summary["adapted"]:
-            network, state = _starting_network(plan, labels), State()
     elif language_model:
         search = language.fit_search(network, language_model, texts, validation if is_tuned else None)
     if search:

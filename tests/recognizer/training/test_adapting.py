@@ -17,7 +17,7 @@ from recognizer.data.batch import stack
 from recognizer.decoding.language import LanguageModel
 from recognizer.formats.unlabelled import line_images
 from recognizer.preparation import prepare
-from recognizer.training import RunOptions, adapt, finetune, run, selftraining, train, unlabelled
+from recognizer.training import RunOptions, adapt, blending, finetune, run, selftraining, train, unlabelled
 from recognizer.training.trainer import Trainer
 from synthgen.errors import UserError
 
@@ -100,6 +100,25 @@ def test_only_a_hard_hand_gets_the_slow_search(valid, is_hard, model, dataset, o
     assert storage.load_config(tmp_path).decoding.views == is_hard
 
 
+@pytest.mark.parametrize(("settings", "share"), [([], blending.SHARES[-1]), (["training.blending=0"], 1)])
+def test_the_record_says_how_much_of_the_trained_weights_is_kept(settings, share, model, dataset, options, tmp_path):
+    finetune([dataset(KNOWN)], tmp_path, model, None, options(*UNMIXED, *settings, steps=1))
+    assert json.loads((tmp_path / "run.json").read_bytes())["trained_share"] == share
+
+
+def test_marks_are_read_apart_from_their_words_once_the_labels_have_them_so(dataset, draw, tmp_path):
+    Image.fromarray(draw("Where is the king?")).save(scan := tmp_path / "question.png")
+    letters, out = dataset(["Qui vive ?", "Halte !", "Que dit le roi ?"]), tmp_path / "out"
+
+    def printed(*words):
+        return CliRunner().invoke(main, list(map(str, words))).stdout
+
+    printed("finetune", letters, "--steps", 1, "--set", "synthetic.share=0", "--out", out)
+    assert storage.load_config(out).decoding.set_apart == "?!"
+    assert printed("read", scan).endswith("g?\n")
+    assert printed("read", scan, "--model", out).endswith("g ?\n")
+
+
 def test_views_are_probabilities_that_padding_does_not_change(model, draw):
     reader = recognizer.load(model, "cpu")
     short, long = (prepare(draw(text), reader.config.preparation) for text in ("go east", "a great basket or oak"))
@@ -148,7 +167,8 @@ def test_a_model_that_is_unsure_or_becomes_so_is_saved_unchanged(
     assert "unchanged" in CliRunner().invoke(main, list(map(str, arguments))).stdout
     assert len(learnt) == good_steps
     assert content(tmp_path / "out") == content(model)
-    assert json.loads((tmp_path / "out" / "run.json").read_bytes())["adapted"] is False
+    record = json.loads((tmp_path / "out" / "run.json").read_bytes())
+    assert (record["adapted"], record["trained_share"]) == (False, 0)
 
 
 def test_only_steps_switch_the_time_limit_off(model, scans, options):
