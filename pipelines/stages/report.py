@@ -13,6 +13,7 @@ from recognizer.evaluation.evaluate import evenly_spaced
 from recognizer.evaluation.report import fewshot_chart, write_html
 from recognizer.evaluation.tables import fewshot_table, score_table
 from recognizer.formats import read_dataset
+from recognizer.training.folder import RECORD, read_record
 from synthgen.files import write_json
 
 SAMPLE_LINES = 6
@@ -27,7 +28,7 @@ def run(job: Job, folder: Path) -> None:
     study = _read(job.folder("fewshot") / "study" / "fewshot.json") if job.profile.fewshot else None
     is_pretrained_here = job.params.start == PRESETS
     runs = {
-        stage: _read(job.model(stage) / "run.json") for stage in PHASES if is_pretrained_here or stage != "pretrain"
+        stage: read_record(job.model(stage) / RECORD) for stage in PHASES if is_pretrained_here or stage != "pretrain"
     }
     dataset = read_dataset(job.real_lines)
 

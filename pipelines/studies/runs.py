@@ -1,6 +1,5 @@
 """Training a study's models. Each has a stamp of its own, so that changing one row leaves the others as they are."""
 
-import json
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from recognizer.config import control_settings
 from recognizer.formats import read_dataset
 from recognizer.formats.shards import to_row
 from recognizer.records import Dataset
+from recognizer.training.folder import RECORD, read_record
 from synthgen.files import digest
 from synthgen.shards import write_dataset
 
@@ -32,7 +32,7 @@ class Model:
 
     @property
     def record(self) -> dict[str, Any]:
-        return json.loads((self.folder / "run.json").read_bytes())
+        return read_record(self.folder / RECORD)
 
 
 def train_all(job: Job, design: Design, recipes: Mapping[str, Recipe | None], folder: Path) -> dict[str, list[Model]]:

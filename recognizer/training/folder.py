@@ -4,8 +4,9 @@ import json
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from filelock import FileLock, Timeout
 
@@ -42,8 +43,19 @@ def run_folder(
             (out / CHECKPOINT).unlink()
 
 
+class _Fields(dict[str, Any]):
+    """A JSON object that names its file when a key has been edited out."""
+
+    def __init__(self, path: Path, fields: Mapping[str, Any]) -> None:
+        super().__init__(fields)
+        self.path = path
+
+    def __missing__(self, key: str) -> NoReturn:
+        raise UserError(f"{self.path} has no {key!r}. Put it back, or repeat the command that made it, with --restart.")
+
+
 def read_record(path: Path) -> dict[str, Any]:
     try:
-        return dict(json.loads(path.read_bytes()))
+        return _Fields(path, json.loads(path.read_bytes(), object_hook=partial(_Fields, path)))
     except (ValueError, TypeError, FileNotFoundError):
         raise UserError(f"{path} is missing or damaged. Repeat the command that made it, with --restart.") from None

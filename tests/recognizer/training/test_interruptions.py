@@ -1,6 +1,7 @@
 import errno
 import itertools
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -93,6 +94,13 @@ def test_a_full_disk_is_reported_and_loses_no_checkpoint(name, saves, resumed, w
         storage.load_model(tmp_path)
     assert f"Resuming at step {resumed}" in CliRunner().invoke(main, words(tmp_path)).stderr
     assert content(tmp_path) == content(whole)
+
+
+@pytest.mark.parametrize(("text", "fault"), [('{"steps": 3}', "has no 'lines_seen'"), ("{", "is missing or damaged")])
+def test_an_edited_record_is_named(text, fault, words, whole, tmp_path):
+    shutil.copytree(whole, tmp_path, dirs_exist_ok=True)
+    (tmp_path / folder.RECORD).write_text(text)
+    assert f"run.json {fault}" in CliRunner().invoke(main, words(tmp_path)).stderr
 
 
 def test_a_second_command_leaves_a_run_in_progress_alone(lines, options, whole, tmp_path, monkeypatch):
