@@ -10,7 +10,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
-from recognizer.models.compact import Convolution, Residual, Shrink
+from recognizer.models.compact import Residual, Shrink, fold_norms
 from recognizer.storage import load_weights, read_config, save_tensors
 from synthgen.files import write_json
 from synthgen.settings import Settings
@@ -77,10 +77,7 @@ class LineNetwork(nn.Module):
         return [weight for weight in matrices if weight is not self.output.weight]
 
     def for_reading(self) -> Self:
-        for module in list(self.eval().modules()):
-            if isinstance(module, Convolution):
-                module.fold()
-        return self
+        return fold_norms(self.eval())
 
 
 def darkness(image: GreyImage, x_height: float = X_HEIGHT) -> Floats:
