@@ -115,7 +115,7 @@ def read(
       recognizer read scans/ --out texts/
       recognizer read scans/ --model runs/letters --format page --out xml/
     """
-    from recognizer.transcripts import read_files
+    from recognizer.transcripts.run import read_files
 
     if read_files(recognizer.load(model, device), paths, format_, out, greedy, unit, restart):
         raise SystemExit(1)

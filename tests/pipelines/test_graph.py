@@ -44,8 +44,8 @@ def test_every_key_of_a_profile_is_tracked():
 
 
 def test_all_code_that_training_runs_is_tracked():
-    not_for_training = {"__init__.py", "__main__.py", "transcripts.py", "transcript_folder.py"}
-    elsewhere = {"evaluation", "layout"}  # the pipeline's data is lines, so it never looks for any on a page
+    not_for_training = {"__init__.py", "__main__.py"}
+    elsewhere = {"evaluation", "layout", "transcripts"}  # the pipeline's data is lines, and it never runs `read`
     files = [path.relative_to(ROOT) for path in (ROOT / "recognizer").rglob("*.py") if elsewhere.isdisjoint(path.parts)]
     untracked = {path.name for path in files if "pretrain" not in rerun_by(path)}
     assert untracked <= not_for_training, "Add these to the deps of pretrain in dvc.yaml."
@@ -65,3 +65,9 @@ def test_every_direct_dependency_is_pinned():
     groups = [project["dependencies"], *project["optional-dependencies"].values()]
     needed = {re.match(r"[\w-]+", entry)[0] for group in groups for entry in group}
     assert needed <= set(re.findall(r"([\w-]+)==", (ROOT / "constraints.txt").read_text()))
+
+
+def test_every_package_is_installed():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    files = [*(ROOT / "recognizer").rglob("*.py"), *(ROOT / "synthgen").rglob("*.py")]
+    assert {".".join(file.parent.relative_to(ROOT).parts) for file in files} <= set(listed)

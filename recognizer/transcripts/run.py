@@ -21,7 +21,7 @@ from recognizer.formats.xml import root_tag
 from recognizer.images import SCAN_KINDS, SCAN_SUFFIXES, Scan, scans_of
 from recognizer.predictor import Reader
 from recognizer.readings import Cutting, PageReading, Reading, TextLine
-from recognizer.transcript_folder import Origin, TranscriptFolder
+from recognizer.transcripts.folder import Origin, TranscriptFolder
 from synthgen.console import progress
 from synthgen.errors import UserError
 from synthgen.files import atomic_write, find_files, user_path
