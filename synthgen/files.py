@@ -1,5 +1,6 @@
 """Finding, reading and safely writing files."""
 
+import codecs
 import glob
 import hashlib
 import io
@@ -20,6 +21,15 @@ PARTIAL_SUFFIX = ".partial"
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "__pycache__"}
 _BLOCK_SIZE = 1 << 20
 _LEAST_CONFIDENCE = 0.15  # a few words fit many code pages, of which Windows-1252 is by far the commonest
+_SELDOM_BY_CHANCE = re.compile("[¡-ž‐-€]")  # a code page's bytes can spell other UTF-8, as those of ß« do
+_STRAYS = "strays-as-cp1252"
+
+
+def _as_cp1252(error: Any) -> tuple[str, int]:
+    return error.object[error.start : error.end].decode("cp1252"), error.end
+
+
+codecs.register_error(_STRAYS, _as_cp1252)
 
 
 def read_text(path: str | Path) -> str:
@@ -36,14 +46,20 @@ def text_blocks(file: BinaryIO, path: str | Path) -> Iterator[str]:
     # Plain ASCII fits every encoding, so the first block that holds anything else decides.
     sample = next((data for data in iter(lambda: file.read(_BLOCK_SIZE), b"") if not data.isascii() or 0 in data), None)
     file.seek(0)
+    encoding = _encoding(sample) if sample else "ascii"
     try:
-        with io.TextIOWrapper(file, _encoding(sample) if sample else "ascii") as text:
+        with io.TextIOWrapper(file, encoding, _STRAYS if encoding == "utf-8-sig" else "strict") as text:
             yield from iter(lambda: text.read(_BLOCK_SIZE), "")
     except UnicodeError:
         raise UserError(f"{path} is not a text file, or is damaged. Save it as plain text, in UTF-8.") from None
 
 
 def _encoding(sample: bytes) -> str:
+    # UTF-8 with a few bytes pasted in from elsewhere is still UTF-8. As a code page, every accent would be garbled.
+    text = sample.decode("utf-8", "ignore")
+    accents, strays = len(text) - len(text.encode("ascii", "ignore")), len(sample) - len(text.encode())
+    if accents + bool(_SELDOM_BY_CHANCE.search(text)) > strays:
+        return "utf-8-sig"
     import chardet
 
     guess = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(sample))

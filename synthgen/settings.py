@@ -4,6 +4,7 @@ import io
 import reprlib
 import sys
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -28,6 +29,11 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
+    @staticmethod
+    def spelt_out(value: Any) -> Any:
+        """Return any other way of giving these settings as keys and values, which a later layer can change."""
+        return value.model_dump() if isinstance(value, BaseModel) else value
+
     @field_validator("*")
     @classmethod
     def _is_not_absurd(cls, value: Any, info: ValidationInfo) -> Any:
@@ -44,7 +50,7 @@ def load_settings(cls: type[S], *layers: str | Path | Mapping[str, Any], overrid
     """Merge YAML files and mappings, later ones winning key by key, then overrides such as "text.numbers=0.1"."""
     values: dict[str, Any] = {}
     for layer in (*layers, *map(_parse_override, overrides)):
-        values = _merge(values, layer if isinstance(layer, Mapping) else read_yaml(Path(layer)))
+        values = _merge(cls, values, layer if isinstance(layer, Mapping) else read_yaml(Path(layer)))
     try:
         return cls.model_validate(values)
     except ValidationError as error:
@@ -107,24 +113,26 @@ def _parse_override(override: str) -> Mapping[str, Any]:
     return value
 
 
-def _merge(base: Mapping[str, Any], layer: Mapping[str, Any]) -> dict[str, Any]:
+def _merge(cls: type[Settings], base: Mapping[str, Any], layer: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(base)
     for key, value in layer.items():
-        below = merged.get(key)
-        if isinstance(below, BaseModel) and isinstance(value, Mapping):
-            below = below.model_dump()
-        merged[key] = _merge(below, value) if isinstance(below, Mapping) and isinstance(value, Mapping) else value
+        section = _section(cls, key)
+        below = section.spelt_out(merged.get(key)) if isinstance(value, Mapping) else None
+        merged[key] = _merge(section, below, value) if isinstance(below, Mapping) else value
     return merged
+
+
+def _section(cls: type[Settings], key: str | int) -> type[Settings]:
+    """Return the class of the settings under a key, or the bare base if it has no single one."""
+    kind = getattr(cls.model_fields.get(str(key)), "annotation", None)
+    return kind if isinstance(kind, type) and issubclass(kind, Settings) else Settings
 
 
 def _explain(cls: type[Settings], fault: Mapping[str, Any]) -> str:
     key = ".".join(map(str, fault["loc"]))
     reason = fault["msg"].removeprefix("Value error, ").rstrip(".")
     if fault["type"] == "extra_forbidden":
-        section: Any = cls
-        for name in fault["loc"][:-1]:
-            section = getattr(getattr(section, "model_fields", {}).get(name), "annotation", None)
-        known = ", ".join(getattr(section, "model_fields", ()))
+        known = ", ".join(reduce(_section, fault["loc"][:-1], cls).model_fields)
         return f"There is no setting {key}." + (f" Choose from: {known}." if known else "")
     if fault["type"] == "missing":
         return f"The setting {key} needs a value."

@@ -24,6 +24,14 @@ class Range(Settings):
     high: float
     share: Share = 1.0
 
+    @staticmethod
+    def spelt_out(value: Any) -> Any:
+        if isinstance(value, list | tuple) and len(value) in (2, 3):
+            return {"low": value[0], "high": value[-1]} | ({"peak": value[1]} if len(value) == 3 else {})
+        if isinstance(value, int | float | str):
+            return {"low": value, "high": value, "share": 1.0}
+        return Settings.spelt_out(value)
+
 
 @dataclass(frozen=True)
 class Trait:
@@ -41,13 +49,7 @@ class Trait:
 
     def parse(self, value: Any) -> Range:
         """Accept a number, [low, high], [low, peak, high], or changes to the default's fields."""
-        if isinstance(value, list | tuple) and len(value) in (2, 3):
-            value = {"low": value[0], "high": value[-1]} | ({"peak": value[1]} if len(value) == 3 else {})
-        elif isinstance(value, int | float | str):
-            value = {"low": value, "high": value, "share": 1.0}
-        elif isinstance(value, Range):
-            value = value.model_dump()
-        elif not isinstance(value, Mapping):
+        if not isinstance(value := Range.spelt_out(value), Mapping):
             raise ValueError("give a number, [low, high] or [low, peak, high]")
         chosen = Range.model_validate({**self.default().model_dump(), **value})
         if "peak" not in value and value.keys() & {"low", "high"}:

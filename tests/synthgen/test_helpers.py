@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from synthgen import shards
+from synthgen.config import GeneratorConfig
 from synthgen.errors import UserError
 from synthgen.files import atomic_write, find_files, read_text
 from synthgen.labels import LATIN_ALPHABET, clean_label
@@ -44,6 +45,19 @@ def test_a_label_of_a_word_or_two_is_not_taken_for_another_encoding(tmp_path, en
     for label in ("é", "£5", "§ 12", "37€ taken", "« Où ? »", "Straße", "naïve", "l'été à Paris", "“x”", "=1+1", "\a"):
         (tmp_path / "a.txt").write_bytes(label.encode(encoding))
         assert read_text(tmp_path / "a.txt") == label
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("start", ["Un café", "là " * 400_000, "Вчера вечером"], ids=["short", "long", "Cyrillic"])
+def test_a_stray_byte_in_utf_8_garbles_nothing(tmp_path, start, encoding):
+    (tmp_path / "a.txt").write_bytes(start.encode(encoding) + " et l’autre".encode("cp1252"))
+    assert read_text(tmp_path / "a.txt") == f"{start} et l’autre"
+
+
+@pytest.mark.parametrize("label", ["»groß«", "“CAFÉ”", "«\xa0café\xa0»"])
+def test_windows_1252_that_is_partly_utf_8_by_chance_is_not_taken_for_it(tmp_path, label):
+    (tmp_path / "a.txt").write_bytes(label.encode("cp1252"))
+    assert read_text(tmp_path / "a.txt") == label
 
 
 def test_a_binary_file_is_named(tmp_path):
@@ -95,6 +109,16 @@ def test_later_settings_win_key_by_key(tmp_path):
     (tmp_path / "a.yaml").write_text("name: b\ninner: {size: 2, rate: 0.1}")
     loaded = load_settings(Outer, tmp_path / "a.yaml", {"name": "c"}, overrides=["inner.rate=3e-3"])
     assert loaded == Outer(name="c", inner=Inner(size=2, rate=0.003))
+
+
+@pytest.mark.parametrize(
+    ("given", "kept"), [([0.5, 1], (0.5, 0.75, 1)), ([0, 0.2, 1], (0, 0.2, 1)), (0.4, (0.4, 0.4, 0.4))]
+)
+def test_a_change_to_a_trait_keeps_the_rest_of_it(given, kept):
+    slant = load_settings(
+        GeneratorConfig, {"writer": {"slant": given}}, overrides=["writer.slant.share=0.3"]
+    ).writer.slant
+    assert (slant.low, slant.peak, slant.high, slant.share) == (*kept, 0.3)
 
 
 @pytest.mark.parametrize(
