@@ -55,10 +55,7 @@ def evaluate(
     dataset = read_dataset(data, for_scoring=True)
     reader = recognizer.load(model, device)
     evaluation = evaluating.evaluate(reader, dataset, split, greedy)
-    learnt = reader.search.ngrams.transcriptions if reader.search and reader.search.ngrams else ()
-    if evaluation.split in (None, "train") and (
-        reader.config.provenance.was_trained_on(dataset) or evaluating.holds_learnt_lines(evaluation.records, learnt)
-    ):
+    if evaluation.split in (None, "train") and evaluating.has_learnt(reader, dataset, evaluation.records):
         log.warning("The model was trained on lines of %s, so new lines will score worse.", data)
     name, summary = str(model or "shipped"), evaluation.summary()
     click.echo(json.dumps(summary) if as_json else str(score_table([(name, summary)])))

@@ -111,6 +111,12 @@ def evaluate(
     return Evaluation(dataset, split, records, readings, greedy, not greedy and reader.search is not None, pages)
 
 
+def has_learnt(reader: "Reader", dataset: Dataset, records: Sequence[Record]) -> bool:
+    """Tell whether the model was trained on this dataset's labels, or on much of the text of these records."""
+    learnt = reader.search.ngrams.transcriptions if reader.search and reader.search.ngrams else ()
+    return reader.config.provenance.was_trained_on(dataset) or holds_learnt_lines(records, learnt)
+
+
 def holds_learnt_lines(records: Sequence[Record], learnt: Iterable[str]) -> bool:
     """Tell whether much of the text was trained on. Unlike a fingerprint, this survives copying and more pages."""
     known = {line for line in learnt if len(line) >= SHORTEST_TELLING_LABEL}

@@ -11,7 +11,7 @@ from typing import Any
 from recognizer import ranks, storage, training
 from recognizer.config import control_settings, load_recipe
 from recognizer.data.sources import Lines, hold_out, training_records
-from recognizer.evaluation.evaluate import evaluate, grouped_by, select
+from recognizer.evaluation.evaluate import evaluate, grouped_by, has_learnt, select
 from recognizer.evaluation.report import write_fewshot_report
 from recognizer.formats import read_dataset
 from recognizer.formats.page_text import as_lines
@@ -59,8 +59,11 @@ def run_study(
         raise UserError(f"{out} holds the study's own model or data. Give --out another folder.")
 
     source = read_dataset(data)
-    if config.provenance.was_trained_on(source):
-        log.warning("%s was trained on %s, so the pretrained arm has seen more labels than it is given.", model, data)
+    if has_learnt(Reader(model, "cpu"), source, source.records):
+        raise UserError(
+            f"{model} was trained on labels of {data}, so it would know more than the study gives it. "
+            "Give --model the one that it started from."
+        )
     dataset = source if source.has_splits or split else _with_held_out_pages(data, source, options.seed)
     if not ARCHITECTURES[config.network.architecture].reads_paragraphs:
         dataset = as_lines(dataset, data, model, options.device, whole=("valid", "test"))
@@ -150,7 +153,7 @@ class _Study:
                 for decoding in DECODINGS
             }
             write_json(path, {decoding: evaluation.summary() for decoding, evaluation in evaluations.items()})
-        return json.loads(path.read_bytes())
+        return read_record(path)
 
 
 def _with_held_out_pages(data: Path, dataset: Dataset, seed: int) -> Dataset:

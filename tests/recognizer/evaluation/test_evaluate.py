@@ -102,11 +102,14 @@ def letters(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
-def model(letters, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("model")
-    training.train([letters], folder, training.RunOptions(steps=2, overrides=[*SMALL_NETWORK, "language_model=false"]))
+def trained_on(data, folder):
+    training.train([data], folder, training.RunOptions(steps=2, overrides=[*SMALL_NETWORK, "language_model=false"]))
     return folder
+
+
+@pytest.fixture(scope="module")
+def model(dataset, tmp_path_factory):
+    return trained_on(dataset(["other lines"]), tmp_path_factory.mktemp("model"))
 
 
 def test_evaluate_prints_one_json_object(letters, model, tmp_path):
@@ -118,9 +121,8 @@ def test_evaluate_prints_one_json_object(letters, model, tmp_path):
 
 
 def test_scoring_the_training_lines_is_pointed_out(letters, model, tmp_path):
-    write_dataset(tmp_path, [to_row(record(0, "another"))], {})
-    assert "was trained on" in run("evaluate", letters, "--model", model).stderr
-    assert "was trained on" not in run("evaluate", tmp_path, "--model", model).stderr
+    assert "was trained on" in run("evaluate", letters, "--model", trained_on(letters, tmp_path)).stderr
+    assert "was trained on" not in run("evaluate", letters, "--model", model).stderr
 
 
 def test_a_model_without_a_language_model_is_not_said_to_use_one(letters, model):

@@ -99,3 +99,10 @@ def test_the_paper_round_a_polygon_follows_a_shadow(sideways):
     line = cut(page.T.copy() if sideways else page, slanting[:, order], FOOT[:, order])
     assert (line[:, :145] == 110).all()
     assert (line[:, 155:] == 230).all()
+
+
+def test_dense_writing_does_not_darken_the_paper_round_a_polygon():
+    page = np.full((160, 400), 230, np.uint8)
+    page[60:110, 100:260] = 30
+    line = cut(page, np.array([[0.0, 0], [50, 45], [399, 45], [399, 125], [0, 125]]), FOOT)
+    assert (line[:40] == 230).all()
