@@ -11,6 +11,7 @@ from recognizer.alphabet import Alphabet
 from recognizer.data.batch import Images
 from recognizer.limits import OptionalDepth, Reach, Width
 from recognizer.models.ctc import FRAME_WIDTH, CtcRecognizer, frame_counts
+from recognizer.models.dropout import Dropout
 from synthgen.settings import Settings
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -78,7 +79,7 @@ class Mixer(nn.Module):
         self.along = Convolution(nn.Conv2d(size, size, (1, 2 * reach + 1), padding=(0, reach), groups=size, bias=False))
         self.expand = nn.Linear(size, config.expansion * size)
         self.project = nn.Linear(config.expansion * size, size)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
 
     def forward(self, frames: Tensor, inside: Tensor | None) -> Tensor:
         context = _as_frames(self.along(_as_maps(frames), inside))

@@ -20,6 +20,7 @@ from recognizer.models.attention import IGNORED, AttentionRecognizer
 from recognizer.models.base import Loss
 from recognizer.models.compact import CompactEncoder, CompactEncoderConfig, fold_norms, inside_lines
 from recognizer.models.ctc import ctc_loss, frame_counts, narrowest_line
+from recognizer.models.dropout import Dropout
 from recognizer.models.resnet import ResNet
 from synthgen.errors import UserError
 from synthgen.settings import Settings
@@ -63,7 +64,7 @@ class EncoderDecoder(AttentionRecognizer):
         self.ctc = nn.Linear(self.cnn.features, tokens) if config.ctc_share else None
         self.project = nn.Linear(self.cnn.features, config.features)
         self.embedding = nn.Embedding(tokens, config.features)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         self.output = nn.Linear(decoder_outputs, tokens)
         if self.ctc:
             self.default_search = JOINT_SEARCH

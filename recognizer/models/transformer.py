@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from recognizer.alphabet import Alphabet
 from recognizer.limits import Depth, OptionalDepth, Width
+from recognizer.models.dropout import Dropout
 from recognizer.models.encoder_decoder import EncoderDecoder, EncoderDecoderConfig
 
 LONGEST_WAVE = 10_000  # positions for each radian of the temporal encoding's slowest sinusoid
@@ -45,7 +46,7 @@ class Attention(nn.Module):
         self.query = nn.Linear(config.features, config.features)
         self.key_value = nn.Linear(config.features, 2 * config.features, bias=False)
         self.output = nn.Linear(config.features, config.features)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
 
     def keys_values(self, sources: Tensor) -> Tensor:
         """Return (batch, 2, heads, length, features of a head)."""
@@ -56,7 +57,7 @@ class Attention(nn.Module):
         queries, (keys, values) = self._queries(self.norm(inputs)), keys_values.unbind(1)
         if looks is not None:  # the fused kernel never forms the weights
             looks.append((queries @ keys.mT / keys.shape[3] ** 0.5 + prior[:, None]).softmax(3).mean(1))
-        return inputs + self._merge(F.scaled_dot_product_attention(queries, keys, values, prior[:, None]))
+        return inputs + self._merge(_attend(queries, keys, values, prior[:, None]))
 
     def within(self, inputs: Tensor, inside: Tensor | None = None, cache: Tensor | None = None) -> Tensor:
         """Attend to the inputs that are `inside`, or else to those so far.
@@ -70,7 +71,7 @@ class Attention(nn.Module):
         keys, values = (keys_values if cache is None else cache).unbind(1)
         mask = None if inside is None else inside[:, None, None]
         is_causal = inside is None and cache is None
-        heads = F.scaled_dot_product_attention(self._queries(normed), keys, values, mask, is_causal=is_causal)
+        heads = _attend(self._queries(normed), keys, values, mask, is_causal)
         return inputs + self._merge(heads)
 
     def _queries(self, normed: Tensor) -> Tensor:
@@ -86,7 +87,7 @@ class FeedForward(nn.Module):
         self.norm = nn.LayerNorm(config.features)
         self.expand = nn.Linear(config.features, config.hidden)
         self.project = nn.Linear(config.hidden, config.features)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
 
     def forward(self, inputs: Tensor) -> Tensor:
         return inputs + self.dropout(self.project(self.expand(self.norm(inputs)).relu()))
@@ -180,3 +181,10 @@ class Transformer(EncoderDecoder):
             torch.arange(0, features, 2, device=sequences.device) / -features
         )
         return sequences + torch.stack([angles.sin(), angles.cos()], 3).flatten(2)
+
+
+def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, is_causal: bool = False) -> Tensor:
+    if queries.is_cpu and queries.dtype == torch.bfloat16:  # that kernel takes three times as long as in float32
+        with torch.autocast("cpu", enabled=False):
+            return _attend(queries.float(), keys.float(), values.float(), mask, is_causal)
+    return F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=is_causal)

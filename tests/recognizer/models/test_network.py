@@ -13,6 +13,7 @@ from recognizer.config import PRESETS, load_recipe
 from recognizer.data.batch import Batch, stack
 from recognizer.devices import choose_device
 from recognizer.models import build_network
+from recognizer.models.dropout import Dropout
 from recognizer.training.optimizer import orthogonalise
 from synthgen.errors import UserError
 
@@ -139,3 +140,12 @@ def test_a_damaged_or_newer_model_is_refused(model, tmp_path):
 def test_a_device_that_is_not_there_is_an_error(name):
     with pytest.raises(UserError, match=name):
         choose_device(name)
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropout, ones = Dropout(0.25), torch.ones(100_000)
+    dropped = dropout(ones)
+    assert (dropped == 0).float().mean() == pytest.approx(0.25, abs=0.01)
+    assert dropped.mean() == pytest.approx(1, abs=0.01)
+    assert torch.equal(dropout.eval()(ones), ones)
