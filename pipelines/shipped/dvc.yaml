@@ -35,6 +35,7 @@ stages:
       - ../../recognizer/layout/scenes.py
       - ../../recognizer/layout/training.py
       - ../../recognizer/models/compact.py
+      - ../../recognizer/models/quick_layers.py
       - ../../recognizer/training/optimizer.py
     outs:
       - ../../recognizer/layout/shipped: {cache: false, persist: true}

@@ -11,7 +11,7 @@ from recognizer.alphabet import Alphabet
 from recognizer.data.batch import Images
 from recognizer.limits import OptionalDepth, Reach, Width
 from recognizer.models.ctc import FRAME_WIDTH, CtcRecognizer, frame_counts
-from recognizer.models.dropout import Dropout
+from recognizer.models.quick_layers import Dropout, Linear
 from synthgen.settings import Settings
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -77,8 +77,8 @@ class Mixer(nn.Module):
         super().__init__()
         size, reach = config.features, config.reach
         self.along = Convolution(nn.Conv2d(size, size, (1, 2 * reach + 1), padding=(0, reach), groups=size, bias=False))
-        self.expand = nn.Linear(size, config.expansion * size)
-        self.project = nn.Linear(config.expansion * size, size)
+        self.expand = Linear(size, config.expansion * size)
+        self.project = Linear(config.expansion * size, size)
         self.dropout = Dropout(config.dropout)
 
     def forward(self, frames: Tensor, inside: Tensor | None) -> Tensor:
@@ -99,7 +99,7 @@ class CompactEncoder(nn.Module):
         for channels, depth, stride in zip(config.channels, config.depths, STRIDES, strict=True):
             self.encoder.extend([Shrink(inputs, channels, stride), *(Residual(channels) for _ in range(depth))])
             inputs, height = channels, height // 2
-        self.collapse = nn.Linear(inputs * height, config.features, bias=False)
+        self.collapse = Linear(inputs * height, config.features, bias=False)
         self.collapse_norm = nn.BatchNorm2d(config.features)
         self.mixers = nn.ModuleList(Mixer(config) for _ in range(config.mixers))
         self.output_norm = nn.LayerNorm(config.features)
@@ -122,7 +122,7 @@ class Compact(CompactEncoder, CtcRecognizer):
     def __init__(self, config: CompactConfig, height: int, alphabet: Alphabet) -> None:
         super().__init__(config, height)
         self.alphabet = alphabet
-        self.output = nn.Linear(config.features, 1 + len(alphabet.symbols))
+        self.output = Linear(config.features, 1 + len(alphabet.symbols))
 
     def forward(self, images: Images) -> Tensor:
         return self.output(super().forward(images))

@@ -20,7 +20,7 @@ from recognizer.models.attention import IGNORED, AttentionRecognizer
 from recognizer.models.base import Loss
 from recognizer.models.compact import CompactEncoder, CompactEncoderConfig, fold_norms, inside_lines
 from recognizer.models.ctc import ctc_loss, frame_counts, narrowest_line
-from recognizer.models.dropout import Dropout
+from recognizer.models.quick_layers import Dropout
 from recognizer.models.resnet import ResNet
 from synthgen.errors import UserError
 from synthgen.settings import Settings

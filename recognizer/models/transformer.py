@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from recognizer.alphabet import Alphabet
 from recognizer.limits import Depth, OptionalDepth, Width
-from recognizer.models.dropout import Dropout
 from recognizer.models.encoder_decoder import EncoderDecoder, EncoderDecoderConfig
+from recognizer.models.quick_layers import Dropout
 
 LONGEST_WAVE = 10_000  # positions for each radian of the temporal encoding's slowest sinusoid
 LARGEST_SHIFT = 500  # positions

@@ -13,7 +13,7 @@ from recognizer.config import PRESETS, load_recipe
 from recognizer.data.batch import Batch, stack
 from recognizer.devices import choose_device
 from recognizer.models import build_network
-from recognizer.models.dropout import Dropout
+from recognizer.models.quick_layers import Dropout
 from recognizer.training.optimizer import orthogonalise
 from synthgen.errors import UserError
 
