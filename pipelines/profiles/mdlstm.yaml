@@ -10,14 +10,15 @@ stand_in: null
 generate:
   lines: 0  # drawn on the fly, which also gives the attention model words and paragraphs
   valid_lines: 200
-  settings: {}
+  settings:
+    text: {mean_length: 20}  # short lines show more line changes for the same work
 
 pretrain:
-  steps: 20000
+  steps: 12000
   settings: {}
 
 finetune:
-  steps: 12000
+  steps: 8000
   settings: {}
 
 evaluate:
@@ -28,5 +29,5 @@ fewshot: null
 studies:
   paragraphs:
     pretrain: {preset: mdlstm-attention, steps: 6000}
-    finetune: {steps: 3000}
+    finetune: {steps: 6000}
 paragraph_scans: null  # a folder of whole paragraphs, each beside its .gt.txt

@@ -180,7 +180,7 @@ class MdlstmAttention(AttentionRecognizer):
             guide = replace(guide, rows=np.zeros_like(guide.rows))
         memory = self.remember(features, sizes)
         tokens, targets = self.tokens(batch.texts)
-        is_sought = sought(batch.texts, guide.rows.any((1, 2)), config.practice)
+        is_sought = sought(batch.texts, guide.rows.sum((1, 2)) > 0, config.practice)
         total = config.ctc_weight * guide.ctc_loss
         state = self.decoder.begin(memory)
         sources = [memory.features, memory.keys, *self.decoder.parameters()]
@@ -204,10 +204,11 @@ class MdlstmAttention(AttentionRecognizer):
         return np.maximum(rows * columns // PLACES_PER_CHARACTER, columns).tolist()
 
     def attention(self, images: Images, text: str) -> Tensor:
-        steps, maps = self.start(images), []
+        features, sizes = self.lines.encoder(images)
+        steps, maps = DecoderSteps(self.decoder, self.remember(features, sizes), sizes), []
         for token in self.tokens([text])[0][0, :-1]:
             steps.step(token.view(1, 1))
-            maps.append(State(*steps.state).attention.view(Memory(*steps.memory[:-1]).keys.shape[1:3]))
+            maps.append(State(*steps.state).attention.view(features.shape[1:3]))
         # The last row of places may reach below the image, so each row of pixels gets its own.
         return torch.stack(maps).repeat_interleave(self.config.encoder.cell[0], 1)[:, : images.pixels.shape[2]]
 
