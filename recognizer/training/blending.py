@@ -9,9 +9,8 @@ import torch
 
 from recognizer.evaluation.metrics import score
 from recognizer.models.base import Recognizer
-from recognizer.predictor import decode_lines
 from recognizer.preparation import InkImage
-from recognizer.training.settling import settled
+from recognizer.training.settling import read_in_small_batches, settled
 
 SHARES = (0.85, 0.7, 0.55, 0.4)  # of the trained weights; tried in turn
 PROBED_LINES = 128
@@ -38,8 +37,7 @@ def trained_share(trained: Recognizer, start: Recognizer, lines: Sequence[InkIma
     lines = lines[:: -(-len(lines) // PROBED_LINES)]
 
     def read(share: float) -> list[str]:
-        network = settled(blended(trained, start, share), lines).for_reading()
-        return [reading.text for reading in decode_lines(network, lines, None)]
+        return read_in_small_batches(settled(blended(trained, start, share), lines).for_reading(), lines)
 
     learnt = read(1)
     if not any(learnt):

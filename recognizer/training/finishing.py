@@ -1,6 +1,7 @@
 """What turns a network in training into the one that is validated and saved."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 
 from recognizer.models.base import Recognizer
@@ -14,6 +15,7 @@ class Finishing:
     lines: Sequence[InkImage]  # undistorted training lines
     start: Recognizer | None  # the network to blend with
     change: float
+    at_once: int | None  # the most lines in a batch, if memory is short
 
     @property
     def cost(self) -> int:
@@ -23,6 +25,9 @@ class Finishing:
 
     def __call__(self, network: Recognizer) -> tuple[Recognizer, float]:
         """Return a finished copy, and its share of the trained weights."""
+        if self.at_once:
+            network = copy(network)
+            network.cpu_batch_lines = min(network.cpu_batch_lines, self.at_once)
         if not (self.start and self.lines):
             return settled(network, self.lines), 1.0
         share = blending.trained_share(network, self.start, self.lines, self.change)

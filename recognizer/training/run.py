@@ -172,7 +172,7 @@ def _finishing(plan: Plan, network: Recognizer) -> Finishing:
     sample = plan.stored.sample(config.settling_lines if start or has_batch_norms(network) else 0, 0)
     images = (record.image() for record in sample)
     lines = [image if recipe.adaptation else network.prepare(image, recipe.preparation) for image in images]
-    return Finishing(lines, start, config.blending)
+    return Finishing(lines, start, config.blending, config.micro_batch)
 
 
 def _trainer(plan: Plan, network: Recognizer, out: Path, started: float, closing_lines: int) -> Trainer:

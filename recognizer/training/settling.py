@@ -32,13 +32,18 @@ def settled(network: Recognizer, lines: Sequence[InkImage]) -> Recognizer:
         for norm in norms
     ]
     hooks = [norm.register_forward_pre_hook(partial(_measure, own)) for norm, own in zip(norms, seen, strict=True)]
-    # Padding is measured too, and a GPU's usual batch would pad short lines to the length of the longest.
-    most = network.cpu_batch_lines
-    in_batches(partial(network.decode, search=None), lines, network.device, cpu_lines=most, gpu_lines=most)
+    read_in_small_batches(network, lines)
     for norm, own, hook in zip(norms, seen, hooks, strict=True):
         hook.remove()
         _use(norm, torch.stack([count * moments for count, moments in own]).sum(0) / (PRIOR_LINES + len(lines)))
     return network
+
+
+def read_in_small_batches(network: Recognizer, lines: Sequence[InkImage]) -> list[str]:
+    """Padding is measured too, and a GPU's usual batch would pad short lines to the length of the longest."""
+    most = network.cpu_batch_lines
+    readings = in_batches(partial(network.decode, search=None), lines, network.device, cpu_lines=most, gpu_lines=most)
+    return [reading.text for reading in readings]
 
 
 def _measure(seen: list[Measurement], norm: _BatchNorm, inputs: tuple[Tensor]) -> None:
