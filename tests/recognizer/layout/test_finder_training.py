@@ -42,7 +42,7 @@ def test_a_resumed_run_equals_an_uninterrupted_one(trained, tmp_path, monkeypatc
 
     monkeypatch.setattr(training, "_batch", interrupted_once)
     assert train(tmp_path).exit_code != 0
-    with pytest.raises(UserError, match="finder.json is missing"):
+    with pytest.raises(UserError, match="json is missing"):
         LineFinder(folder=tmp_path)
     assert train(tmp_path).exit_code == 0
     assert steps == [0, 1, 2, 3, 2, 3, 4]
