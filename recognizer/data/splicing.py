@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
 
-from recognizer.decoding.ctc import BLANK, LogProbs
 from recognizer.preparation import InkImage
 from synthgen.settings import Settings
 
@@ -20,28 +19,6 @@ class SplicingConfig(Settings):
     start: float = Field(default=0.15, ge=0, lt=1, description="share of the run after which the lines are cut")
     longest_piece: PositiveInt = Field(default=7, description="characters")
     max_lines: PositiveInt = Field(default=2000, description="a run on more stored lines has no need of splicing")
-
-
-def character_frames(log_probs: LogProbs, columns: Sequence[int]) -> NDArray[np.float64] | None:
-    """Return the middle of each character on the best CTC path, in frames, or None if the label does not fit."""
-    states = np.full(2 * len(columns) + 1, BLANK)
-    states[1::2] = columns
-    skip = np.full(len(states), -np.inf)
-    skip[3::2][states[3::2] != states[1:-2:2]] = 0  # a doubled letter needs its blank
-    scores = np.full(2 + len(states), -np.inf)  # two places of padding, then the states
-    scores[2] = 0
-    moves = []
-    for frame in log_probs[:, states]:
-        choices = np.stack([scores[2:], scores[1:-1], scores[:-2] + skip])
-        moves.append(choices.argmax(axis=0))
-        scores[2:] = choices.max(axis=0) + frame
-    if np.isinf(scores[-2:]).all():
-        return None
-    path = [len(states) - 2 + int(scores[-2:].argmax())]
-    for move in moves[:0:-1]:
-        path.append(path[-1] - move[path[-1]])
-    characters = np.arange(1, len(states), 2)
-    return (np.searchsorted(path[::-1], characters) + np.searchsorted(path[::-1], characters, side="right")) / 2
 
 
 def character_edges(line: InkImage, middles: NDArray[np.float64]) -> list[int]:

@@ -4,14 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from recognizer.data.batch import Batch
-from recognizer.decoding.ctc import BLANK, LogProbs
+from recognizer.decoding.paths import first_frames
 from recognizer.models.ctc import ctc_loss
 from recognizer.models.mdlstm import Sizes
 from recognizer.models.mdlstm_ctc import MdlstmCtc
@@ -81,26 +80,3 @@ def guide_along_lines(network: MdlstmCtc, features: Tensor, sizes: Sizes, batch:
         span = images[line], slice(starts[line], starts[line] + len(found) + 1)
         rows[span], columns[span] = shares[line], [*found, min(found.max(initial=0) + LINE_END, widths[line] - 1)]
     return Guide(ctc_loss(log_probs, widths, texts, network.alphabet), rows, columns, features.shape[2])
-
-
-@numba.njit(cache=True, nogil=True)
-def first_frames(log_probs: LogProbs, labels: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Return the frame at which each label starts on the likeliest CTC path (Viterbi). Odd states are labels."""
-    states = 2 * len(labels) + 1
-    scores = np.full(states, -np.inf)
-    scores[0] = 0.0
-    jumps = np.zeros((len(log_probs), states), np.int8)
-    for frame in range(len(log_probs)):
-        for state in range(states - 1, -1, -1):
-            may_skip = state % 2 == 1 and state > 1 and labels[state // 2] != labels[state // 2 - 1]
-            for jump in range(1, min(state, 1 + may_skip) + 1):
-                if scores[state - jump] > scores[state]:
-                    scores[state], jumps[frame, state] = scores[state - jump], jump
-            scores[state] += log_probs[frame, labels[state // 2] if state % 2 else BLANK]
-    frames = np.zeros(len(labels), np.int64)
-    state = states - 2 if len(labels) and scores[-2] > scores[-1] else states - 1
-    for frame in range(len(log_probs) - 1, -1, -1):
-        if state % 2:
-            frames[state // 2] = frame
-        state -= jumps[frame, state]
-    return frames

@@ -8,8 +8,9 @@ import torch
 
 from recognizer import ranks
 from recognizer.data.batch import Batch
-from recognizer.data.splicing import Splicer, SplicingConfig, character_edges, character_frames
+from recognizer.data.splicing import Splicer, SplicingConfig, character_edges
 from recognizer.data.stream import Example, Stream
+from recognizer.decoding.paths import character_frames
 from recognizer.models.ctc import CtcRecognizer
 from recognizer.predictor import in_batches
 from recognizer.training.trainer import State

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
-from recognizer.data.splicing import Splicer, SplicingConfig, character_edges, character_frames
+from recognizer.data.splicing import Splicer, SplicingConfig, character_edges
+from recognizer.decoding.paths import character_frames
 
 
 @pytest.mark.parametrize("label", [[1], [1, 2], [2, 2], [1, 2, 1]])

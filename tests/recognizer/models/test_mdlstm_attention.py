@@ -7,9 +7,10 @@ import torch
 from recognizer.alphabet import Alphabet
 from recognizer.data.batch import Batch, stack
 from recognizer.decoding.autoregressive import END, read
+from recognizer.decoding.paths import first_frames
 from recognizer.models import mdlstm_attention
 from recognizer.models.mdlstm_attention import Lesson, MdlstmAttention, MdlstmAttentionConfig
-from recognizer.models.mdlstm_guide import first_frames, guide_along_lines, sought
+from recognizer.models.mdlstm_guide import guide_along_lines, sought
 
 CPU = torch.device("cpu")
 TEXTS, MIDDLES = ["ab a\nbb", "ba"], [[16.0, 44.0], []]
