@@ -45,6 +45,7 @@ class SyntheticConfig(Settings):
         default=None, ge=0, lt=1, description="of each batch; by default more when real lines are few"
     )
     generator: str | None = Field(default=None, description="config file of the lines that fine-tuning mixes in")
+    uses: int = Field(default=1, ge=1, le=16, description="of each drawn line; all but the first are distorted")
 
 
 class AdaptationConfig(Settings):
@@ -74,6 +75,12 @@ class Recipe(Settings):
     def _curriculum_is_for_paragraphs(self) -> Self:
         if bool(self.curriculum) != ARCHITECTURES[self.network.architecture].reads_paragraphs:
             raise ValueError("a model that reads paragraphs needs a curriculum, and no other can have one")
+        return self
+
+    @model_validator(mode="after")
+    def _passages_are_used_once(self) -> Self:
+        if self.curriculum and self.synthetic.uses > 1:
+            raise ValueError("a model that reads paragraphs uses each drawn one once. Leave synthetic.uses at 1")
         return self
 
     @model_validator(mode="after")

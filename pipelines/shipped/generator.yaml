@@ -3,3 +3,4 @@ corpus: [builtin, "nltk:gutenberg"]
 old_letters: 0.25
 text:
   rare_characters: 0.15  # the corpus is English, so accented letters come from here
+  vocabulary: 0.12  # more than usual, because a long run would learn to guess words instead of reading them

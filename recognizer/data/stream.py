@@ -4,6 +4,7 @@ import logging
 from collections import abc
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import chain, count, islice
 
 import cv2
@@ -45,6 +46,7 @@ class Stream(Dataset[list[list[Example]] | UserError]):
     augmentation: AugmentConfig
     min_width: Callable[[str], int]
     seed: int
+    drawn_uses: int = 1
     splicer: Splicer | None = None
     _prepared: dict[int, Example] = field(default_factory=dict)
     _order: tuple[int, NDArray[np.int64]] | None = None
@@ -83,11 +85,12 @@ class Stream(Dataset[list[list[Example]] | UserError]):
     def _pool(self, pool: int) -> list[list[Example]]:
         rng = np.random.default_rng([self.seed, _POOL, pool])
         drawn, stored = self._positions(pool)
-        examples = [*map(self._drawn, drawn), *map(self._stored, stored)]
+        draw, uses = cache(self._drawn), self.drawn_uses
+        examples = [*(draw(position // uses) for position in drawn), *map(self._stored, stored)]
         size = len(examples)
 
         least = np.array([self.min_width(text) for _, text in examples])
-        is_repeat = np.array([False] * len(drawn) + [self._is_repeat(position) for position in stored])
+        is_repeat = np.array([*(position % uses > 0 for position in drawn), *map(self._is_repeat, stored)])
         stretches = np.exp(rng.normal(0, self.augmentation.stretch, size) * is_repeat)
         widths = np.maximum(stretches * [line.shape[1] for line, _ in examples], least).astype(int)
         batches = []

@@ -122,7 +122,7 @@ def _fit(
         # The trainer asks no more of a network, a recipe or a stream than these three give.
         trainer = Trainer(model, recipe, budget, out / storage.CHECKPOINT)  # type: ignore[arg-type]
     trainer.fit(TextStream(texts, recipe.training.batch_size, seed), None)  # type: ignore[arg-type]
-    storage.save_tensors(out / CharacterLstm.FILE, model.state_dict(), {"alphabet": model.alphabet.symbols})
+    storage.save_tensors(out / CharacterLstm.FILE, trainer.result.state_dict(), {"alphabet": model.alphabet.symbols})
     return {
         "steps": trainer.state.step,
         "lines_seen": trainer.state.step * recipe.training.batch_size,

@@ -1,5 +1,6 @@
 """The rules that turn gradients into steps, the schedule of their one learning rate, and weight averaging."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from copy import deepcopy
 from typing import Annotated, Generic, Literal, Protocol, TypeVar
@@ -89,13 +90,20 @@ class Optimizer:
 
     def _muon(self, gradients: dict[Tensor, Tensor], rate: float) -> None:
         config = self.config
-        for matrix, gradient in gradients.items():
+        alike = defaultdict(list)  # taken together, because a GPU waits longer for each small product than it takes
+        for matrix in gradients:
+            alike[self.momenta[matrix].shape].append(matrix)
+        for shape, matrices in alike.items():
+            rows = [_as_rows(gradients[matrix]) for matrix in matrices]
+            momenta = [self.momenta[matrix] for matrix in matrices]
             # The offset keeps a dead unit's momentum out of the subnormal numbers, on which CPUs are very slow.
-            rows = _as_rows(gradient).add_(1e-12)
-            momentum = self.momenta[matrix].lerp_(rows, 1 - config.momentum)
-            update = orthogonalise(rows.lerp_(momentum, config.momentum).to(self._precision), config.rounds)
-            target = matrix.movedim(1, -1)
-            target.sub_(update.view_as(target), alpha=rate * ADAM_UPDATE_SIZE * max(update.shape) ** 0.5)
+            torch._foreach_add_(rows, 1e-12)
+            torch._foreach_lerp_(momenta, rows, 1 - config.momentum)
+            torch._foreach_lerp_(rows, momenta, config.momentum)
+            updates = orthogonalise(torch.stack(rows).to(self._precision), config.rounds)
+            for matrix, update in zip(matrices, updates, strict=True):
+                target = matrix.movedim(1, -1)
+                target.sub_(update.view_as(target), alpha=rate * ADAM_UPDATE_SIZE * max(shape) ** 0.5)
 
     def _adaptive(self, gradients: dict[Tensor, Tensor], rate: float) -> None:
         first, second = self.config.betas
@@ -125,20 +133,24 @@ class Average(Generic[Network]):
         torch._foreach_lerp_(_floats(self.network), _floats(self._followed), 1 / span)
 
 
-def orthogonalise(matrix: Tensor, rounds: int) -> Tensor:
-    """Push the singular values of `matrix` towards 1 by Newton-Schulz iteration."""
-    tall = matrix.shape[0] > matrix.shape[1]
-    x = matrix.T if tall else matrix
-    x = x / (x.norm() + 1e-12)
+def orthogonalise(matrices: Tensor, rounds: int) -> Tensor:
+    """Push the singular values of each of (matrices, rows, columns) towards 1 by Newton-Schulz iteration."""
+    tall = matrices.shape[1] > matrices.shape[2]
+    x = matrices.mT if tall else matrices
+    x = x / _sizes(x)
     linear, cubic, quintic = QUINTIC
     for done in range(rounds):
-        gram = x @ x.T
+        gram = x @ x.mT
         if not done:
             # The Gram matrix bounds the largest singular value more tightly, which saves about one round.
-            bound = gram.norm() + 1e-12
+            bound = _sizes(gram)
             x, gram = x / bound.sqrt(), gram / bound
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic), x, beta=linear)
-    return x.T if tall else x
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic), x, beta=linear)
+    return x.mT if tall else x
+
+
+def _sizes(matrices: Tensor) -> Tensor:
+    return torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-12
 
 
 def _floats(network: nn.Module) -> list[Tensor]:

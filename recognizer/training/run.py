@@ -4,7 +4,7 @@ import logging
 import math
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -71,22 +71,21 @@ def _for_all_ranks(plan: Plan) -> Plan:
 
 def _run(plan: Plan, out: Path, started: float) -> None:
     labels = survey(plan)
-    parent = Reader(plan.parent, str(plan.device)) if plan.parent and ranks.is_leader() else None
-    network = _starting_network(plan, labels)
+    start = storage.load_model(plan.parent)[0] if plan.parent else None
+    network = _starting_network(plan, labels, start)
     settings = {PLAIN_NAMES.get(key, key): value for key, value in plan.identity().items()}
     folder = run_folder(out, "a model", settings, plan.options.restart, OUTPUTS)
     with ExitStack() as claimed:
         if ranks.by_leader(lambda: claimed.enter_context(folder)):
             return
         if ranks.is_leader():
-            _train(plan, labels, network, parent, out, started)
+            _train(plan, labels, network, start, out, started)
         else:
             trainer = _trainer(plan, network, out, started, closing_lines=0)
             trainer.fit(_stream(plan, trainer), None)
 
 
-def _starting_network(plan: Plan, labels: Labels) -> Recognizer:
-    parent = storage.load_model(plan.parent)[0] if plan.parent else None
+def _starting_network(plan: Plan, labels: Labels, parent: Recognizer | None) -> Recognizer:
     alphabet = (parent.alphabet if parent else Alphabet()).grown(labels.characters)
     torch.manual_seed(plan.options.seed)
     network = build_network(plan.recipe.network, plan.recipe.preparation.height, alphabet)
@@ -100,8 +99,11 @@ def _starting_network(plan: Plan, labels: Labels) -> Recognizer:
     return network.to(plan.device)
 
 
-def _train(plan: Plan, labels: Labels, network: Recognizer, parent: Reader | None, out: Path, started: float) -> None:
+def _train(
+    plan: Plan, labels: Labels, network: Recognizer, start: Recognizer | None, out: Path, started: float
+) -> None:
     recipe = plan.recipe
+    parent = Reader(plan.parent, str(plan.device)) if plan.parent else None
     logger.info(_describe(plan))
     inherited = ngrams.transcriptions if (ngrams := language.inherited_ngrams(parent)) else ()
     warn_of_known_validation(plan, [*inherited, *labels.transcriptions])
@@ -124,19 +126,19 @@ def _train(plan: Plan, labels: Labels, network: Recognizer, parent: Reader | Non
     if language_model and labels.synthetic and not language.is_familiar(language_model, labels.synthetic, symbols):
         texts = [*labels.synthetic, *texts]
 
-    finish = _finishing(plan, network)
-    closing_lines = len(plan.valid) + (len(comparison.lines) if comparison else 0)
-    closing_lines += finish.cost * (2 if validation else 1)
+    finish = _finishing(plan, network, start if recipe.training.blending else None)
+    closing_lines = len(plan.valid) + (len(comparison.lines) if comparison else 0) + finish.cost
     closing_lines += 3 * min(len(plan.valid), MAX_VALIDATION_LINES) * is_tuned  # tuning searches each line many times
     trainer = _trainer(plan, network, out, started, closing_lines)
     search = language.inherited_search(network, language_model, parent) if recipe.adaptation else None
-    validate = (lambda trained: validation.cer(finish(trained)[0])) if validation else None
-    trainer.fit(_stream(plan, trainer, search, finish.start), validate)
     state = trainer.state
+    finished_at = lru_cache(1)(lambda step: finish(trainer.result))  # the last validation's network is the one to save
+    validate = (lambda: validation.cer(finished_at(state.step)[0])) if validation else None
+    trainer.fit(_stream(plan, trainer, search, start), validate)
     if state.progress == 1:
-        network, summary["trained_share"] = finish(network)
+        network, summary["trained_share"] = finished_at(state.step)
     else:  # self-training gave up
-        network, summary["trained_share"], state = _starting_network(plan, labels), 0.0, State()
+        network, summary["trained_share"], state = _starting_network(plan, labels, start), 0.0, State()
     if recipe.adaptation:
         summary["adapted"] = state.progress == 1
     elif language_model:
@@ -166,9 +168,8 @@ def _train(plan: Plan, labels: Labels, network: Recognizer, parent: Reader | Non
     write_json(out / RECORD, totals | details | summary | {"settings": plan.identity(), "history": state.history})
 
 
-def _finishing(plan: Plan, network: Recognizer) -> Finishing:
+def _finishing(plan: Plan, network: Recognizer, start: Recognizer | None) -> Finishing:
     recipe, config = plan.recipe, plan.recipe.training
-    start = storage.load_model(plan.parent)[0] if plan.parent and config.blending else None
     sample = plan.stored.sample(config.settling_lines if start or has_batch_norms(network) else 0, 0)
     images = (record.image() for record in sample)
     lines = [image if recipe.adaptation else network.prepare(image, recipe.preparation) for image in images]
@@ -202,12 +203,12 @@ def _stream(plan: Plan, trainer: Trainer, search: Search | None = None, start: R
         augmentation=recipe.augmentation,
         min_width=network.min_width,
         seed=plan.options.seed,
+        drawn_uses=recipe.synthetic.uses,
     )
     if isinstance(recipe.network, MdlstmAttentionConfig):
         return Curriculum(lines, recipe.curriculum, recipe.network.max_pixels, lambda: trainer.state.progress)
     if recipe.adaptation:
-        teacher = trainer.average.network if trainer.average else network
-        return SelfTraining(lines, recipe.adaptation, teacher, start, search, trainer.state)
+        return SelfTraining(lines, recipe.adaptation, trainer.result, start, search, trainer.state)
     if recipe.splicing.share and 0 < len(plan.stored) <= recipe.splicing.max_lines:
         assert isinstance(network, CtcRecognizer)
         return Splicing(lines, recipe.splicing, network, trainer.state)

@@ -13,8 +13,7 @@ from recognizer.predictor import in_batches
 from recognizer.preparation import InkImage
 
 PRIOR_LINES = 16  # what the statistics from training count for, so that a handful of lines cannot upset them
-
-Measurement = tuple[int, Tensor]  # lines, and their means above their variances
+MOMENTS = ("running_mean", "running_var")
 
 
 def has_batch_norms(network: Recognizer) -> bool:
@@ -27,15 +26,12 @@ def settled(network: Recognizer, lines: Sequence[InkImage]) -> Recognizer:
     # In evaluation mode there is no dropout, and under torchrun no batch norm waits for the other ranks.
     network = deepcopy(network).eval()
     norms = [module for module in network.modules() if lines and isinstance(module, _BatchNorm)]
-    seen = [
-        [(PRIOR_LINES, torch.stack([norm.get_buffer("running_mean"), norm.get_buffer("running_var")]))]
-        for norm in norms
-    ]
-    hooks = [norm.register_forward_pre_hook(partial(_measure, own)) for norm, own in zip(norms, seen, strict=True)]
+    sums = [PRIOR_LINES * torch.stack([*map(norm.get_buffer, MOMENTS)]) for norm in norms]
+    hooks = [norm.register_forward_pre_hook(partial(_measure, own)) for norm, own in zip(norms, sums, strict=True)]
     read_in_small_batches(network, lines)
-    for norm, own, hook in zip(norms, seen, hooks, strict=True):
+    for norm, own, hook in zip(norms, sums, hooks, strict=True):
         hook.remove()
-        _use(norm, torch.stack([count * moments for count, moments in own]).sum(0) / (PRIOR_LINES + len(lines)))
+        _use(norm, own / (PRIOR_LINES + len(lines)))
     return network
 
 
@@ -46,12 +42,12 @@ def read_in_small_batches(network: Recognizer, lines: Sequence[InkImage]) -> lis
     return [reading.text for reading in readings]
 
 
-def _measure(seen: list[Measurement], norm: _BatchNorm, inputs: tuple[Tensor]) -> None:
+def _measure(sums: Tensor, norm: _BatchNorm, inputs: tuple[Tensor]) -> None:
     moments = torch.stack(torch.batch_norm_update_stats(inputs[0], None, None, 0))
-    seen.append((len(inputs[0]), moments))
+    sums.add_(moments, alpha=len(inputs[0]))
     _use(norm, moments)  # so that the layers after it are measured on what they will be given
 
 
 def _use(norm: _BatchNorm, moments: Tensor) -> None:
-    norm.get_buffer("running_mean").copy_(moments[0])
-    norm.get_buffer("running_var").copy_(moments[1])
+    for name, moment in zip(MOMENTS, moments, strict=True):
+        norm.get_buffer(name).copy_(moment)

@@ -77,8 +77,13 @@ class Trainer:
     def seconds(self) -> float:
         return time.monotonic() - self._origin
 
-    def fit(self, stream: Batches, validate: Callable[[Recognizer], float] | None) -> None:
-        """Train to the end of the budget. `validate` returns a CER, and only the leading rank needs it."""
+    @property
+    def result(self) -> Recognizer:
+        """The network as it would be kept if the run ended now."""
+        return self.average.network if self.average else self.network
+
+    def fit(self, stream: Batches, validate: Callable[[], float] | None) -> None:
+        """Train to the end of the budget. `validate` returns the result's CER, and only the leading rank needs it."""
         state = self.state
         batches = stream.batches(state.step, self.network.device, self._workers())
         first_step = state.step
@@ -115,8 +120,6 @@ class Trainer:
                 if ranks.is_leader() and self.seconds - saved >= self.config.checkpoint_seconds:
                     self._save()
                     saved = self.seconds
-        if self.average:
-            self.network.load_state_dict(self.average.network.state_dict())
 
     def _step(self, batch: Batch, seed: int) -> Tensor:
         """Return the loss and the gradient's norm, without waiting for them."""
@@ -153,11 +156,11 @@ class Trainer:
             state.progress = ranks.by_leader(lambda: own)  # by their own clocks, ranks would stop at different steps
         state.seconds = now
 
-    def _record(self, validate: Callable[[Recognizer], float] | None) -> dict[str, float]:
+    def _record(self, validate: Callable[[], float] | None) -> dict[str, float]:
         state = self.state
         entry = {"step": state.step, "loss": round(sum(state.losses) / len(state.losses), 5)}
         if validate:
-            entry["valid_cer"] = validate(self.average.network if self.average else self.network)
+            entry["valid_cer"] = validate()
         state.history.append(entry)
         state.losses.clear()
         return entry

@@ -1,5 +1,5 @@
 import pickle
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import islice
 
 import numpy as np
@@ -8,7 +8,7 @@ import torch
 
 from recognizer.data.augment import AugmentConfig
 from recognizer.data.sources import Lines, hold_out
-from recognizer.data.stream import Stream
+from recognizer.data.stream import POOL_BATCHES, Stream
 from recognizer.models.ctc import CtcRecognizer
 from recognizer.preparation import PreparationConfig
 from recognizer.records import Record
@@ -22,9 +22,9 @@ def records(draw, phrases):
     return [Record(str(i), text, encode_png(draw(text)), page=f"p{i // 5}") for i, text in enumerate(phrases(40))]
 
 
-def batches(records, count, first=0, workers=0, seed=0, generators=(), share=0.0):
+def batches(records, count, first=0, workers=0, seed=0, generators=(), share=0.0, uses=1):
     configs = PreparationConfig(), AugmentConfig()
-    stream = Stream(Lines.of(records), generators, share, 4, *configs, CtcRecognizer.min_width, seed)
+    stream = Stream(Lines.of(records), generators, share, 4, *configs, CtcRecognizer.min_width, seed, uses)
     stream = pickle.loads(pickle.dumps(stream))  # as on systems that spawn their workers
     return list(islice(stream.batches(first, torch.device("cpu"), workers), count))
 
@@ -50,6 +50,16 @@ def test_drawn_lines_take_their_share_and_do_not_repeat(records):
     stored = {record.text for record in records}
     texts = [text for batch in batches(records, 26, generators=[generator], share=0.25) for text in batch.texts]
     assert sorted(text for text in texts if text not in stored) == sorted(map(generator.text, range(26)))
+
+
+def test_a_drawn_line_that_is_used_again_is_distorted():
+    generator = Generator(fonts=["bundled:caveat"])
+    copies = defaultdict(set)
+    for batch in batches([], POOL_BATCHES, generators=[generator], share=1, uses=2):
+        for text, pixels, width in zip(batch.texts, batch.images.pixels, batch.images.widths, strict=True):
+            copies[text].add(pixels[..., :width].numpy().tobytes())
+    drawn = Counter(map(generator.text, range(2 * POOL_BATCHES)))
+    assert {text: len(images) for text, images in copies.items()} == {text: 2 * count for text, count in drawn.items()}
 
 
 def test_a_line_too_narrow_for_its_label_is_widened(draw):

@@ -118,10 +118,11 @@ def test_a_grown_alphabet_keeps_what_was_learnt(model):
 def test_orthogonalising_keeps_directions_and_evens_their_lengths(shape):
     matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0)) * 1e-4
     left, _, right = torch.linalg.svd(matrix, full_matrices=False)
-    core = left.T @ orthogonalise(matrix, 3) @ right.T
+    evened, zeros, _ = orthogonalise(torch.stack([matrix, 0 * matrix, torch.ones(shape)]), 3)
+    core = left.T @ evened @ right.T
     torch.testing.assert_close(core, core.diag().diag(), atol=1e-4, rtol=0)
     assert 0.6 < core.diag().min() <= core.diag().max() < 1.3
-    assert not orthogonalise(torch.zeros(shape), 3).any()
+    assert not zeros.any()
 
 
 def test_a_damaged_or_newer_model_is_refused(model, tmp_path):
