@@ -11,7 +11,7 @@ from recognizer.alphabet import Alphabet
 from recognizer.data.batch import Images
 from recognizer.limits import OptionalDepth, Reach, Width
 from recognizer.models.ctc import FRAME_WIDTH, CtcRecognizer, frame_counts
-from recognizer.models.quick_layers import Dropout, Linear
+from recognizer.models.quick_layers import Depthwise, Dropout, Linear
 from synthgen.settings import Settings
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -75,8 +75,8 @@ class Mixer(nn.Module):
 
     def __init__(self, config: CompactEncoderConfig) -> None:
         super().__init__()
-        size, reach = config.features, config.reach
-        self.along = Convolution(nn.Conv2d(size, size, (1, 2 * reach + 1), padding=(0, reach), groups=size, bias=False))
+        size = config.features
+        self.along = Convolution(Depthwise(size, config.reach))
         self.expand = Linear(size, config.expansion * size)
         self.project = Linear(config.expansion * size, size)
         self.dropout = Dropout(config.dropout)

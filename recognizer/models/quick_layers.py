@@ -1,6 +1,7 @@
-"""Two of torch's layers, by routes that are quicker on a CPU."""
+"""Some of torch's layers, by quicker routes."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 
@@ -11,6 +12,22 @@ class Dropout(nn.Dropout):
         if not (self.training and self.p and values.is_cpu):
             return super().forward(values)
         return values * torch.rand(values.shape).ge_(self.p).div_(1 - self.p).to(values.dtype)
+
+
+class Depthwise(nn.Conv2d):
+    """Each feature looks along maps of height 1. On a GPU this avoids cuDNN, which compiles anew for every width."""
+
+    def __init__(self, features: int, reach: int) -> None:
+        super().__init__(features, features, (1, 2 * reach + 1), padding=(0, reach), groups=features, bias=False)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return self.channels_first(maps) if maps.is_cuda else super().forward(maps)
+
+    def channels_first(self, maps: Tensor) -> Tensor:
+        """In this layout torch uses a kernel of its own."""
+        weight = self.weight.flatten().view(self.groups, 1, -1)
+        mixed = F.conv1d(maps.squeeze(2).contiguous(), weight, self.bias, padding=self.padding[1:], groups=self.groups)
+        return mixed.unsqueeze(2).contiguous(memory_format=torch.channels_last)
 
 
 class Linear(nn.Linear):

@@ -1,5 +1,6 @@
 """The transformer of Kang et al., "Pay Attention to What You Read" (2020). The defaults are the paper's size."""
 
+from contextlib import nullcontext
 from itertools import zip_longest
 from typing import Literal, Self, cast
 
@@ -7,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from pydantic import Field, model_validator
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from recognizer.alphabet import Alphabet
 from recognizer.limits import Depth, OptionalDepth, Width
@@ -14,6 +16,8 @@ from recognizer.models.encoder_decoder import EncoderDecoder, EncoderDecoderConf
 from recognizer.models.quick_layers import Dropout
 
 LONGEST_WAVE = 10_000  # positions for each radian of the temporal encoding's slowest sinusoid
+# All but cuDNN's, which compiles anew for every length of line and text.
+ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 LARGEST_SHIFT = 500  # positions
 CACHE_GROWTH = 16  # characters at a time, because growing copies the whole cache
 
@@ -187,4 +191,5 @@ def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, 
     if queries.is_cpu and queries.dtype == torch.bfloat16:  # that kernel takes three times as long as in float32
         with torch.autocast("cpu", enabled=False):
             return _attend(queries.float(), keys.float(), values.float(), mask, is_causal)
-    return F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=is_causal)
+    with sdpa_kernel(ATTENTION_KERNELS) if queries.is_cuda else nullcontext():
+        return F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=is_causal)

@@ -13,7 +13,7 @@ from recognizer.config import PRESETS, load_recipe
 from recognizer.data.batch import Batch, stack
 from recognizer.devices import choose_device
 from recognizer.models import build_network
-from recognizer.models.quick_layers import Dropout
+from recognizer.models.quick_layers import Depthwise, Dropout
 from recognizer.training.optimizer import orthogonalise
 from synthgen.errors import UserError
 
@@ -112,6 +112,12 @@ def test_a_grown_alphabet_keeps_what_was_learnt(model):
     assert alphabet.symbols == config.alphabet + "ωא"
     torch.testing.assert_close(after[..., :-2], before)
     assert torch.equal(after.argmax(-1), before.argmax(-1))
+
+
+def test_a_gpus_route_through_the_depthwise_layer_gives_the_same():
+    layer = Depthwise(6, reach=2).to(memory_format=torch.channels_last)
+    maps = torch.randn(3, 6, 1, 11).to(memory_format=torch.channels_last)
+    torch.testing.assert_close(layer.channels_first(maps), layer(maps))
 
 
 @pytest.mark.parametrize("shape", [(16, 64), (64, 16)])
