@@ -3,8 +3,11 @@
 import sys
 from pathlib import Path
 
+from safetensors.torch import load_file
+
 from pipelines.job import Training
 from pipelines.stage import call, copy_model, fingerprint, prepare
+from recognizer.storage import WEIGHTS, save_tensors
 from synthgen.settings import Settings, load_settings
 
 RECIPE = Path("pipelines/shipped")
@@ -16,18 +19,26 @@ FINDER = Path("recognizer/layout/shipped")
 
 class Recipe(Settings):
     model: str
-    rounds: list[Training]  # each goes on from the one before, on new lines
+    training: Training
 
 
 def rebuild_shipped_model() -> None:
     recipe = load_settings(Recipe, RECIPE / "params.yaml")
     prepare(WORK, fingerprint(RECIPE / "dvc.yaml", "ship", {}))
-    start = ["train", "--preset", recipe.model]
-    for seed, training in enumerate(recipe.rounds):
-        model, lines = WORK / f"round-{seed + 1}", f"synth:{RECIPE / 'generator.yaml'}"
-        call("recognizer", *start, lines, out=model, steps=training.steps, seed=seed, settings=[training.settings])
-        start = ["finetune", "--model", str(model)]
-    copy_model(model, SHIPPED)
+    lines, training, model = f"synth:{RECIPE / 'generator.yaml'}", recipe.training, WORK / "model"
+    call(
+        "recognizer", "train", lines, preset=recipe.model, out=model, steps=training.steps, settings=[training.settings]
+    )
+    ship(model)
+
+
+def ship(model: Path, target: Path = SHIPPED) -> None:
+    """Copy a model with its matrices in half precision, which leaves room in the wheel for a larger network."""
+    copy_model(model, target)
+    weights = load_file(model / WEIGHTS)
+    save_tensors(
+        target / WEIGHTS, {name: weight.half() if weight.ndim > 1 else weight for name, weight in weights.items()}
+    )
 
 
 def rebuild_line_finder() -> None:

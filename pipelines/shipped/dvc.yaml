@@ -4,7 +4,7 @@ stages:
   ship:
     cmd: cd ../.. && python -m pipelines ship
     params:
-      - params.yaml: [model, rounds]
+      - params.yaml: [model, training]
     deps:
       - generator.yaml
       - ../ship.py
