@@ -1,11 +1,14 @@
 """Printed lines of a few letters, which a tiny network learns in seconds."""
 
+import shutil
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
 import torch
 
-from recognizer.training import RunOptions, train
+from recognizer.training import RunOptions
 from synthgen.shards import Row, encode_png, write_dataset
 
 TINY = (
@@ -79,10 +82,10 @@ def corpus(phrases, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def model(dataset, phrases, options, corpus, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("model")
-    settings = options("language_model=true", "optimizer.learning_rate=0.02", steps=300, corpus=[corpus])
-    # Tests expect these exactly, so they are learnt by heart: another CPU's rounding must not change a letter.
-    known = ["great oak", "a basket", "go east", "a stork", "a great basket"]
-    train([dataset(phrases(96) + known * 4, synthetic=True)], folder, settings)
-    return folder
+def model(tmp_path_factory):
+    """Stored, because each kind of CPU rounds its own way in training, and would learn to read a little differently.
+
+    It is TINY with a language model of `corpus`, after 600 steps at a rate of 0.02 on `phrases(96)` and four copies
+    each of "great oak", "a basket", "go east", "a stork" and "a great basket".
+    """
+    return shutil.copytree(Path(__file__).with_name("printed"), tmp_path_factory.mktemp("model"), dirs_exist_ok=True)
