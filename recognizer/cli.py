@@ -1,7 +1,5 @@
 """The `recognizer` command. It parses options and calls the library, which it imports only when a command runs."""
 
-import atexit
-import gc
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -29,8 +27,6 @@ from recognizer.options import (
 from synthgen.console import Commands
 
 Command = Callable[..., None]
-
-YOUNG_SEARCHES_PER_FULL = 1000  # of the garbage collector; Python's own is 10
 
 
 def run_options(command: Command) -> Command:
@@ -71,9 +67,6 @@ def data_options(command: Command) -> Command:
 @click.version_option(package_name="synthgen-recognizer")
 def main() -> None:
     """Read handwriting, and train models that read it."""
-    # Searching all PyTorch's objects for garbage, while they load and again at exit, takes a third of a short run.
-    gc.set_threshold(*gc.get_threshold()[:2], YOUNG_SEARCHES_PER_FULL)
-    atexit.register(gc.freeze)
 
 
 @main.command()

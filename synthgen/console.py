@@ -1,6 +1,8 @@
 """What both command-line tools share: plain errors, messages and progress bars."""
 
+import atexit
 import errno
+import gc
 import io
 import logging
 import os
@@ -16,12 +18,16 @@ if TYPE_CHECKING:
     from tqdm import tqdm
 
 _FULL = (errno.ENOSPC, errno.EDQUOT)
+_GARBAGE_THRESHOLDS = (10_000, 10, 100)
 
 
 class Commands(click.Group):
     """A command group that reports the user's faults in one line, and logs to standard error."""
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
+        # Searching numba's and PyTorch's objects for garbage, as they load and at exit, takes a third of a short run.
+        gc.set_threshold(*_GARBAGE_THRESHOLDS)
+        atexit.register(gc.freeze)
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -18,6 +18,7 @@ from synthgen.output import claim_output, mark_finished
 logger = logging.getLogger(__name__)
 
 RECORD = "run.json"
+FIGURES = {"steps", "lines_seen", "seconds", "scored_lines", "valid_lines", "cer_before", "cer_after", "loss"}
 LOCK_SECONDS = 10  # the workers of a killed run hold its lock until they notice, which takes up to 5
 
 
@@ -44,14 +45,19 @@ def run_folder(
 
 
 class _Fields(dict[str, Any]):
-    """A JSON object that names its file when a key has been edited out."""
+    """A JSON object that names its file when a key has been edited out, or a figure spoilt."""
 
     def __init__(self, path: Path, fields: Mapping[str, Any]) -> None:
         super().__init__(fields)
         self.path = path
 
-    def __missing__(self, key: str) -> NoReturn:
-        raise UserError(f"{self.path} has no {key!r}. Put it back, or repeat the command that made it, with --restart.")
+    def __getitem__(self, key: str) -> Any:
+        if key not in self or (key in FIGURES and not isinstance(self.get(key), int | float)):
+            what = f"number for {key!r}" if key in self else repr(key)
+            raise UserError(
+                f"{self.path} has no {what}. Put it back, or repeat the command that made it, with --restart."
+            )
+        return super().__getitem__(key)
 
 
 def read_record(path: Path) -> dict[str, Any]:

@@ -96,7 +96,14 @@ def test_a_full_disk_is_reported_and_loses_no_checkpoint(name, saves, resumed, w
     assert content(tmp_path) == content(whole)
 
 
-@pytest.mark.parametrize(("text", "fault"), [('{"steps": 3}', "has no 'lines_seen'"), ("{", "is missing or damaged")])
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ('{"steps": 3}', "has no 'lines_seen'"),
+        ('{"steps": "3"}', "has no number for 'steps'"),
+        ("{", "is missing or damaged"),
+    ],
+)
 def test_an_edited_record_is_named(text, fault, words, whole, tmp_path):
     shutil.copytree(whole, tmp_path, dirs_exist_ok=True)
     (tmp_path / folder.RECORD).write_text(text)
