@@ -4,28 +4,18 @@ python benchmarks/mdlstm.py layer path/to/reference_networks.py
 python benchmarks/mdlstm.py paragraphs MODEL DATA [--split valid]
 """
 
-import resource
 import runpy
 import statistics
-import time
 
 import click
 import torch
-from cost import MAXRSS_MEGABYTES
 
 import recognizer
-from recognizer.evaluation.evaluate import select
-from recognizer.evaluation.metrics import score
-from recognizer.evaluation.paragraphs import stacked
+from recognizer.evaluation.paragraphs import by_line_count, line_count_table, peak_megabytes
 from recognizer.formats import read_dataset
 from recognizer.models import MDLSTM
 
-SHAPES = ((512, 512), (512, 1024), (8192, 128))  # each has twice the area of the last
-
-
-def peak_megabytes() -> float:
-    """The peak never falls, so sizes must be measured from the smallest up."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * MAXRSS_MEGABYTES
+SHAPES = ((512, 512), (512, 1024), (8192, 128))  # each has twice the area of the last, as the peak never falls
 
 
 @click.group(help=__doc__)
@@ -64,17 +54,9 @@ def layer(reference: str, rounds: int, seconds: float) -> None:
 @click.option("--greedy", is_flag=True)
 def paragraphs(model: str, data: str, split: str | None, count: int, greedy: bool) -> None:
     """Read stacks of 1 to 12 lines one at a time, preparation included."""
-    reader, records = recognizer.load(model, "cpu"), list(select(read_dataset(data), split))
-    reader.read(records[0].image(), greedy)
-    idle = peak_megabytes()
-    click.echo(f"Loaded and idle: {idle:.0f} MB\nlines  paragraphs   CER %  CPU-seconds each  more MB")
-    for lines in range(1, 13):
-        if stacks := stacked(records, lines, count):
-            start = time.process_time()
-            readings = [reader.read(image, greedy).text for image, _ in stacks]
-            seconds = (time.process_time() - start) / len(stacks)
-            cer = score([text for _, text in stacks], readings).cer
-            click.echo(f"{lines:5}  {len(stacks):10}  {cer:6.1f}  {seconds:16.2f}  {peak_megabytes() - idle:7.0f}")
+    dataset = read_dataset(data)
+    rows = by_line_count(recognizer.load(model, "cpu"), dataset, split, paragraphs=count, greedy=greedy)
+    click.echo(line_count_table(rows, dataset.stand_in))
 
 
 if __name__ == "__main__":

@@ -45,20 +45,21 @@ def without_blemishes(image: GreyImage) -> GreyImage:
     return _without_upright_rules(_without_level_marks(image, paper), paper)
 
 
-def without_ruling(page: GreyImage) -> GreyImage:
+def without_ruling(page: GreyImage, fewest_level: int = LEAST_RULES) -> GreyImage:
     """Return a page without its ruling or squares, which no longer run from edge to edge once a line is cut out."""
     (paper,) = _tones(page, 0.8)
-    return np.ascontiguousarray(_without_page_rules(_without_page_rules(page, paper).T, paper).T)
+    page = _without_page_rules(page, paper, fewest_level)
+    return np.ascontiguousarray(_without_page_rules(page.T, paper, LEAST_RULES).T)
 
 
-def _without_page_rules(page: GreyImage, paper: int) -> GreyImage:
+def _without_page_rules(page: GreyImage, paper: int, fewest: int) -> GreyImage:
     dark = _probes(page) < int(MARK_TONE * paper)
-    crosses_rules = np.count_nonzero(dark[1:] > dark[:-1], axis=0) >= LEAST_RULES
+    crosses_rules = np.count_nonzero(dark[1:] > dark[:-1], axis=0) >= fewest
     if np.mean(crosses_rules | dark.all(axis=0)) < RULE_COVER:  # a probe may run along a rule of squared paper
         return page
     drop, runs = _straight_marks(dark, page.shape[1])
     rules = [(start, end) for start, end in runs if end - start <= max(THICKEST_RULE_ON_PAGE * len(page), THIN_RULE)]
-    if len(rules) < LEAST_RULES:
+    if len(rules) < fewest:
         return page
     level = _sheared(page, drop)
     for start, end in rules:

@@ -78,7 +78,9 @@ class Recipe(Settings):
         return self
 
     @model_validator(mode="after")
-    def _passages_are_used_once(self) -> Self:
+    def _passages_have_no_line_effects(self) -> Self:
+        if self.curriculum and (self.augmentation.gaps or self.augmentation.clutter):
+            raise ValueError("augmentation.gaps and clutter would hide a paragraph's words. Leave them at 0")
         if self.curriculum and self.synthetic.uses > 1:
             raise ValueError("a model that reads paragraphs uses each drawn one once. Leave synthetic.uses at 1")
         return self

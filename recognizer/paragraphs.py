@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from recognizer.blemishes import without_blemishes, without_ruling
 from recognizer.preparation import (
     LONGEST_SIDE,
     Band,
@@ -31,6 +33,7 @@ SPREADS_PER_HALF_LAG = 0.78
 STROKES_PER_DENSITY = 1.27
 SMALLEST_SPREAD = 1.5  # pixels
 STEEPEST_SKEW = 0.1
+SHORTEST_RULE = 200  # pixels; a letter's bar can cross a narrower image
 SHORTEST_SKEWED = 40  # spreads; the ascenders of a word or two say nothing about skew
 # A row keeps this share of its height when its strokes have this share of the usual density.
 ROW_DENSITIES, ROW_SHARES = (0.0, 0.1, 0.7), (0.08, 0.4, 1.0)
@@ -41,7 +44,12 @@ JOINED_INDENT = 0.3  # the most, in the same unit
 
 def prepare_paragraph(image: GreyImage, config: PreparationConfig, max_pixels: int) -> InkImage:
     """Return the writing as ink on nothing, at a standard size and with little room between lines."""
-    return standardise(find_ink(image, config), np.empty((0, 2)), config, max_pixels)[0]
+    return standardise(paragraph_ink(image, config), np.empty((0, 2)), config, max_pixels)[0]
+
+
+def paragraph_ink(image: GreyImage, config: PreparationConfig) -> InkImage:
+    is_wide = image.shape[1] >= SHORTEST_RULE
+    return find_ink(without_ruling(image, fewest_level=1) if is_wide else image, config)
 
 
 def standardise(ink: InkImage, points: Points, config: PreparationConfig, max_pixels: int) -> tuple[InkImage, Floats]:
@@ -94,6 +102,15 @@ def join_lines(lines: Sequence[InkImage], rng: np.random.Generator) -> tuple[Ink
     for line, (left, top), (right, bottom) in zip(lines, corners, ends, strict=True):
         joined[top:bottom, left:right] = np.maximum(joined[top:bottom, left:right], line)
     return joined, corners + middles
+
+
+def join_scans(
+    images: Sequence[GreyImage], config: PreparationConfig, rng: np.random.Generator
+) -> tuple[InkImage, Points, list[bool]]:
+    """Join the ink of line images, and tell which had any."""
+    inks = [find_ink(without_blemishes(image), config) for image in images]
+    is_inked = [bool(ink.any()) for ink in inks]
+    return *join_lines(list(compress(inks, is_inked)) or inks, rng), is_inked
 
 
 def _middle(line: InkImage) -> tuple[float, float]:
@@ -152,7 +169,7 @@ def _skew(strips: Floats, width: int, spread: float) -> float:
     rows, strip = np.nonzero(strips)
     mass, xs = strips[rows, strip], (strip + 0.5) * width / strips.shape[1]
     count = min(int(STEEPEST_SKEW * width / spread), 30)
-    slopes = np.linspace(-STEEPEST_SKEW, STEEPEST_SKEW, 2 * count + 1)
+    slopes = sorted(np.linspace(-STEEPEST_SKEW, STEEPEST_SKEW, 2 * count + 1), key=abs)  # the most level wins a tie
     levelled = ((rows - slope * xs + STEEPEST_SKEW * width).astype(int) for slope in slopes)
     return float(slopes[np.argmax([np.square(np.bincount(row, mass)).sum() for row in levelled])])
 

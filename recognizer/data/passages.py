@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any, NamedTuple
 
 import cv2
@@ -11,8 +12,8 @@ import torch
 from recognizer.data.augment import augment
 from recognizer.data.batch import Batch, stack
 from recognizer.data.stream import Stream
-from recognizer.paragraphs import Points, join_lines, standardise
-from recognizer.preparation import InkImage, find_ink
+from recognizer.paragraphs import Points, join_scans, paragraph_ink, standardise
+from recognizer.preparation import InkImage
 from recognizer.records import Record
 from synthgen.errors import UserError
 from synthgen.types import GreyImage
@@ -84,13 +85,11 @@ class PassageStream(Stream):
         return self._located(record.image()[top:bottom], text, geometry, top)
 
     def _joined(self, records: Sequence[Record], rng: np.random.Generator) -> Passage:
-        inks = [find_ink(record.image(), self.preparation) for record in records]
-        text = "\n".join(record.text for record, ink in zip(records, inks, strict=True) if ink.any())
-        joined, middles = join_lines([ink for ink in inks if ink.any()] or inks, rng)
-        return Passage(joined, text, middles)
+        joined, middles, is_inked = join_scans([record.image() for record in records], self.preparation, rng)
+        return Passage(joined, "\n".join(record.text for record in compress(records, is_inked)), middles)
 
     def _located(self, image: GreyImage, text: str, geometry: Mapping[str, Any], top: int = 0) -> Passage:
-        ink = find_ink(image, self.preparation)
+        ink = paragraph_ink(image, self.preparation)
         if not geometry or ink.shape != image.shape:  # a border was cut off, which moved everything
             return Passage(ink, text, np.empty((0, 2)))
         baselines = np.array([np.mean(line["baseline"], 0) for line in geometry["lines"]])
@@ -105,7 +104,7 @@ class PassageStream(Stream):
         return Example(image, passage.text, middles.tolist()) if image.any() else Example(image, "", [])
 
     def _disguised(self, example: Example, rng: np.random.Generator) -> Example:
-        """Distort each line about as much as if it were alone, and keep track of its middle."""
+        """Move the ink of a passage about as far as that of a single line, and keep track of the lines' middles."""
         config, (height, width) = self.augmentation, example.image.shape
         share = self.preparation.height / height
         local = {name: share * getattr(config, name) for name in ("shear", "shift", "elastic", "knot_spacing")}

@@ -1,5 +1,7 @@
 """How a model's error rate grows with the number of lines that it is shown at once."""
 
+import sys
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
@@ -9,8 +11,8 @@ import numpy as np
 from recognizer.evaluation.evaluate import select
 from recognizer.evaluation.metrics import score
 from recognizer.evaluation.tables import Table
-from recognizer.paragraphs import join_lines
-from recognizer.preparation import PreparationConfig, find_ink
+from recognizer.paragraphs import join_scans
+from recognizer.preparation import PreparationConfig
 from recognizer.records import Dataset, Record
 from synthgen.console import progress
 from synthgen.errors import UserError
@@ -20,6 +22,14 @@ if TYPE_CHECKING:
     from recognizer.predictor import Reader
 
 MARGIN = 20  # pixels
+COLUMNS = {
+    "Lines": ("lines", "d"),
+    "Paragraphs": ("paragraphs", "d"),
+    "CER %": ("cer", ".2f"),
+    "WER %": ("wer", ".2f"),
+    "CPU-seconds each": ("cpu_seconds", ".2f"),
+    "Peak MB": ("megabytes", ",.0f"),
+}
 
 
 def by_line_count(
@@ -30,14 +40,26 @@ def by_line_count(
     paragraphs: int = 40,
     greedy: bool = False,
 ) -> list[dict[str, Any]]:
-    """Score stacks of each number of lines, leaving out the numbers that no page can fill."""
+    """Score stacks of each number of lines that some page can fill, read one at a time.
+
+    Memory is the process's peak, which never falls. So use a new process, and rising counts.
+    """
     records, rows = list(select(dataset, split)), []
+    reader.read(records[0].image(), greedy)  # loads the compiled code
     for count in progress(list(counts), desc="Reading", unit="size", leave=False):
         if stacks := stacked(records, count, paragraphs):
-            readings = reader.read([image for image, _ in stacks], greedy)
-            result = score([text for _, text in stacks], [reading.text for reading in readings])
-            rows.append({"lines": count, "paragraphs": len(stacks), "cer": result.cer, "wer": result.wer})
+            start = time.process_time()
+            readings = [reader.read(image, greedy).text for image, _ in stacks]
+            costs = {"cpu_seconds": (time.process_time() - start) / len(stacks), "megabytes": peak_megabytes()}
+            result = score([text for _, text in stacks], readings)
+            rows.append({"lines": count, "paragraphs": len(stacks), "cer": result.cer, "wer": result.wer} | costs)
     return rows
+
+
+def peak_megabytes() -> float:
+    import resource  # Windows has none, and needs nothing else here
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1e-6 if sys.platform == "darwin" else 1024e-6)
 
 
 def stacked(records: Sequence[Record], count: int, most: int) -> list[tuple[GreyImage, str]]:
@@ -48,12 +70,15 @@ def stacked(records: Sequence[Record], count: int, most: int) -> list[tuple[Grey
     runs = [page[start : start + count] for page in pages for start in range(0, len(page) - count + 1, count)]
     rng, stacks = np.random.default_rng(count), []
     for index in np.linspace(0, len(runs), min(most, len(runs)), endpoint=False, dtype=int):
-        ink, _ = join_lines([find_ink(record.image(), PreparationConfig()) for record in runs[index]], rng)
+        ink, *_ = join_scans([record.image() for record in runs[index]], PreparationConfig(), rng)
         stacks.append((255 - np.pad(ink, MARGIN), "\n".join(record.text for record in runs[index])))
     return stacks
 
 
 def line_count_table(rows: Sequence[Mapping[str, Any]], stand_in: bool) -> Table:
-    cells = [[str(row["lines"]), str(row["paragraphs"]), f"{row['cer']:.2f}", f"{row['wer']:.2f}"] for row in rows]
-    note = "Successive lines of one page, stacked. A line break counts as a space."
-    return Table(["Lines", "Paragraphs", "CER %", "WER %"], cells, [note], stand_in)
+    cells = [[format(row[key], style) for key, style in COLUMNS.values()] for row in rows]
+    notes = [
+        "Successive lines of one page, stacked. A line break counts as a space.",
+        "Time and memory: of a whole process that reads one paragraph at a time on the CPU.",
+    ]
+    return Table(list(COLUMNS), cells, notes, stand_in)

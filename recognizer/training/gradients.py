@@ -17,7 +17,10 @@ from recognizer.models.base import Loss, Recognizer
 
 class Gradients:
     def __init__(self, network: Recognizer, config: TrainingConfig) -> None:
-        self.network, self._bfloat16 = network, has_bfloat16(network.device)
+        # A CPU's bfloat16 kernels are compiled for each shape. Paragraphs repeat none, and would fill gigabytes.
+        shapes_repeat = not getattr(network, "reads_paragraphs", False)
+        self.network = network
+        self._bfloat16 = has_bfloat16(network.device) and (shapes_repeat or network.device.type == "cuda")
         share = config.batch_size // ranks.count()
         self.pass_lines = min(config.micro_batch or share, share)
         first, end = ranks.rank() * share, (ranks.rank() + 1) * share

@@ -31,7 +31,7 @@ from recognizer.training.selftraining import SelfTraining
 from recognizer.training.settling import has_batch_norms
 from recognizer.training.splicing import Splicing
 from recognizer.training.trainer import Batches, Budget, State, Trainer
-from recognizer.training.validation import Validation
+from recognizer.training.validation import Validation, prepared
 from synthgen.errors import UserError
 from synthgen.files import digest, write_json
 
@@ -108,13 +108,13 @@ def _train(
     inherited = ngrams.transcriptions if (ngrams := language.inherited_ngrams(parent)) else ()
     warn_of_known_validation(plan, [*inherited, *labels.transcriptions])
     prepare = partial(network.prepare, config=recipe.preparation)
-    prepared = partial(Validation, prepare=prepare, at_once=recipe.training.micro_batch)
-    validation = prepared(plan.valid) if plan.valid else None
+    scored = partial(Validation, prepare=prepare, at_once=recipe.training.micro_batch)
+    validation = scored(plan.valid) if plan.valid else None
     # Validation labels set the search's weights only in a run that may use every label of real handwriting.
     is_tuned = bool(recipe.language_model and validation and labels.transcriptions and plan.lines is None)
     comparison, summary = None, {}
     if parent and not recipe.encoder_from and (plan.valid or (plan.stored and not recipe.adaptation)):
-        comparison = validation or prepared(plan.stored.sample(TRAINING_LINES_SCORED, 0))
+        comparison = validation or scored(plan.stored.sample(TRAINING_LINES_SCORED, 0))
         summary = {
             "scored_on": "validation" if validation else "training",
             "scored_lines": len(comparison.lines),
@@ -171,8 +171,8 @@ def _train(
 def _finishing(plan: Plan, network: Recognizer, start: Recognizer | None) -> Finishing:
     recipe, config = plan.recipe, plan.recipe.training
     sample = plan.stored.sample(config.settling_lines if start or has_batch_norms(network) else 0, 0)
-    images = (record.image() for record in sample)
-    lines = [image if recipe.adaptation else network.prepare(image, recipe.preparation) for image in images]
+    prepare = partial(network.prepare, config=recipe.preparation)
+    lines = [record.image() if recipe.adaptation else prepared(record, prepare) for record in sample]
     return Finishing(lines, start, config.blending, config.micro_batch)
 
 

@@ -11,9 +11,18 @@ from recognizer.models.ctc import CtcRecognizer
 from recognizer.predictor import decode_lines, in_batches
 from recognizer.preparation import InkImage
 from recognizer.records import Record
+from synthgen.errors import UserError
 from synthgen.types import GreyImage
 
 T = TypeVar("T")
+
+
+def prepared(record: Record, prepare: Callable[[GreyImage], InkImage]) -> InkImage:
+    image = record.image()
+    try:
+        return prepare(image)
+    except UserError as error:
+        raise UserError(f"{record.id} cannot be read. {error}") from None
 
 
 class Validation:
@@ -23,7 +32,7 @@ class Validation:
         self, records: Iterable[Record], prepare: Callable[[GreyImage], InkImage], at_once: int | None = None
     ) -> None:
         self.at_once = at_once
-        examples = [(prepare(record.image()), record.text) for record in records]
+        examples = [(prepared(record, prepare), record.text) for record in records]
         self.lines = [line for line, _ in examples]
         self.texts = [text for _, text in examples]
 

@@ -6,6 +6,7 @@ from recognizer.evaluation.paragraphs import stacked
 from recognizer.paragraphs import join_lines, prepare_paragraph, standardise
 from recognizer.preparation import PreparationConfig, find_ink, prepare
 from recognizer.records import Record
+from recognizer.training.validation import Validation
 from synthgen.errors import UserError
 from synthgen.shards import encode_png
 
@@ -39,6 +40,29 @@ def test_one_line_comes_out_about_as_wide_as_for_a_line_reader(draw):
 def test_the_scan_hardly_changes_the_size(paragraph, change):
     expected = prepare_paragraph(paragraph, CONFIG, LIMIT).shape
     assert prepare_paragraph(change(paragraph), CONFIG, LIMIT).shape == pytest.approx(expected, rel=0.2)
+
+
+@pytest.mark.parametrize("is_written_on", [True, False])
+def test_ruling_is_erased(paragraph, is_written_on):
+    plain = paragraph if is_written_on else np.full_like(paragraph, 255)
+    ruled = plain.copy()
+    ruled[20::56] = np.minimum(ruled[20::56], 120)
+    expected, found = (prepare_paragraph(image, CONFIG, LIMIT) for image in (plain, ruled))
+    assert found.shape == pytest.approx(expected.shape, rel=0.05)
+    assert found.sum() == pytest.approx(expected.sum(), rel=0.1)
+
+
+def test_a_level_stroke_is_not_tilted():
+    image = np.full((200, 1000), 255, np.uint8)
+    image[100:103, 50:950] = 0
+    assert len(prepare_paragraph(image, CONFIG, LIMIT)) < 2 * CONFIG.height
+
+
+def test_an_image_that_is_too_large_to_validate_on_is_named(paragraph):
+    with pytest.raises(UserError, match=r"^folio-3 cannot be read. The image holds too much"):
+        Validation(
+            [Record("folio-3", "text", encode_png(paragraph))], lambda image: prepare_paragraph(image, CONFIG, 9)
+        )
 
 
 def test_the_middles_of_joined_lines_follow_them(draw):

@@ -120,6 +120,8 @@ def test_a_run_resumed_within_a_stage_equals_an_unbroken_one(data, tmp_path, mon
         ("mdlstm-attention", ["encoder_from={lines}", "preparation.height=48"], "keeps its"),
         ("mdlstm-ctc", ["encoder_from={lines}"], "is for mdlstm-attention"),
         ("mdlstm-attention", ["curriculum=[]"], "needs a curriculum"),
+        ("mdlstm-attention", ["augmentation.gaps=1"], "would hide a paragraph's words"),
+        ("mdlstm-attention", ["synthetic.uses=2"], "each drawn one once"),
         ("mdlstm-attention", ["curriculum=[{{lines: [3, 2]}}]"], "fewest, most"),
     ],
 )
