@@ -15,17 +15,15 @@ generate:
 pretrain:
   steps: 50000
   settings:
-    network: {channels: [24, 48, 96], depths: [0, 1, 1], features: 192, mixers: 4}
+    network: {channels: [32, 64, 128], depths: [0, 1, 2], features: 256, mixers: 6, reach: 4}  # the shipped model's
     optimizer: {learning_rate: 0.005, weight_decay: 0.03}
     training:
       validations: 20
 
 finetune:
-  steps: 15000
+  steps: 5000
   settings:
-    # Milder than the preset's, which is made for a few hundred lines.
-    augmentation: {drift: 0.7, elastic: 0.024, thickness: 0.15, fading: 0.1, clutter: 0.03, gaps: 0.35, gamma: 0.25}
-    optimizer: {learning_rate: 0.004}
+    training: {batch_size: 64}
 
 evaluate:
   splits: [valid, test]

@@ -13,16 +13,17 @@ generate:
   settings: {}
 
 pretrain:
-  steps: 150000
+  steps: 100000
   settings:
-    network: {channels: [24, 48, 96], depths: [0, 1, 1], features: 192, mixers: 4}
-    optimizer: {learning_rate: 0.005, weight_decay: 0.03}
+    network: {channels: [32, 64, 128], depths: [0, 1, 2], features: 256, mixers: 6, reach: 4}  # the shipped model's
+    optimizer: {learning_rate: 0.005, weight_decay: 0.03, warmup_steps: 200}
+    synthetic: {uses: 2}
     training:
-      batch_size: 64
+      batch_size: 128
       validations: 20
 
 finetune:
-  steps: 30000
+  steps: 10000
   settings:
     training:
       batch_size: 64

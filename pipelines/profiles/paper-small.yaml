@@ -13,12 +13,13 @@ generate:
   settings: {}
 
 pretrain: &pretrain
-  steps: 8000
-  settings: {}
+  steps: 2000
+  settings: &batches
+    training: {batch_size: 64}
 
 finetune: &finetune
-  steps: 4000
-  settings: {}
+  steps: 1000
+  settings: *batches
 
 evaluate:
   splits: [valid, test]
@@ -29,12 +30,12 @@ studies:
   kang:
     seq2seq: {<<: *pretrain, preset: seq2seq-small}
     finetune: *finetune
-    scratch: {steps: 12000}  # pretraining's and fine-tuning's together
+    scratch: {steps: 3000}  # pretraining's and fine-tuning's together
     lstm: {}
     fusion: {settings: {weight: 0.2}}
     # These three take as long again as all the rest. `null` leaves their tables out.
     ablation:  # guidance would stand in for the temporal encodings
-      {steps: 3000, settings: {network: {guidance: 0}, language_model: false}}
-    few: {steps: 4000, settings: {language_model: false}}
-    few-scratch: {steps: 6000, settings: {language_model: false}}
+      {steps: 750, settings: {network: {guidance: 0}, language_model: false}}
+    few: {steps: 1000, settings: {<<: *batches, language_model: false}}
+    few-scratch: {steps: 1500, settings: {language_model: false}}
 paragraph_scans: null

@@ -24,7 +24,7 @@ class Recipe(Settings):
 class Run(Settings):
     command: Literal["train", "finetune", "adapt", "train-lm", "fuse"]
     recipe: str
-    model: str | None = None  # to start from; `train` is its control from scratch, by default for as many steps
+    model: str | None = None  # to start from; `train` is its control from scratch, by default with the same batches
     encoder: str | None = None  # the model whose encoder `train` starts from
     lm: str | None = None  # for `fuse`
     synthetic: bool = False  # learn from pretraining's lines, not from the real ones

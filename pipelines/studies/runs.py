@@ -82,10 +82,11 @@ def _arguments(
         return [job.real_lines], options | folders | {"settings": [job.synthetic_mix, *settings]}
     options |= {"corpus": job.profile.corpus, "preset": recipe.preset}
     if run.model:
-        config = storage.load_config(folders["model"])
-        options |= {"preset": config.preset, "steps": options["steps"] or needs[run.model].record["steps"]}
+        config, record = storage.load_config(folders["model"]), needs[run.model].record
+        options |= {"preset": config.preset, "steps": options["steps"] or record["steps"]}
         inherited = config.model_dump(mode="json", include={"network", "preparation"})
-        settings.insert(0, control_settings(config.preset, inherited))
+        batches = {"training": {"batch_size": record["settings"]["training"]["batch_size"] // record["processes"]}}
+        settings[:0] = control_settings(config.preset, inherited), batches
     if run.encoder:
         settings.append({"encoder_from": needs[run.encoder].folder.as_posix()})
     if run.synthetic:
