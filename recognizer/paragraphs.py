@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from recognizer.blemishes import without_blemishes, without_ruling
+from recognizer.blemishes import inside_border, without_blemishes, without_ruling
 from recognizer.preparation import (
     LONGEST_SIDE,
     Band,
@@ -48,6 +48,7 @@ def prepare_paragraph(image: GreyImage, config: PreparationConfig, max_pixels: i
 
 
 def paragraph_ink(image: GreyImage, config: PreparationConfig) -> InkImage:
+    image = inside_border(image)  # first, or a frame would lose its top and bottom as rules, and keep its sides
     is_wide = image.shape[1] >= SHORTEST_RULE
     return find_ink(without_ruling(image, fewest_level=1) if is_wide else image, config)
 

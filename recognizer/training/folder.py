@@ -52,7 +52,9 @@ class _Fields(dict[str, Any]):
         self.path = path
 
     def __getitem__(self, key: str) -> Any:
-        if key not in self or (key in FIGURES and not isinstance(self.get(key), int | float)):
+        # Settings have no steps in a timed run, and a run without validation lines has no CER.
+        is_figure = (key in FIGURES and "preset" not in self) or (key == "valid_cer" and self.get("valid_lines"))
+        if key not in self or (is_figure and not isinstance(self.get(key), int | float)):
             what = f"number for {key!r}" if key in self else repr(key)
             raise UserError(
                 f"{self.path} has no {what}. Put it back, or repeat the command that made it, with --restart."

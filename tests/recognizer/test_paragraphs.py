@@ -31,11 +31,12 @@ def test_one_line_comes_out_about_as_wide_as_for_a_line_reader(draw):
         lambda image: cv2.resize(image, None, fx=3, fy=3),
         lambda image: np.pad(image, 300, constant_values=255),
         lambda image: 255 - image,
+        lambda image: np.pad(np.pad(image, 2), 8, constant_values=255),
         lambda image: cv2.warpAffine(
             image, cv2.getRotationMatrix2D((400, 100), 3, 1), image.shape[::-1], borderValue=255
         ),
     ],
-    ids=["resolution", "margins", "negative", "skew"],
+    ids=["resolution", "margins", "negative", "frame", "skew"],
 )
 def test_the_scan_hardly_changes_the_size(paragraph, change):
     expected = prepare_paragraph(paragraph, CONFIG, LIMIT).shape

@@ -83,6 +83,7 @@ def test_a_timed_run_ends_within_its_minutes(lines, options, tmp_path, monkeypat
     monkeypatch.setattr(trainer, "time", clock)
     monkeypatch.setattr(recognizer.training, "time", clock)
     run = train([lines], tmp_path, options(steps=None, minutes=1))
+    assert run["settings"]["steps"] is None
     assert 55 < run["seconds"] <= 60
 
 
