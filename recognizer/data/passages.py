@@ -19,6 +19,7 @@ from synthgen.errors import UserError
 from synthgen.types import GreyImage
 
 POOL_BATCHES = 8  # fewer than for lines, as every stage of a curriculum starts with a new pool
+DRAWN_TRIES = 10
 _PASSAGES = 2  # key of the random stream
 
 
@@ -56,18 +57,34 @@ class PassageStream(Stream):
     def _pool(self, pool: int) -> list[list[Any]]:
         rng = np.random.default_rng([self.seed, _PASSAGES, pool])
         drawn, stored = self._positions(pool)
-        examples = []
-        for sample in map(self._sample, drawn):
-            examples.append(self._example(self._located(sample.image, sample.text, sample.metadata), "A drawn sample"))
+        examples = list(map(self._drawn_example, drawn))
         for position in stored:
-            index = self._index(position)
-            example = self._example(self._stored_passage(index, rng), self.stored[index].id)
+            example = self._stored_example(self._index(position), rng)
             examples.append(self._disguised(example, rng) if position >= len(self.stored) else example)
         order = np.argsort([len(example.text) for example in examples], kind="stable").reshape(-1, self.batch_size)
         return [[self._wide_enough(examples[i]) for i in members] for members in rng.permutation(order)]
 
-    def _stored_passage(self, index: int, rng: np.random.Generator) -> Passage:
-        record, count = self.stored[index], int(rng.integers(self.lines[0], self.lines[1] + 1))
+    def _drawn_example(self, position: int) -> Example:
+        """A rare sample comes out too large. It must not end a long run, so the next one takes its place."""
+        for sample in map(self._sample, range(position, position + DRAWN_TRIES)):
+            try:
+                return self._example(self._located(sample.image, sample.text, sample.metadata))
+            except UserError as error:
+                refusal = error
+        raise UserError(f"The drawn passages cannot be learnt. {refusal}")
+
+    def _stored_example(self, index: int, rng: np.random.Generator) -> Example:
+        """A passage that is too large loses lines until it fits."""
+        for count in range(rng.integers(self.lines[0], self.lines[1] + 1), 0, -1):
+            passage = self._stored_passage(index, count, rng)
+            try:
+                return self._example(passage)
+            except UserError as error:
+                refusal = error
+        raise UserError(f"{self.stored[index].id} cannot be learnt. {refusal}")
+
+    def _stored_passage(self, index: int, count: int, rng: np.random.Generator) -> Passage:
+        record = self.stored[index]
         lines = record.metadata.get("lines") if "x_height" in record.metadata else None  # as synthgen describes them
         if lines and self.words:
             words = [word for line in lines for word in line["words"]]
@@ -95,11 +112,8 @@ class PassageStream(Stream):
         baselines = np.array([np.mean(line["baseline"], 0) for line in geometry["lines"]])
         return Passage(ink, text, baselines - (0, top + geometry["x_height"] / 2))
 
-    def _example(self, passage: Passage, name: str) -> Example:
-        try:
-            image, middles = standardise(passage.ink, passage.middles, self.preparation, self.max_pixels)
-        except UserError as error:
-            raise UserError(f"{name} cannot be learnt. {error}") from None
+    def _example(self, passage: Passage) -> Example:
+        image, middles = standardise(passage.ink, passage.middles, self.preparation, self.max_pixels)
         # A label over a blank image would teach the network to invent text.
         return Example(image, passage.text, middles.tolist()) if image.any() else Example(image, "", [])
 

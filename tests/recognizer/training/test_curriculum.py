@@ -1,4 +1,4 @@
-from itertools import islice
+from itertools import count, islice
 
 import numpy as np
 import pytest
@@ -7,6 +7,7 @@ import torch
 import recognizer
 from recognizer import storage
 from recognizer.config import load_recipe
+from recognizer.data import passages
 from recognizer.data.sources import Lines
 from recognizer.data.stream import Stream
 from recognizer.evaluation.evaluate import evaluate
@@ -32,11 +33,11 @@ def options(*overrides, steps=2, **values):
     return RunOptions(steps=steps, device="cpu", overrides=(*SMALL, *overrides), **values)
 
 
-def one_batch_of_each_stage(records, generators=()):
+def one_batch_of_each_stage(records, generators=(), max_pixels=10**6):
     recipe = load_recipe("mdlstm-attention")
     settings = recipe.preparation, recipe.augmentation, narrowest_paragraph
     lines, batches = Stream(Lines.of(records), generators, float(not records), 2, *settings, seed=0), []
-    curriculum = Curriculum(lines, STAGES, 10**6, lambda: len(batches) / len(STAGES))
+    curriculum = Curriculum(lines, STAGES, max_pixels, lambda: len(batches) / len(STAGES))
     for batch in islice(curriculum.batches(0, torch.device("cpu"), 0), len(STAGES)):
         batches.append(batch)
     return batches
@@ -61,15 +62,37 @@ def line_reader(data, tmp_path_factory):
     return folder
 
 
+def test_a_passage_that_is_too_large_loses_lines_or_is_named(draw):
+    records = [Record(f"line{i}", "a great basket", encode_png(draw("a great basket")), page="p") for i in range(6)]
+    _, one, _, three = one_batch_of_each_stage(records)
+    limit = (one.images.pixels[0].numel() + three.images.pixels[0].numel()) // 2
+    assert {text.count("\n") for text in one_batch_of_each_stage(records, max_pixels=limit)[-1].texts} <= {0, 1}
+    with pytest.raises(UserError, match=r"line\d cannot be learnt. The image holds too much"):
+        one_batch_of_each_stage(records, max_pixels=100)
+
+
+def test_a_drawn_passage_that_is_too_large_gives_way_to_another(generator, monkeypatch):
+    standardise, calls = passages.standardise, count()
+
+    def refusing_every_other(ink, points, config, max_pixels):
+        return standardise(ink, points, config, max_pixels if next(calls) % 2 else 1)
+
+    monkeypatch.setattr(passages, "standardise", refusing_every_other)
+    batch = one_batch_of_each_stage([], [generator])[-1]
+    assert [text.count("\n") for text in batch.texts] == [2, 2]
+    with pytest.raises(UserError, match="The drawn passages cannot be learnt"):
+        one_batch_of_each_stage([], [generator], max_pixels=100)
+
+
 @pytest.mark.parametrize("is_stored", [False, True])
 def test_synthetic_paragraphs_grow_from_words_with_their_lines_located(generator, is_stored):
     samples = [generator[index] for index in range(2 * is_stored)]
     records = [Record("name", s.text, encode_png(s.image), metadata=s.metadata) for s in samples]
     words, *others = one_batch_of_each_stage(records, [] if is_stored else [generator])
     assert all(len(text.split()) == 1 for text in words.texts)
-    for count, batch in enumerate(others, 1):
+    for lines, batch in enumerate(others, 1):
         for pixels, text, middles in zip(batch.images.pixels, batch.texts, batch.middles, strict=True):
-            assert text.count("\n") + 1 == len(middles) == count
+            assert text.count("\n") + 1 == len(middles) == lines
             assert (pixels[0, np.array(middles, int)].amax(1) > 0.5).all()
 
 
