@@ -29,16 +29,10 @@ def rebuild_shipped_model() -> None:
     call(
         "recognizer", "train", lines, preset=recipe.model, out=model, steps=training.steps, settings=[training.settings]
     )
-    ship(model)
-
-
-def ship(model: Path, target: Path = SHIPPED) -> None:
-    """Copy a model with its matrices in half precision, which leaves room in the wheel for a larger network."""
-    copy_model(model, target)
-    weights = load_file(model / WEIGHTS)
-    save_tensors(
-        target / WEIGHTS, {name: weight.half() if weight.ndim > 1 else weight for name, weight in weights.items()}
-    )
+    copy_model(model, SHIPPED)
+    # Matrices in half precision leave room in the wheel for a larger network.
+    halved = {name: weight.half() if weight.ndim > 1 else weight for name, weight in load_file(model / WEIGHTS).items()}
+    save_tensors(SHIPPED / WEIGHTS, halved)
 
 
 def rebuild_line_finder() -> None:

@@ -208,6 +208,7 @@ def _stream(plan: Plan, trainer: Trainer, search: Search | None = None, start: R
     if isinstance(recipe.network, MdlstmAttentionConfig):
         return Curriculum(lines, recipe.curriculum, recipe.network.max_pixels, lambda: trainer.state.progress)
     if recipe.adaptation:
+        assert start, "adapting always starts from a model"
         return SelfTraining(lines, recipe.adaptation, trainer.result, start, search, trainer.state)
     if recipe.splicing.share and 0 < len(plan.stored) <= recipe.splicing.max_lines:
         assert isinstance(network, CtcRecognizer)

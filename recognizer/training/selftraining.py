@@ -47,7 +47,7 @@ class SelfTraining:
     stream: Stream  # of unlabelled lines that are prepared already
     config: AdaptationConfig
     teacher: Recognizer
-    start: Recognizer | None  # blended into the teacher, which then reads better
+    start: Recognizer  # blended into the teacher, which then reads better
     search: Search | None
     state: State
 
@@ -73,7 +73,7 @@ class SelfTraining:
         order = np.random.default_rng(self.seed).permutation(total)
         chosen = order.take(range(number * size, (number + 1) * size), mode="wrap").tolist()
         lines = [self.stream.stored[index].image() for index in chosen]
-        teacher = blended(self.teacher, self.start, config.teacher_share) if self.start else self.teacher
+        teacher = blended(self.teacher, self.start, config.teacher_share)
         hypotheses = decode_lines(settled(teacher, lines[:SETTLING_LINES]).for_reading(), lines, self.search)
         ranked = sorted(zip(chosen, hypotheses, strict=True), key=lambda pair: -pair[1].confidence)
         readings = [
