@@ -19,7 +19,7 @@ stages:
       - ${iam}
       - pipelines/stages/real.py
       - recognizer/formats
-      - recognizer/images.py
+      - recognizer/images
       - recognizer/records.py
       - synthgen
       - fonts
@@ -49,25 +49,20 @@ stages:
       - pipelines/stage.py
       # All that training runs. Later stages depend on it through this stage's output.
       - recognizer/alphabet.py
-      - recognizer/cli.py
-      - recognizer/blemishes.py
-      - recognizer/config.py
+      - recognizer/cli
       - recognizer/data
       - recognizer/decoding
-      - recognizer/devices.py
       - recognizer/evaluation/metrics.py
       - recognizer/formats
-      - recognizer/images.py
+      - recognizer/images
       - recognizer/limits.py
       - recognizer/models
-      - recognizer/options.py
-      - recognizer/paragraphs.py
-      - recognizer/predictor.py
-      - recognizer/preparation.py
+      - recognizer/preparation
       - recognizer/presets
-      - recognizer/ranks.py
-      - recognizer/readings.py
+      - recognizer/reader.py
       - recognizer/records.py
+      - recognizer/results.py
+      - recognizer/runtime
       - recognizer/storage.py
       - recognizer/training
     outs:
@@ -106,9 +101,8 @@ stages:
       - runs/${profile}/pretrain
       - pipelines/stages/fewshot.py
       # Not the reports' code: a new layout is no reason to train again.
-      - recognizer/evaluation/commands.py
-      - recognizer/evaluation/evaluate.py
-      - recognizer/evaluation/fewshot.py
+      - recognizer/evaluation/scoring.py
+      - recognizer/studies/fewshot_study.py
     outs:
       - runs/${profile}/fewshot: {persist: true}
 

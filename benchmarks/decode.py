@@ -18,17 +18,17 @@ import torch
 import torch.nn.functional as F
 
 from recognizer.alphabet import Alphabet
-from recognizer.config import Recipe, load_recipe
+from recognizer.cli.options import set_option
 from recognizer.data.batch import Batch, padded_width, stack
 from recognizer.data.stream import POOL_BATCHES, Example
 from recognizer.decoding.autoregressive import END, read
-from recognizer.devices import choose_device, has_bfloat16
 from recognizer.models import build_network
 from recognizer.models.transformer import Transformer
-from recognizer.options import set_option
-from recognizer.predictor import GPU_BATCH_LINES
+from recognizer.reader import GPU_BATCH_LINES
+from recognizer.runtime.devices import choose_device, has_bfloat16
 from recognizer.training.gradients import Gradients
 from recognizer.training.optimizer import Optimizer
+from recognizer.training.recipe import Recipe, load_recipe
 from synthgen import Generator
 
 Decoder = Callable[[Transformer, Batch], list[str]]

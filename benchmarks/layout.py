@@ -22,14 +22,14 @@ from scipy.spatial import KDTree
 
 import recognizer
 from recognizer.evaluation.metrics import score
-from recognizer.formats import alto, page
-from recognizer.formats.outlines import Outline
-from recognizer.formats.reading import read_dataset
-from recognizer.formats.xml import parse_xml
-from recognizer.images import IMAGE_SUFFIXES, load_grey
+from recognizer.formats.detection import read_dataset
+from recognizer.formats.xml import alto, pagexml
+from recognizer.formats.xml.outlines import Outline
+from recognizer.formats.xml.parsing import parse_xml
+from recognizer.images.loading import IMAGE_SUFFIXES, load_grey
 from recognizer.layout import Line, LineFinder, cut_line
-from synthgen.files import find_files
-from synthgen.types import GreyImage
+from synthgen.common.files import find_files
+from synthgen.common.types import GreyImage
 
 COVER = 0.75
 TOLERANCE = 0.4
@@ -92,7 +92,7 @@ def lines(folders: Sequence[str], overlays: Path | None) -> None:
         if file.stem not in images:
             continue
         root, image = parse_xml(file, str(file)), load_grey(images[file.stem])
-        layout = (page if root.tag == page.ROOT else alto).parse(root)
+        layout = (pagexml if root.tag == pagexml.ROOT else alto).parse(root)
         scale = np.divide(image.shape[::-1], layout.size or image.shape[::-1])
         given = [line.scaled(scale) for line in layout.lines if line.polygon is not None or line.baseline is not None]
         started = time.process_time()

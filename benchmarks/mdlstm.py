@@ -11,7 +11,7 @@ import click
 import torch
 
 import recognizer
-from recognizer.evaluation.paragraphs import by_line_count, line_count_table, peak_megabytes
+from recognizer.evaluation.stacked_lines import by_line_count, line_count_table, peak_megabytes
 from recognizer.formats import read_dataset
 from recognizer.models import MDLSTM
 

@@ -7,8 +7,8 @@ import click
 
 from pipelines import job as jobs
 from pipelines.stage import RESULTS, fingerprint, prepare, write_results
-from synthgen.console import Commands
-from synthgen.files import read_text
+from synthgen.common.console import Commands
+from synthgen.common.files import read_text
 
 
 @click.group(cls=Commands)

@@ -9,8 +9,8 @@ from typing import Any, Literal
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from pipelines.studies.design import Recipe, load_design
-from synthgen.errors import UserError
-from synthgen.files import atomic_write, is_clutter, read_text, user_path
+from synthgen.common.errors import UserError
+from synthgen.common.files import atomic_write, is_clutter, read_text, user_path
 from synthgen.settings import Settings, load_settings, yaml_text
 
 log = logging.getLogger(__name__)

@@ -17,13 +17,13 @@ FINDER_WORK = Path("runs/finder")
 FINDER = Path("recognizer/layout/shipped")
 
 
-class Recipe(Settings):
+class ShippedModel(Settings):
     model: str
     training: Training
 
 
 def rebuild_shipped_model() -> None:
-    recipe = load_settings(Recipe, RECIPE / "params.yaml")
+    recipe = load_settings(ShippedModel, RECIPE / "params.yaml")
     prepare(WORK, fingerprint(RECIPE / "dvc.yaml", "ship", {}))
     lines, training, model = f"synth:{RECIPE / 'generator.yaml'}", recipe.training, WORK / "model"
     call(

@@ -13,8 +13,8 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from synthgen.errors import UserError
-from synthgen.files import atomic_write, digest, is_clutter
+from synthgen.common.errors import UserError
+from synthgen.common.files import atomic_write, digest, is_clutter
 from synthgen.settings import read_yaml
 
 log = logging.getLogger(__name__)

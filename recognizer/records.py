@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
-from recognizer.images import Scan, load_grey, scans_of
-from synthgen.errors import UserError
+from recognizer.images.loading import Scan, load_grey, scans_of
+from synthgen.common.errors import UserError
+from synthgen.common.types import GreyImage
 from synthgen.shards import encode_png
-from synthgen.types import GreyImage
 
 SPLITS = ("train", "valid", "test")
 AS_TRANSCRIBED = "labels as transcribed"

@@ -14,14 +14,14 @@ from torch import Tensor, nn
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from recognizer.alphabet import Alphabet
-from recognizer.decoding.config import SearchConfig
-from recognizer.decoding.lstm import CharacterLstm
+from recognizer.decoding.lm.lstm import CharacterLstm
+from recognizer.decoding.search_config import SearchConfig
 from recognizer.models import NetworkConfig, build_network
 from recognizer.models.base import Recognizer, Search
-from recognizer.preparation import PreparationConfig
+from recognizer.preparation.line import PreparationConfig
 from recognizer.records import Dataset
-from synthgen.errors import UserError
-from synthgen.files import atomic_write, digest, user_path, write_json
+from synthgen.common.errors import UserError
+from synthgen.common.files import atomic_write, digest, user_path, write_json
 from synthgen.settings import Settings, load_settings
 
 FORMAT_VERSION = 1

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from synthgen.console import Commands
+from synthgen.common.console import Commands
 
 if TYPE_CHECKING:
     from synthgen.generator import Generator
@@ -55,7 +55,7 @@ def _make_generator(config: Path | None, overrides: tuple[str, ...], **options: 
     from synthgen.config import GeneratorConfig
     from synthgen.generator import Generator
     from synthgen.settings import load_settings
-    from synthgen.text import describe_characters
+    from synthgen.text.sampling import describe_characters
 
     given = {name: value for name, value in options.items() if value not in (None, ()) and value is not False}
     generator = Generator(load_settings(GeneratorConfig, config or {}, given, overrides=overrides))
@@ -121,7 +121,7 @@ def render(
       synthgen render --count 100000 --out runs/lines
       synthgen render --corpus labels.txt --keep-lines --format pairs --out pairs/
     """
-    from synthgen.render import render
+    from synthgen.export.render import render
 
     render(_make_generator(**options), out, count, format=format, workers=workers, part=part, restart=restart)
 
@@ -140,7 +140,7 @@ def preview(count: int | None, out: Path, **options: Any) -> None:
       synthgen preview --out sheet.png
       synthgen preview --corpus book.txt --unit page --set writer.slant=0.8
     """
-    from synthgen.preview import preview
+    from synthgen.export.preview import preview
 
     click.echo("\n".join(preview(_make_generator(**options), out, count)))
     log.info("Wrote %s.", out)
@@ -158,7 +158,7 @@ def fonts(fonts: tuple[str, ...], corpus: tuple[str, ...]) -> None:
       synthgen fonts --fonts my-fonts/ --corpus book.txt
     """
     from synthgen.corpus import load_corpus
-    from synthgen.font_report import font_report
-    from synthgen.fonts import load_fonts
+    from synthgen.fonts.library import load_fonts
+    from synthgen.fonts.listing import font_report
 
     click.echo(font_report(load_fonts(fonts), load_corpus(corpus).characters))

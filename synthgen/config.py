@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from synthgen.paper import PaperRanges
+from synthgen.drawing.paper import PaperRanges
+from synthgen.drawing.writer import WriterRanges
 from synthgen.settings import Settings, Share
-from synthgen.text import TextConfig
-from synthgen.writer import WriterRanges
+from synthgen.text.sampling import TextConfig
 
 
 def _as_names(value: Any) -> Any:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from synthgen.errors import UserError
-from synthgen.files import digest, find_files, read_text, text_blocks
+from synthgen.common.errors import UserError
+from synthgen.common.files import digest, find_files, read_text, text_blocks
+from synthgen.common.textstore import TextStore, cached_store, run_together
 from synthgen.labels import LATIN_ALPHABET, clean_label
-from synthgen.textstore import TextStore, cached_store, run_together
 
 log = logging.getLogger(__name__)
 

@@ -11,30 +11,38 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from synthgen.atlas import Repertoire, suits_pen
-from synthgen.chance import fork, uniform
+from synthgen.common.code import code_digest
+from synthgen.common.errors import UserError
+from synthgen.common.files import digest
+from synthgen.common.types import Floats, GreyImage
 from synthgen.config import GeneratorConfig
 from synthgen.corpus import load_corpus
-from synthgen.distort import distort
-from synthgen.errors import UserError
-from synthgen.files import digest
-from synthgen.fonts import Font, load_fonts
-from synthgen.ink import draw_marks, fill_outlines, outline_path, pen_marks, subdivide
-from synthgen.page import MOST_PIXELS, Layout, lay_out, neighbour_shifts, rule_marks, stray_marks, with_baseline
-from synthgen.paper import Paper, scan
-from synthgen.pen import aim_line, follow
+from synthgen.drawing.atlas import Repertoire, suits_pen
+from synthgen.drawing.canvas import (
+    MOST_PIXELS,
+    Layout,
+    lay_out,
+    neighbour_shifts,
+    rule_marks,
+    stray_marks,
+    with_baseline,
+)
+from synthgen.drawing.chance import fork, uniform
+from synthgen.drawing.distort import distort
+from synthgen.drawing.ink import draw_marks, fill_outlines, outline_path, pen_marks, subdivide
+from synthgen.drawing.paper import Paper, scan
+from synthgen.drawing.pen import aim_line, follow
+from synthgen.drawing.traits import TraitSampler
+from synthgen.drawing.writer import Writer
+from synthgen.fonts.library import Font, load_fonts
+from synthgen.fonts.shaping import shape
 from synthgen.settings import load_settings
-from synthgen.shaping import shape
-from synthgen.text import TextSampler
-from synthgen.traits import TraitSampler
-from synthgen.types import Floats, GreyImage
-from synthgen.writer import Writer
+from synthgen.text.sampling import TextSampler
 
 _SMOOTH_X_HEIGHT = 24  # pixels; above it, the corners between path samples would show
 _CHARACTER_AREA = 1 / 3  # of a typical one with the paper around it, in squares of the line height
 _MOST_AHEAD = {"word": 64, "line": 64}  # samples whose paths are written together
 # Modules that cannot change a sample, so that a new release of them lets a long run resume.
-_NOT_DRAWING = {"cli", "console", "errors", "export", "files", "font_report", "output", "preview", "render", "shards"}
 # Independent branches of a sample's key.
 _AGE, _WRITER, _PAPER, _METHOD, _HAND, _FONT, _LAYOUT = range(7)
 _PRESSURE, _RULES, _NEIGHBOURS, _SCAN, _STRAY, _FIRST_LINE = range(7, 13)
@@ -226,6 +234,5 @@ def _reads_leftward(text: str) -> bool:
 
 def _drawing_code() -> str:
     """Another release draws other pictures, which must not be mixed into an unfinished run."""
-    folder = Path(__file__).parent
-    files = sorted([*folder.glob("*.py"), *folder.glob("*.txt")])
-    return digest(*(path.read_text("utf-8") for path in files if path.stem not in _NOT_DRAWING))
+    tables = sorted(Path(__file__).parent.rglob("*.txt"))
+    return digest(code_digest(__name__), *(path.read_text("utf-8") for path in tables))

@@ -13,8 +13,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationIn
 from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
 from ruamel.yaml.error import MarkedYAMLError
 
-from synthgen.errors import UserError
-from synthgen.files import decode_text, user_path
+from synthgen.common.errors import UserError
+from synthgen.common.files import decode_text, user_path
 
 LARGEST_NUMBER = 10**9  # in any setting but a seed; most have a tighter limit of their own
 MOST_YAML_BYTES = 250_000

@@ -20,9 +20,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel, Field
 
-from synthgen.errors import UserError
-from synthgen.files import atomic_write, digest, json_line, write_json
-from synthgen.types import GreyImage
+from synthgen.common.errors import UserError
+from synthgen.common.files import atomic_write, digest, json_line, write_json
+from synthgen.common.types import GreyImage
 
 log = logging.getLogger(__name__)
 

@@ -11,12 +11,10 @@ stages:
       - ../../synthgen
       - ../../fonts
       - ../../recognizer/alphabet.py
-      - ../../recognizer/blemishes.py
-      - ../../recognizer/config.py
       - ../../recognizer/data
       - ../../recognizer/decoding
       - ../../recognizer/models
-      - ../../recognizer/preparation.py
+      - ../../recognizer/preparation
       - ../../recognizer/presets
       - ../../recognizer/storage.py
       - ../../recognizer/training
@@ -30,10 +28,10 @@ stages:
       - ../ship.py
       - ../../synthgen
       - ../../fonts
-      - ../../recognizer/layout/clutter.py
+      - ../../recognizer/training/layout/clutter.py
       - ../../recognizer/layout/network.py
-      - ../../recognizer/layout/scenes.py
-      - ../../recognizer/layout/training.py
+      - ../../recognizer/training/layout/scenes.py
+      - ../../recognizer/training/layout/finder_training.py
       - ../../recognizer/models/compact.py
       - ../../recognizer/models/quick_layers.py
       - ../../recognizer/training/optimizer.py

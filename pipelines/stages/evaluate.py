@@ -4,10 +4,10 @@ from pathlib import Path
 
 import recognizer
 from pipelines.job import Job
-from recognizer.evaluation.evaluate import evaluate
 from recognizer.evaluation.report import write_evaluation_report
+from recognizer.evaluation.scoring import evaluate
 from recognizer.formats import read_dataset
-from synthgen.files import write_json
+from synthgen.common.files import write_json
 
 MODELS = {"pretrained": "pretrain", "finetuned": "finetune"}  # by the stage that trains each
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pipelines.job import Job
 from pipelines.stage import call
-from recognizer.evaluation.tables import STAND_IN_NOTICE
+from recognizer.evaluation.score_tables import STAND_IN_NOTICE
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from pipelines.job import Job
 from pipelines.stage import call
-from synthgen.files import atomic_write
+from synthgen.common.files import atomic_write
 from synthgen.settings import yaml_text
 
 

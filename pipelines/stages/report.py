@@ -9,12 +9,12 @@ from pipelines.job import PRESETS, Job
 from pipelines.stage import write_results
 from recognizer import storage
 from recognizer.evaluation.charts import Series, line_chart
-from recognizer.evaluation.evaluate import evenly_spaced
 from recognizer.evaluation.report import fewshot_chart, write_html
-from recognizer.evaluation.tables import fewshot_table, score_table
+from recognizer.evaluation.score_tables import fewshot_table, score_table
+from recognizer.evaluation.scoring import evenly_spaced
 from recognizer.formats import read_dataset
-from recognizer.training.folder import RECORD, read_record
-from synthgen.files import write_json
+from recognizer.training.run_folder import RECORD, read_record
+from synthgen.common.files import write_json
 
 SAMPLE_LINES = 6
 READINGS = 12

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field, PositiveInt
 
-from synthgen.errors import UserError
+from synthgen.common.errors import UserError
 from synthgen.settings import Settings, load_settings
 
 STUDIES = Path("pipelines/studies")

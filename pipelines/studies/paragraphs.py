@@ -9,8 +9,8 @@ from typing import Any
 import recognizer
 from pipelines.studies.runs import Model
 from pipelines.studies.tables import Scorer
-from recognizer.evaluation.paragraphs import by_line_count, line_count_table
-from recognizer.evaluation.tables import Table, score_table
+from recognizer.evaluation.score_tables import Table, score_table
+from recognizer.evaluation.stacked_lines import by_line_count, line_count_table
 from recognizer.formats import read_dataset
 
 

@@ -12,12 +12,12 @@ from pipelines.job import Job
 from pipelines.stage import STAMP, call, prepare
 from pipelines.studies.design import STAGE_MODELS, Design, Recipe, Run
 from recognizer import storage
-from recognizer.config import control_settings
 from recognizer.formats import read_dataset
-from recognizer.formats.shards import to_row
+from recognizer.formats.parquet import to_row
 from recognizer.records import Dataset
-from recognizer.training.folder import RECORD, read_record
-from synthgen.files import digest
+from recognizer.training.recipe import control_settings
+from recognizer.training.run_folder import RECORD, read_record
+from synthgen.common.files import digest
 from synthgen.shards import write_dataset
 
 

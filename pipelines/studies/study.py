@@ -10,7 +10,7 @@ from pipelines.studies.runs import train_all
 from pipelines.studies.tables import Row, Scorer, measure, tabulate
 from recognizer.evaluation.report import write_html
 from recognizer.formats import read_dataset
-from synthgen.files import write_json
+from synthgen.common.files import write_json
 
 
 def run_study(job: Job, name: str) -> str:

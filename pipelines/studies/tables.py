@@ -12,10 +12,10 @@ from pipelines.job import Job
 from pipelines.stage import contents
 from pipelines.studies.design import TableDesign
 from pipelines.studies.runs import Model
-from recognizer.evaluation.evaluate import evaluate
-from recognizer.evaluation.tables import TOKENISED_NOTE, Summary, Table, convention_note, span
+from recognizer.evaluation.score_tables import TOKENISED_NOTE, Summary, Table, convention_note, span
+from recognizer.evaluation.scoring import evaluate
 from recognizer.records import Dataset
-from synthgen.files import digest, write_json
+from synthgen.common.files import digest, write_json
 
 SCORING_CODE = Path("recognizer/evaluation")
 

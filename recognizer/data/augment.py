@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from recognizer.preparation import LEVELS, LONGEST_SIDE, InkImage
+from recognizer.preparation.line import LEVELS, LONGEST_SIDE, InkImage
 from synthgen.settings import Settings
 
 DRIFT_SPACING = 1.5  # line heights between the knots of the slow changes: about a word

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from recognizer.preparation import InkImage
+from recognizer.preparation.line import InkImage
 
 WIDTH_STEP = 32  # every distinct width costs the convolution library a compilation, so there are few
 

@@ -12,14 +12,14 @@ import torch
 from recognizer.data.augment import augment
 from recognizer.data.batch import Batch, stack
 from recognizer.data.stream import Stream
-from recognizer.paragraphs import Points, join_scans, paragraph_ink, standardise
-from recognizer.preparation import InkImage
+from recognizer.preparation.line import InkImage
+from recognizer.preparation.paragraph import Points, join_scans, paragraph_ink, standardise
 from recognizer.records import Record
-from synthgen.errors import UserError
-from synthgen.types import GreyImage
+from synthgen.common.errors import UserError
+from synthgen.common.types import GreyImage
 
 POOL_BATCHES = 8  # fewer than for lines, as every stage of a curriculum starts with a new pool
-DRAWN_TRIES = 10
+SYNTHETIC_TRIES = 10
 _PASSAGES = 2  # key of the random stream
 
 
@@ -57,16 +57,16 @@ class PassageStream(Stream):
     def _pool(self, pool: int) -> list[list[Any]]:
         rng = np.random.default_rng([self.seed, _PASSAGES, pool])
         drawn, stored = self._positions(pool)
-        examples = list(map(self._drawn_example, drawn))
+        examples = list(map(self._synthetic_example, drawn))
         for position in stored:
             example = self._stored_example(self._index(position), rng)
             examples.append(self._disguised(example, rng) if position >= len(self.stored) else example)
         order = np.argsort([len(example.text) for example in examples], kind="stable").reshape(-1, self.batch_size)
         return [[self._wide_enough(examples[i]) for i in members] for members in rng.permutation(order)]
 
-    def _drawn_example(self, position: int) -> Example:
+    def _synthetic_example(self, position: int) -> Example:
         """A rare sample comes out too large. It must not end a long run, so the next one takes its place."""
-        for sample in map(self._sample, range(position, position + DRAWN_TRIES)):
+        for sample in map(self._sample, range(position, position + SYNTHETIC_TRIES)):
             try:
                 return self._example(self._located(sample.image, sample.text, sample.metadata))
             except UserError as error:

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from recognizer.records import Dataset, Record
 from synthgen import Generator
-from synthgen.errors import UserError
-from synthgen.files import user_path
+from synthgen.common.errors import UserError
+from synthgen.common.files import user_path
 
-DRAWN_PREFIX = "synth:"
+SYNTHETIC_PREFIX = "synth:"
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,8 @@ class Lines:
         return self.select(np.sort(np.random.default_rng(seed).permutation(len(self))[:count]))
 
 
-def is_drawn(data: str | Path) -> bool:
-    return str(data).startswith(DRAWN_PREFIX)
+def is_synthetic(data: str | Path) -> bool:
+    return str(data).startswith(SYNTHETIC_PREFIX)
 
 
 def open_generator(config: str | Path | None, corpus: Sequence[str]) -> Generator:
@@ -78,7 +78,7 @@ def chosen_lines(stored: Lines, lines: int, seed: int) -> Lines:
 
 
 def read_validation(data: str | Path, read: Callable[[Path], Dataset]) -> tuple[Dataset, Sequence[Record]]:
-    if is_drawn(data):
+    if is_synthetic(data):
         raise UserError(f"--valid needs stored lines, not {data}. Write some with `synthgen render`.")
     dataset = read(Path(data))
     records = dataset.split("valid") if dataset.has_splits else dataset.records

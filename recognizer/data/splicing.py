@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
 
-from recognizer.preparation import InkImage
+from recognizer.preparation.line import InkImage
 from synthgen.settings import Settings
 
 OFF_CENTRE = 3.0  # rows of ink that a cut would cross rather than go through the very middle of a character

@@ -13,14 +13,14 @@ import torch
 from numpy.typing import NDArray
 from torch.utils.data import DataLoader, Dataset
 
-from recognizer import ranks
 from recognizer.data.augment import AugmentConfig, augment
 from recognizer.data.batch import Batch, padded_width, stack
 from recognizer.data.sources import Lines
 from recognizer.data.splicing import Splicer
-from recognizer.preparation import InkImage, PreparationConfig, prepare
+from recognizer.preparation.line import InkImage, PreparationConfig, prepare
+from recognizer.runtime import ranks
 from synthgen import Generator
-from synthgen.errors import UserError
+from synthgen.common.errors import UserError
 from synthgen.generator import Sample
 
 logger = logging.getLogger(__name__)
@@ -40,23 +40,23 @@ class Stream(Dataset[list[list[Example]] | UserError]):
 
     stored: Lines
     generators: Sequence[Generator]
-    drawn_share: float
+    synthetic_share: float
     batch_size: int
     preparation: PreparationConfig
     augmentation: AugmentConfig
     min_width: Callable[[str], int]
     seed: int
-    drawn_uses: int = 1
+    synthetic_uses: int = 1
     splicer: Splicer | None = None
     _prepared: dict[int, Example] = field(default_factory=dict)
     _order: tuple[int, NDArray[np.int64]] | None = None
 
     @property
     def pool_batches(self) -> int:
-        if self.drawn_share == 1:
+        if self.synthetic_share == 1:
             return POOL_BATCHES
         # Within one epoch: sorting a longer pool would fill a batch with copies of one line.
-        return int(np.clip(len(self.stored) / (1 - self.drawn_share) // self.batch_size, 1, POOL_BATCHES))
+        return int(np.clip(len(self.stored) / (1 - self.synthetic_share) // self.batch_size, 1, POOL_BATCHES))
 
     def batches(self, first_step: int, device: torch.device, workers: int) -> abc.Generator[Batch, None, None]:
         first_pool, done = divmod(first_step, self.pool_batches)
@@ -85,7 +85,7 @@ class Stream(Dataset[list[list[Example]] | UserError]):
     def _pool(self, pool: int) -> list[list[Example]]:
         rng = np.random.default_rng([self.seed, _POOL, pool])
         drawn, stored = self._positions(pool)
-        draw, uses = cache(self._drawn), self.drawn_uses
+        draw, uses = cache(self._synthetic), self.synthetic_uses
         examples = [*(draw(position // uses) for position in drawn), *map(self._stored, stored)]
         size = len(examples)
 
@@ -111,14 +111,14 @@ class Stream(Dataset[list[list[Example]] | UserError]):
         """Return a pool's places among all the drawn lines, and among all the stored ones."""
         size = self.pool_batches * self.batch_size
         start, end = pool * size, (pool + 1) * size
-        drawn_start, drawn_end = int(start * self.drawn_share), int(end * self.drawn_share)
-        return range(drawn_start, drawn_end), range(start - drawn_start, end - drawn_end)
+        synthetic_start, synthetic_end = int(start * self.synthetic_share), int(end * self.synthetic_share)
+        return range(synthetic_start, synthetic_end), range(start - synthetic_start, end - synthetic_end)
 
     def _sample(self, position: int) -> Sample:
         index, generator = divmod(position, len(self.generators))
         return self.generators[generator][self.seed * LINES_PER_SEED + index]
 
-    def _drawn(self, position: int) -> Example:
+    def _synthetic(self, position: int) -> Example:
         sample = self._sample(position)
         return _example(prepare(sample.image, self.preparation), sample.text)
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
 
 from recognizer.decoding.beam import BeamSearch
-from recognizer.decoding.config import SearchConfig
-from recognizer.decoding.ctc import LogProbs
+from recognizer.decoding.greedy import LogProbs
 from recognizer.decoding.language import USUAL_ENTROPY, LanguageModel, personal_ngrams
+from recognizer.decoding.search_config import SearchConfig
 from recognizer.decoding.spacing import marks_set_apart
 
 T = TypeVar("T")

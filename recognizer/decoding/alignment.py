@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from itertools import compress
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from recognizer.decoding.ctc import BLANK, LogProbs
-from recognizer.decoding.ngram import plain_form
+from recognizer.decoding.greedy import BLANK, LogProbs
+from recognizer.decoding.lm.ngram import plain_form
+from synthgen.common.code import compiled
 
 Scores = NDArray[np.float64]  # in nats
 Places = NDArray[np.int64]
@@ -33,14 +33,14 @@ FIT_MARGIN = 0.45  # below the fit of the page's typical line, within which a li
 LEAST_TAKEN = 0.3  # share of the lines or of the text that shows the two to belong together
 
 
-class Caution(NamedTuple):
+class MatchThresholds(NamedTuple):
     jump: float  # its price
     run_gain: float  # that consecutive lines need over senseless text, to be more than chance
     fit: float  # share of their room that they need in addition
 
 
-WHOLE_TEXT = Caution(jump=8.0, run_gain=10.0, fit=0.14)
-LEFTOVERS = Caution(jump=3.0, run_gain=4.0, fit=0.08)  # with little text to choose from, chance does less
+WHOLE_TEXT = MatchThresholds(jump=8.0, run_gain=10.0, fit=0.14)
+LEFTOVERS = MatchThresholds(jump=3.0, run_gain=4.0, fit=0.08)  # with little text to choose from, chance does less
 
 
 class Span(NamedTuple):
@@ -108,19 +108,24 @@ def _score(number: int, log_probs: LogProbs, merge: NDArray[np.float32], decoy: 
 
 
 def _match(
-    lines: Sequence[_Line], columns: Places, text: str, off_break: float, caution: Caution, settled: Sequence[Span] = ()
+    lines: Sequence[_Line],
+    columns: Places,
+    text: str,
+    off_break: float,
+    thresholds: MatchThresholds,
+    settled: Sequence[Span] = (),
 ) -> list[Span]:
     """Add to the settled spans. A run of lines that could be chance is dropped, and so is text that is taken twice."""
     done = {span.line for span in settled}
     waiting = [line for line in lines if line.number not in done]
     runs: list[list[Span]] = []
-    for span in _best_spans(waiting, columns, text, off_break, caution.jump, settled):
+    for span in _best_spans(waiting, columns, text, off_break, thresholds.jump, settled):
         if not runs or not 0 <= span.start - runs[-1][-1].stop <= 1:
             runs.append([])
         runs[-1].append(span)
     kept = list(settled)
     for gain, run in sorted(((sum(span.gain for span in run), run) for run in runs), reverse=True):
-        if gain >= caution.run_gain + caution.fit * sum(lines[span.line].room for span in run):
+        if gain >= thresholds.run_gain + thresholds.fit * sum(lines[span.line].room for span in run):
             kept += [span for span in run if all(span.stop <= old.start or old.stop <= span.start for old in kept)]
     return kept
 
@@ -164,7 +169,7 @@ def _best_spans(
     return spans[::-1]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _sweep(frames: Scores, columns: Places, entry: Scores, bonuses: Scores) -> tuple[Scores, Places]:
     """For each character, the best CTC path through all the frames that ends with it, and where that path starts.
 

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recognizer.decoding import Hypothesis, Word, kernels
-from recognizer.decoding.config import SearchConfig
-from recognizer.decoding.ctc import LogProbs, spell
+from recognizer.decoding.greedy import LogProbs, spell
 from recognizer.decoding.language import USUAL_ENTROPY, LanguageModel
+from recognizer.decoding.search_config import SearchConfig
 
 # The log-odds that a word is right, from a logistic regression on IAM's validation lines.
 WORD_BIAS = 1.3

@@ -1,13 +1,13 @@
-"""The compiled loops. They share a file because numba's cache does not notice changes in another one."""
+"""The compiled loops of the n-gram model and the beam search."""
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from recognizer.decoding.ctc import BLANK
-from recognizer.decoding.ngram import PROBABILITIES, PROBABILITY_BITS
+from recognizer.decoding.greedy import BLANK
+from recognizer.decoding.lm.ngram import PROBABILITIES, PROBABILITY_BITS
+from synthgen.common.code import compiled
 
 PROBABILITY_MASK = 2**PROBABILITY_BITS - 1
 KEY_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -57,7 +57,7 @@ Readings = NDArray[np.void]
 Frames = NDArray[np.float64]  # (frames, columns) probabilities, 0 for symbols that are not to be tried
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def step(tables: Tables, state: Index, column: int) -> tuple[float, Index]:
     """Return the probability of a column in a state, and the state that follows."""
     label, probability = tables.labels[column], tables.shares[column]
@@ -77,14 +77,14 @@ def step(tables: Tables, state: Index, column: int) -> tuple[float, Index]:
     return probability * PROBABILITIES[link & PROBABILITY_MASK], np.int64(link) >> PROBABILITY_BITS
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def follow(tables: Tables, state: Index, columns: NDArray[np.int64], probabilities: NDArray[np.float64]) -> None:
     """Fill in the probability of each column after those before it."""
     for index in range(len(columns)):
         probabilities[index], state = step(tables, state, columns[index])
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _insert(beam: Readings, size: np.int64, reading: np.void) -> np.int64:
     """Put a reading into a beam sorted by mass, whose last slot is spare, and return the beam's new size.
 
@@ -106,7 +106,7 @@ def _insert(beam: Readings, size: np.int64, reading: np.void) -> np.int64:
     return size
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _mass_open_to(reading: np.void, column: int, space: int) -> float:
     """Return the mass of the paths on which `column` adds a character. A second space never does."""
     if column != reading["column"]:
@@ -114,7 +114,7 @@ def _mass_open_to(reading: np.void, column: int, space: int) -> float:
     return 0.0 if column == space else reading["blank_mass"]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _carry(
     beam: Readings, size: Index, frame: NDArray[np.float64], space: int, after: Readings, draft: Readings
 ) -> np.int64:
@@ -136,7 +136,7 @@ def _carry(
     return count
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _holds(beam: Readings, size: Index, key: np.uint64) -> bool:
     found = False
     for index in range(size):
@@ -144,7 +144,7 @@ def _holds(beam: Readings, size: Index, key: np.uint64) -> bool:
     return found
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def search(
     frames: Frames, general: Tables, personal: Tables, rules: Rules, beams: Readings, tree: NDArray[np.int64]
 ) -> float:
@@ -198,7 +198,7 @@ def search(
     return score
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def reach(frames: Frames, columns: NDArray[np.int64], space: int, log_masses: NDArray[np.float64]) -> None:
     """Fill in, at each space of a text, the log-probability that the line starts with the text up to that space.
 

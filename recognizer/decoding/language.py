@@ -10,10 +10,12 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from recognizer.decoding import kernels, kneser_ney
-from recognizer.decoding.ngram import Ngrams, label_characters
-from synthgen.errors import UserError
-from synthgen.files import atomic_write, cache_dir, digest
+from recognizer.decoding import kernels
+from recognizer.decoding.lm import kneser_ney
+from recognizer.decoding.lm.ngram import Ngrams, label_characters
+from synthgen.common.code import code_digest
+from synthgen.common.errors import UserError
+from synthgen.common.files import atomic_write, cache_dir, digest
 
 if TYPE_CHECKING:
     from synthgen.corpus import Corpus
@@ -54,8 +56,7 @@ class LanguageModel:
     def from_corpus(cls, corpus: "Corpus") -> Self:
         """Build the model of a corpus, or load it from the cache."""
         # The estimator's source is part of the key, so that a change to it never meets a stale model.
-        sources = [Path(__file__).with_name(name).read_bytes() for name in ("language.py", "kneser_ney.py", "ngram.py")]
-        folder = cache_dir("language") / digest(corpus.digest, *sources)
+        folder = cache_dir("language") / digest(corpus.digest, code_digest(__name__))
         try:
             return cls.load(folder)
         except UserError:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from recognizer.decoding.ctc import BLANK, LogProbs
+from recognizer.decoding.greedy import BLANK, LogProbs
+from synthgen.common.code import compiled
 
 
 def first_frames(log_probs: LogProbs, columns: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -20,7 +20,7 @@ def character_frames(log_probs: LogProbs, columns: Sequence[int]) -> NDArray[np.
     return (np.searchsorted(path, states) + np.searchsorted(path, states, side="right")) / 2 if len(path) else None
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _best_path(log_probs: LogProbs, columns: NDArray[np.int64]) -> NDArray[np.int64]:
     """Return each frame's state (Viterbi), or nothing if there is no path. Odd states are characters."""
     states = 2 * len(columns) + 1

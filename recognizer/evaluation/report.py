@@ -13,16 +13,16 @@ from rapidfuzz.distance import Levenshtein
 
 from recognizer.evaluation.charts import Chart, Series, line_chart
 from recognizer.evaluation.differences import align, confusions, share_out
-from recognizer.evaluation.evaluate import Evaluation
 from recognizer.evaluation.metrics import run_on
-from recognizer.evaluation.tables import STAND_IN_NOTICE, fewshot_curves, fewshot_table, score_table
-from recognizer.images import Scan
+from recognizer.evaluation.score_tables import STAND_IN_NOTICE, fewshot_curves, fewshot_table, score_table
+from recognizer.evaluation.scoring import Evaluation
+from recognizer.images.loading import Scan
 from recognizer.layout.cutting import cut
-from recognizer.readings import TextLine
 from recognizer.records import Record
-from synthgen.files import atomic_write, digest
+from recognizer.results import TextLine
+from synthgen.common.files import atomic_write, digest
+from synthgen.common.types import GreyImage
 from synthgen.shards import encode_jpeg
-from synthgen.types import GreyImage
 
 TEMPLATES = Path(__file__).parent / "templates"
 WORST_LINES = 50

@@ -3,19 +3,19 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from recognizer.formats.detection import read_dataset
     from recognizer.formats.importing import import_dataset
-    from recognizer.formats.reading import read_dataset
 
 __all__ = ["FORMATS", "import_dataset", "read_dataset"]
 
-# The modules that read them, in the order in which they are tried.
+# In the order in which they are tried.
 FORMATS = ("shards", "iam", "page", "alto", "pairs", "table", "pylaia")
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `--help` can list the formats without waiting for NumPy.
     if name == "read_dataset":
-        from recognizer.formats.reading import read_dataset
+        from recognizer.formats.detection import read_dataset
 
         return read_dataset
     if name == "import_dataset":

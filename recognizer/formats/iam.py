@@ -12,12 +12,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from recognizer.formats.source import SPLIT_NAMES, Source, some_of
-from recognizer.formats.texts import label
-from recognizer.formats.xml import parse_xml, root_tag
-from recognizer.images import open_image
+from recognizer.formats.file_set import SPLIT_NAMES, Source, some_of
+from recognizer.formats.text_files import label
+from recognizer.formats.xml.parsing import parse_xml, root_tag
+from recognizer.images.loading import open_image
 from recognizer.records import SPLITS, Dataset, Record
-from synthgen.errors import UserError
+from synthgen.common.errors import UserError
 
 log = logging.getLogger(__name__)
 

@@ -4,13 +4,13 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from recognizer.formats.reading import read_dataset
-from recognizer.formats.shards import to_row
-from recognizer.images import check_image
+from recognizer.formats.detection import read_dataset
+from recognizer.formats.parquet import to_row
+from recognizer.images.loading import check_image
 from recognizer.records import Dataset
-from synthgen.console import progress
-from synthgen.errors import UserError
-from synthgen.output import claim_output, mark_finished
+from synthgen.common.console import progress
+from synthgen.common.errors import UserError
+from synthgen.common.output import claim_output, mark_finished
 from synthgen.shards import OUTPUTS, Row, write_dataset
 
 log = logging.getLogger(__name__)

@@ -10,10 +10,10 @@ from pathlib import Path, PureWindowsPath
 
 from pydantic import PositiveInt, TypeAdapter
 
-from recognizer.formats.finder import absolute
-from recognizer.formats.texts import read_ground_truth
-from recognizer.formats.xml import line_text, parse_xml
-from synthgen.errors import UserError
+from recognizer.formats.image_lookup import absolute
+from recognizer.formats.text_files import read_ground_truth
+from recognizer.formats.xml.parsing import line_text, parse_xml
+from synthgen.common.errors import UserError
 from synthgen.labels import clean_label
 
 LEDGER = ".readings.jsonl"

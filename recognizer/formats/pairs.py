@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from recognizer.formats.source import Source
-from recognizer.formats.texts import read_ground_truth
+from recognizer.formats.file_set import Source
+from recognizer.formats.text_files import read_ground_truth
 from recognizer.records import Dataset, Record
-from synthgen.errors import UserError
+from synthgen.common.errors import UserError
 
 SUFFIX = ".gt.txt"
 _LINE_IMAGE_KINDS = ("", ".bin", ".nrm")  # OCRopus and Calamari write NAME.bin.png

@@ -3,10 +3,10 @@
 from itertools import islice
 from pathlib import Path
 
-from recognizer.formats.source import Source
-from recognizer.formats.texts import read_ground_truth
+from recognizer.formats.file_set import Source
+from recognizer.formats.text_files import read_ground_truth
 from recognizer.records import Dataset, Record
-from synthgen.errors import UserError
+from synthgen.common.errors import UserError
 
 _TOKENS = {"<space>": " ", "<newline>": "\n"}
 _ROWS_TRIED = 20

@@ -7,9 +7,9 @@ from itertools import count
 from pathlib import Path
 
 from recognizer.formats.ledger import Entry, Ledger, content_of, lines_in
-from recognizer.formats.texts import read_ground_truth
-from synthgen.errors import UserError
-from synthgen.files import atomic_write, natural_key
+from recognizer.formats.text_files import read_ground_truth
+from synthgen.common.errors import UserError
+from synthgen.common.files import atomic_write, natural_key
 
 log = logging.getLogger(__name__)
 

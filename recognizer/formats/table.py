@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from recognizer.formats.source import SPLIT_NAMES, Source
-from recognizer.formats.texts import read_ground_truth
-from recognizer.images import IMAGE_SUFFIXES
+from recognizer.formats.file_set import SPLIT_NAMES, Source
+from recognizer.formats.text_files import read_ground_truth
+from recognizer.images.loading import IMAGE_SUFFIXES
 from recognizer.records import Dataset, Record
-from synthgen.errors import UserError
+from synthgen.common.errors import UserError
 
 SUFFIXES = (".csv", ".tsv", ".jsonl")
 # The headings of each column, the most telling first. Case, spaces and punctuation are ignored.

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from recognizer.layout.cutting import cut_line
-from recognizer.layout.lines import Line, Survey
+from recognizer.layout.geometry import Line, Survey
 from recognizer.layout.units import may_be_page
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from recognizer.options import FOLDER, seed_option, set_option, steps_option
-from synthgen.console import Commands
+from recognizer.cli.options import FOLDER, seed_option, set_option, steps_option
+from synthgen.common.console import Commands
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -21,10 +21,10 @@ def main() -> None:
 @click.option("--restart", is_flag=True, help="Replace the earlier run in --out.")
 def train(out: Path, steps: int | None, seed: int, overrides: tuple[str, ...], restart: bool) -> None:
     """Train a line finder on synthetic pages. The same command resumes an unfinished run."""
-    from recognizer.layout.training import Recipe, train_finder
+    from recognizer.training.layout.finder_training import FinderRecipe, train_finder
     from synthgen.settings import load_settings
 
-    recipe = load_settings(Recipe, {"seed": seed}, {"steps": steps} if steps else {}, overrides=overrides)
+    recipe = load_settings(FinderRecipe, {"seed": seed}, {"steps": steps} if steps else {}, overrides=overrides)
     train_finder(recipe, out, restart)
 
 

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from recognizer.layout.lines import Line, Points
-from synthgen.types import GreyImage
+from recognizer.layout.geometry import Line, Points
+from synthgen.common.types import GreyImage
 
 LEVEL_DEGREES = 5  # smaller slopes are left to line preparation, which saves one resampling
 PAPER_SAMPLES = 16  # across the line, in each column

@@ -8,14 +8,14 @@ import cv2
 import numpy as np
 import torch
 
-from recognizer.devices import choose_device
 from recognizer.layout import network
-from recognizer.layout.lines import Line, Points, Survey
+from recognizer.layout.geometry import Line, Points, Survey
 from recognizer.layout.network import CELL, LEVEL, SIDE_MULTIPLE, SIDEWAYS, SIZE, X_HEIGHT, darkness
 from recognizer.layout.order import in_blocks
 from recognizer.layout.seams import ROWS_PER_X_HEIGHT, outline
 from recognizer.layout.tracks import SURE, Track, page_slope, trace
-from synthgen.types import Floats, GreyImage
+from recognizer.runtime.devices import choose_device
+from synthgen.common.types import Floats, GreyImage
 
 FIRST_LOOKS = (160_000, 900_000, 20_000)  # pixels in all: for a usual page, a dense or nearly empty one, and a word
 MOST_PIXELS = 8_000_000  # for the network; bounds the memory

@@ -12,9 +12,9 @@ from torch.nn import functional
 
 from recognizer.models.compact import Residual, Shrink, fold_norms
 from recognizer.storage import load_weights, read_config, save_tensors
-from synthgen.files import write_json
+from synthgen.common.files import write_json
+from synthgen.common.types import Floats, GreyImage
 from synthgen.settings import Settings
-from synthgen.types import Floats, GreyImage
 
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS = "finder.json", "finder.safetensors"

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from recognizer.layout.lines import Points
+from recognizer.layout.geometry import Points
 from recognizer.layout.network import darkness
 from recognizer.layout.tracks import Doubles, Track
-from synthgen.types import Floats, GreyImage
+from synthgen.common.types import Floats, GreyImage
 
 ROWS_PER_X_HEIGHT = 8
 COLUMNS_PER_STEP = 2  # of a seam

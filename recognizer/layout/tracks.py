@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from synthgen.types import Floats
+from synthgen.common.types import Floats
 
 Doubles = NDArray[np.float64]
 

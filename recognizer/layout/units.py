@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from recognizer.preparation import PreparationConfig, find_ink, stroke_edges
-from synthgen.types import GreyImage
+from recognizer.preparation.line import PreparationConfig, find_ink, stroke_edges
+from synthgen.common.types import GreyImage
 
 FLATTEST_PAGE = 16  # width over height; two lines of a paragraph are seldom flatter, and most single lines are
 SQUAREST_LINE = 2.5  # below this, only the finder can tell

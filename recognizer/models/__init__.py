@@ -7,9 +7,9 @@ from pydantic import BeforeValidator, Field
 from recognizer.alphabet import Alphabet
 from recognizer.models.base import Recognizer
 from recognizer.models.compact import Compact, CompactConfig
-from recognizer.models.mdlstm import MDLSTM
-from recognizer.models.mdlstm_attention import MdlstmAttention, MdlstmAttentionConfig
-from recognizer.models.mdlstm_ctc import MdlstmCtc, MdlstmCtcConfig
+from recognizer.models.mdlstm.layer import MDLSTM
+from recognizer.models.mdlstm.line_network import MdlstmCtc, MdlstmCtcConfig
+from recognizer.models.mdlstm.paragraph_network import MdlstmAttention, MdlstmAttentionConfig
 from recognizer.models.seq2seq import Seq2Seq, Seq2SeqConfig
 from recognizer.models.transformer import Transformer, TransformerConfig
 

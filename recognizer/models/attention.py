@@ -9,7 +9,7 @@ from torch import Tensor
 from recognizer.data.batch import Images
 from recognizer.decoding import Hypothesis
 from recognizer.decoding.autoregressive import END, Fusion, Steps, read
-from recognizer.decoding.config import SearchConfig
+from recognizer.decoding.search_config import SearchConfig
 from recognizer.models.base import Recognizer, Search
 
 IGNORED = -100  # the target that PyTorch's cross-entropy leaves out

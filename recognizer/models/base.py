@@ -13,11 +13,11 @@ from recognizer.alphabet import Alphabet
 from recognizer.data.batch import Batch, Images
 from recognizer.decoding import Hypothesis
 from recognizer.decoding.autoregressive import Steps
-from recognizer.decoding.config import SearchConfig
-from recognizer.decoding.lstm import CharacterLstm, LstmSteps
-from recognizer.preparation import InkImage, PreparationConfig, prepare
-from synthgen.errors import UserError
-from synthgen.types import GreyImage
+from recognizer.decoding.lm.lstm import CharacterLstm, LstmSteps
+from recognizer.decoding.search_config import SearchConfig
+from recognizer.preparation.line import InkImage, PreparationConfig, prepare
+from synthgen.common.errors import UserError
+from synthgen.common.types import GreyImage
 
 if TYPE_CHECKING:
     from recognizer.decoding.beam import BeamSearch

@@ -12,7 +12,7 @@ from torch import Tensor
 from recognizer.alphabet import Alphabet
 from recognizer.data.batch import Batch, Images
 from recognizer.decoding import Hypothesis
-from recognizer.decoding.ctc import BLANK, LogProbs, greedy
+from recognizer.decoding.greedy import BLANK, LogProbs, greedy
 from recognizer.models.base import Loss, Recognizer, Search
 
 FRAME_WIDTH = 4  # pixels

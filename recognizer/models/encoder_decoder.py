@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from recognizer.alphabet import Alphabet
 from recognizer.data.batch import Batch, Images
 from recognizer.decoding.autoregressive import END, Blend, Steps
-from recognizer.decoding.config import SearchConfig
-from recognizer.decoding.ctc import BLANK
+from recognizer.decoding.greedy import BLANK
+from recognizer.decoding.search_config import SearchConfig
 from recognizer.limits import Width
 from recognizer.models.attention import IGNORED, AttentionRecognizer
 from recognizer.models.base import Loss
@@ -22,7 +22,7 @@ from recognizer.models.compact import CompactEncoder, CompactEncoderConfig, fold
 from recognizer.models.ctc import ctc_loss, frame_counts, narrowest_line
 from recognizer.models.quick_layers import Dropout
 from recognizer.models.resnet import ResNet
-from synthgen.errors import UserError
+from synthgen.common.errors import UserError
 from synthgen.settings import Settings
 
 JOINT_SEARCH = SearchConfig(beam=8, ctc_weight=0.6, weight=0.5, bonus=1.5)

@@ -8,9 +8,9 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from recognizer.alphabet import Alphabet
-from recognizer.devices import run_recurrent
 from recognizer.limits import Depth, Reach, Width
 from recognizer.models.encoder_decoder import EncoderDecoder, EncoderDecoderConfig
+from recognizer.runtime.devices import run_recurrent
 
 
 class Seq2SeqConfig(EncoderDecoderConfig):

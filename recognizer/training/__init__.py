@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from synthgen.errors import UserError
+from synthgen.common.errors import UserError
 
 Paths = str | Path | Sequence[str | Path]
 

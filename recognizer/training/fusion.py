@@ -14,30 +14,31 @@ import numpy as np
 import torch
 from pydantic import Field, PositiveInt
 
-from recognizer import ranks, storage
+from recognizer import storage
 from recognizer.alphabet import Alphabet
-from recognizer.config import TrainingConfig
 from recognizer.data.sources import Lines, chosen_lines, training_records
-from recognizer.decoding.config import SearchConfig
 from recognizer.decoding.language import sample_evenly
-from recognizer.decoding.lstm import CharacterLstm
-from recognizer.devices import choose_device, memory_advice
+from recognizer.decoding.lm.lstm import CharacterLstm
+from recognizer.decoding.search_config import SearchConfig
 from recognizer.formats import read_dataset
-from recognizer.formats.page_text import as_lines
 from recognizer.limits import Width
 from recognizer.models import ARCHITECTURES
 from recognizer.models.attention import AttentionRecognizer
 from recognizer.models.base import Loss
 from recognizer.records import UNCHECKED, Dataset
+from recognizer.runtime import ranks
+from recognizer.runtime.devices import choose_device, memory_advice
 from recognizer.training import RunOptions
-from recognizer.training.folder import RECORD, read_record, run_folder
+from recognizer.training.inputs.page_text import as_lines
 from recognizer.training.optimizer import OptimizerConfig
 from recognizer.training.plan import MACHINE_SETTINGS
+from recognizer.training.recipe import TrainingConfig
+from recognizer.training.run_folder import RECORD, read_record, run_folder
 from recognizer.training.trainer import Budget, Trainer
+from synthgen.common.errors import UserError
+from synthgen.common.files import atomic_write, digest, write_json
+from synthgen.common.output import claim_output, mark_finished
 from synthgen.corpus import Corpus, load_corpus
-from synthgen.errors import UserError
-from synthgen.files import atomic_write, digest, write_json
-from synthgen.output import claim_output, mark_finished
 from synthgen.settings import Settings, load_settings
 
 logger = logging.getLogger(__name__)
@@ -81,7 +82,7 @@ class TextStream:
 
 class _Learner(CharacterLstm):
     def loss(self, batch: TextBatch) -> Loss:
-        return Loss(self.surprise(batch.texts), sum(len(text) + 1 for text in batch.texts))
+        return Loss(self.negative_log_likelihood(batch.texts), sum(len(text) + 1 for text in batch.texts))
 
 
 def train_lstm(data: Sequence[str | Path], out: Path, lines: int | None, options: RunOptions) -> dict[str, Any]:

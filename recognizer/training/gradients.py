@@ -8,11 +8,11 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.parallel import DistributedDataParallel
 
-from recognizer import ranks
-from recognizer.config import TrainingConfig
 from recognizer.data.batch import Batch
-from recognizer.devices import has_bfloat16
 from recognizer.models.base import Loss, Recognizer
+from recognizer.runtime import ranks
+from recognizer.runtime.devices import has_bfloat16
+from recognizer.training.recipe import TrainingConfig
 
 
 class Gradients:

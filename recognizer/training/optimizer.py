@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 from torch.optim.rmsprop import rmsprop
 
-from recognizer.devices import has_bfloat16
+from recognizer.runtime.devices import has_bfloat16
 from synthgen.settings import Settings
 
 # An odd quintic that lifts small singular values steeply and leaves large ones near 1 (Keller Jordan's coefficients).

@@ -9,24 +9,24 @@ import numpy as np
 import torch
 
 from recognizer import storage
-from recognizer.config import Recipe, load_recipe
 from recognizer.data import sources
 from recognizer.data.sources import Lines
-from recognizer.devices import choose_device
 from recognizer.formats import read_dataset
-from recognizer.formats.page_text import as_lines, checked_pages
 from recognizer.models import ARCHITECTURES
 from recognizer.records import Dataset
+from recognizer.runtime.devices import choose_device
 from recognizer.training import RunOptions
-from recognizer.training.encoder import recipe_and_encoder
+from recognizer.training.inputs.encoder import recipe_and_encoder
+from recognizer.training.inputs.page_text import as_lines, checked_pages
+from recognizer.training.recipe import Recipe, load_recipe
 from synthgen import Generator
+from synthgen.common.errors import UserError
 from synthgen.corpus import Corpus, load_corpus
-from synthgen.errors import UserError
 
 # Defaults that follow the number of stored lines.
 LINES_SEEN_PER_ROOT_LINE = 1800  # 16 lines get 450 steps of 16, and 6,400 get 9,000
-LINES_SEEN_IF_ALL_DRAWN = 80_000
-DRAWN_SHARE_BY_LINES = {16: 0.4, 640: 0.15, 6400: 0.1}  # between these, linear in the logarithm of the lines
+LINES_SEEN_IF_ALL_SYNTHETIC = 80_000
+SYNTHETIC_SHARE_BY_LINES = {16: 0.4, 640: 0.15, 6400: 0.1}  # between these, linear in the logarithm of the lines
 FEWEST_LINES_FOR_HOLDOUT = 100  # below this every line is needed, and a tenth would measure nothing
 MACHINE_SETTINGS = {"workers", "checkpoint_seconds", "micro_batch", "compile"}  # may change when a run resumes
 
@@ -51,16 +51,16 @@ class Plan:
         """The length of the run, unless that is a time."""
         if self.options.steps or self.options.minutes:
             return self.options.steps
-        lines_seen = LINES_SEEN_PER_ROOT_LINE * len(self.stored) ** 0.5 if self.stored else LINES_SEEN_IF_ALL_DRAWN
+        lines_seen = LINES_SEEN_PER_ROOT_LINE * len(self.stored) ** 0.5 if self.stored else LINES_SEEN_IF_ALL_SYNTHETIC
         return max(1, round(lines_seen / self.recipe.training.batch_size))
 
     @property
-    def drawn_share(self) -> float:
+    def synthetic_share(self) -> float:
         if not self.stored or not self.generators:
             return float(not self.stored)
         if self.recipe.synthetic.share is not None:
             return self.recipe.synthetic.share
-        sizes, shares = zip(*DRAWN_SHARE_BY_LINES.items(), strict=True)
+        sizes, shares = zip(*SYNTHETIC_SHARE_BY_LINES.items(), strict=True)
         return round(float(np.interp(np.log(len(self.stored)), np.log(sizes), shares)), 3)
 
     @property
@@ -108,7 +108,7 @@ def _plan(
     data: Sequence[str | Path], preset: str, recipe: Recipe, parent: Path | None, lines: int | None, options: RunOptions
 ) -> Plan:
     device = choose_device(options.device)
-    paths = [entry for entry in data if not sources.is_drawn(entry)]
+    paths = [entry for entry in data if not sources.is_synthetic(entry)]
 
     def read(path: str | Path) -> Dataset:
         if ARCHITECTURES[recipe.network.architecture].reads_paragraphs:
@@ -139,7 +139,7 @@ def _plan(
 
 def _generator_configs(data: Sequence[str | Path], recipe: Recipe, is_finetuning: bool) -> list[str | None]:
     synthetic = recipe.synthetic
-    if named := [str(entry).removeprefix(sources.DRAWN_PREFIX) for entry in data if sources.is_drawn(entry)]:
+    if named := [str(entry).removeprefix(sources.SYNTHETIC_PREFIX) for entry in data if sources.is_synthetic(entry)]:
         return [config or synthetic.generator for config in named]
     is_mixed = bool(is_finetuning or synthetic.generator) if synthetic.share is None else synthetic.share > 0
     return [synthetic.generator] if is_mixed else []

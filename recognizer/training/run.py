@@ -10,30 +10,31 @@ from typing import Any
 
 import torch
 
-from recognizer import ranks, storage
+from recognizer import storage
 from recognizer.alphabet import Alphabet
 from recognizer.data.stream import Stream
 from recognizer.decoding.adaptation import MAX_VALIDATION_LINES
 from recognizer.decoding.language import LanguageModel
-from recognizer.devices import memory_advice
 from recognizer.models import build_network
 from recognizer.models.base import Recognizer, Search
 from recognizer.models.ctc import CtcRecognizer
-from recognizer.models.mdlstm_attention import MdlstmAttentionConfig
-from recognizer.predictor import Reader
-from recognizer.training import language
-from recognizer.training.curriculum import Curriculum
-from recognizer.training.finishing import Finishing
-from recognizer.training.folder import RECORD, read_record, run_folder
-from recognizer.training.labels import Labels, survey, warn_of_known_validation
+from recognizer.models.mdlstm.paragraph_network import MdlstmAttentionConfig
+from recognizer.reader import Reader
+from recognizer.runtime import ranks
+from recognizer.runtime.devices import memory_advice
+from recognizer.training.finishing import search_fitting
+from recognizer.training.finishing.batch_norm import has_batch_norms
+from recognizer.training.finishing.final_network import Finishing
+from recognizer.training.inputs.label_survey import Labels, survey, warn_of_known_validation
 from recognizer.training.plan import Plan
-from recognizer.training.selftraining import SelfTraining
-from recognizer.training.settling import has_batch_norms
-from recognizer.training.splicing import Splicing
+from recognizer.training.run_folder import RECORD, read_record, run_folder
+from recognizer.training.schedules.curriculum import Curriculum
+from recognizer.training.schedules.selftraining import SelfTraining
+from recognizer.training.schedules.spliced import Splicing
 from recognizer.training.trainer import Batches, Budget, State, Trainer
 from recognizer.training.validation import Validation, prepared
-from synthgen.errors import UserError
-from synthgen.files import digest, write_json
+from synthgen.common.errors import UserError
+from synthgen.common.files import digest, write_json
 
 logger = logging.getLogger(__name__)
 
@@ -105,7 +106,7 @@ def _train(
     recipe = plan.recipe
     parent = Reader(plan.parent, str(plan.device)) if plan.parent else None
     logger.info(_describe(plan))
-    inherited = ngrams.transcriptions if (ngrams := language.inherited_ngrams(parent)) else ()
+    inherited = ngrams.transcriptions if (ngrams := search_fitting.inherited_ngrams(parent)) else ()
     warn_of_known_validation(plan, [*inherited, *labels.transcriptions])
     prepare = partial(network.prepare, config=recipe.preparation)
     scored = partial(Validation, prepare=prepare, at_once=recipe.training.micro_batch)
@@ -120,17 +121,21 @@ def _train(
             "scored_lines": len(comparison.lines),
             "cer_before": comparison.cer(parent.network, parent.search),
         }
-    language_model = language.general_language_model(plan, parent) if recipe.language_model else None
+    language_model = search_fitting.general_language_model(plan, parent) if recipe.language_model else None
     texts, symbols = labels.transcriptions, network.alphabet.symbols
     # Synthetic labels are mostly the corpus again, and would only crowd out the transcriptions of later runs.
-    if language_model and labels.synthetic and not language.is_familiar(language_model, labels.synthetic, symbols):
+    if (
+        language_model
+        and labels.synthetic
+        and not search_fitting.is_familiar(language_model, labels.synthetic, symbols)
+    ):
         texts = [*labels.synthetic, *texts]
 
     finish = _finishing(plan, network, start if recipe.training.blending else None)
     closing_lines = len(plan.valid) + (len(comparison.lines) if comparison else 0) + finish.cost
     closing_lines += 3 * min(len(plan.valid), MAX_VALIDATION_LINES) * is_tuned  # tuning searches each line many times
     trainer = _trainer(plan, network, out, started, closing_lines)
-    search = language.inherited_search(network, language_model, parent) if recipe.adaptation else None
+    search = search_fitting.inherited_search(network, language_model, parent) if recipe.adaptation else None
     state = trainer.state
     finished_at = lru_cache(1)(lambda step: finish(trainer.result))  # the last validation's network is the one to save
     validate = (lambda: validation.cer(finished_at(state.step)[0])) if validation else None
@@ -142,7 +147,7 @@ def _train(
     if recipe.adaptation:
         summary["adapted"] = state.progress == 1
     elif language_model:
-        search = language.fit_search(network, language_model, texts, validation if is_tuned else None)
+        search = search_fitting.fit_search(network, language_model, texts, validation if is_tuned else None)
     if search:
         assert search.ngrams, "a run fits no other language model"
         search.ngrams.save(out)
@@ -152,7 +157,7 @@ def _train(
         "steps": state.step,
         "lines_seen": state.step * recipe.training.batch_size,
         "training_lines": len(plan.stored),
-        "synthetic_share": plan.drawn_share,
+        "synthetic_share": plan.synthetic_share,
     }
     storage.save_model(out, network, _model_config(plan, network, search, parent, totals))
     details = {
@@ -177,16 +182,16 @@ def _finishing(plan: Plan, network: Recognizer, start: Recognizer | None) -> Fin
 
 
 def _trainer(plan: Plan, network: Recognizer, out: Path, started: float, closing_lines: int) -> Trainer:
-    epoch_lines = len(plan.stored) / (1 - plan.drawn_share) if plan.stored else math.inf
+    epoch_lines = len(plan.stored) / (1 - plan.synthetic_share) if plan.stored else math.inf
     epoch_steps = epoch_lines / plan.recipe.training.batch_size
     budget = Budget(plan.steps, 60 * (plan.options.minutes or 0), started, closing_lines, epoch_steps)
     return Trainer(network, plan.recipe, budget, out / storage.CHECKPOINT)
 
 
 def _describe(plan: Plan) -> str:
-    drawn = f"{plan.drawn_share:.0%} " * bool(plan.stored) + "lines drawn on the fly"
+    drawn = f"{plan.synthetic_share:.0%} " * bool(plan.stored) + "lines drawn on the fly"
     stored = f"{len(plan.stored):,} {'unlabelled lines' if plan.recipe.adaptation else 'lines'}"
-    sources = " with ".join([stored] * bool(plan.stored) + [drawn] * bool(plan.drawn_share))
+    sources = " with ".join([stored] * bool(plan.stored) + [drawn] * bool(plan.synthetic_share))
     length = f"{plan.steps:,} steps" if plan.steps else f"{plan.options.minutes:g} minutes"
     validation = f", validating on {len(plan.valid):,} others" if plan.valid else ""
     return f"Training for {length} ({plan.device}) on {sources}{validation}."
@@ -197,13 +202,13 @@ def _stream(plan: Plan, trainer: Trainer, search: Search | None = None, start: R
     lines = Stream(
         stored=plan.stored,
         generators=plan.generators,
-        drawn_share=plan.drawn_share,
+        synthetic_share=plan.synthetic_share,
         batch_size=recipe.training.batch_size,
         preparation=recipe.preparation,
         augmentation=recipe.augmentation,
         min_width=network.min_width,
         seed=plan.options.seed,
-        drawn_uses=recipe.synthetic.uses,
+        synthetic_uses=recipe.synthetic.uses,
     )
     if isinstance(recipe.network, MdlstmAttentionConfig):
         return Curriculum(lines, recipe.curriculum, recipe.network.max_pixels, lambda: trainer.state.progress)

@@ -15,16 +15,16 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from recognizer import ranks
-from recognizer.config import Recipe
 from recognizer.data.batch import Batch
-from recognizer.devices import memory_advice
 from recognizer.models.base import Recognizer
+from recognizer.runtime import ranks
+from recognizer.runtime.devices import memory_advice
 from recognizer.storage import save_tensors
 from recognizer.training.gradients import Gradients
 from recognizer.training.optimizer import Average, Optimizer
-from synthgen.console import progress
-from synthgen.errors import UserError
+from recognizer.training.recipe import Recipe
+from synthgen.common.console import progress
+from synthgen.common.errors import UserError
 
 logger = logging.getLogger(__name__)
 

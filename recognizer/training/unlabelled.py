@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-from recognizer import ranks
 from recognizer.data.sources import Lines
-from recognizer.formats.source import report_skipped
-from recognizer.formats.unlabelled import line_images
-from recognizer.predictor import Reader
-from recognizer.preparation import InkImage
+from recognizer.formats.file_set import report_skipped
+from recognizer.preparation.line import InkImage
+from recognizer.reader import Reader
 from recognizer.records import Dataset, Record
+from recognizer.runtime import ranks
 from recognizer.training import RunOptions
+from recognizer.training.inputs.scans import line_images
 from recognizer.training.plan import Plan, plan_from_model
-from synthgen.console import progress
-from synthgen.errors import UserError
-from synthgen.files import digest
+from synthgen.common.console import progress
+from synthgen.common.errors import UserError
+from synthgen.common.files import digest
 
 logger = logging.getLogger(__name__)
 

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from recognizer.decoding.ctc import LogProbs
+from recognizer.decoding.greedy import LogProbs
 from recognizer.evaluation.metrics import score
 from recognizer.models.base import Recognizer, Search
 from recognizer.models.ctc import CtcRecognizer
-from recognizer.predictor import decode_lines, in_batches
-from recognizer.preparation import InkImage
+from recognizer.preparation.line import InkImage
+from recognizer.reader import decode_lines, in_batches
 from recognizer.records import Record
-from synthgen.errors import UserError
-from synthgen.types import GreyImage
+from synthgen.common.errors import UserError
+from synthgen.common.types import GreyImage
 
 T = TypeVar("T")
 

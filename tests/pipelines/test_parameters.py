@@ -8,10 +8,10 @@ from pipelines.job import DEFAULT_IAM, PARAMS, PRESETS, PROFILES, configure, loa
 from pipelines.stage import fingerprint, prepare
 from pipelines.studies.design import STUDIES, load_design
 from recognizer import storage
-from recognizer.config import load_recipe
+from recognizer.training.recipe import load_recipe
+from synthgen.common.errors import UserError
+from synthgen.common.files import write_json
 from synthgen.config import GeneratorConfig
-from synthgen.errors import UserError
-from synthgen.files import write_json
 from synthgen.settings import load_settings
 
 ROOT = Path(__file__).parents[2]

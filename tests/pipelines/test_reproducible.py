@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from recognizer.config import PRESETS
+from recognizer.training.recipe import PRESETS
 
 SEEDS = (0, 0, 1)
 # The two at the paper's size run the code of their small forms, and would take minutes.

@@ -16,10 +16,10 @@ from pipelines.studies.design import STUDIES, Recipe, load_design
 from pipelines.studies.study import run_study
 from recognizer import storage
 from recognizer.cli import main
-from recognizer.evaluation.tables import STAND_IN_NOTICE
+from recognizer.evaluation.score_tables import STAND_IN_NOTICE
 from recognizer.formats import read_dataset
 from synthgen import Generator
-from synthgen.errors import UserError
+from synthgen.common.errors import UserError
 from synthgen.settings import read_yaml, yaml_text
 from synthgen.shards import Row, encode_png, write_dataset
 

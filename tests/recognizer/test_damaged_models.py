@@ -12,7 +12,7 @@ import torch
 
 import recognizer
 from recognizer import storage
-from synthgen.errors import UserError
+from synthgen.common.errors import UserError
 
 
 @pytest.fixture

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 import synthgen
-from synthgen.errors import UserError
-from synthgen.hand import choose_form, choose_in_context
+from synthgen.common.errors import UserError
+from synthgen.drawing.hand import choose_form, choose_in_context
+from synthgen.drawing.letters import letters_source, parse_letters
+from synthgen.drawing.paper import Paper
+from synthgen.drawing.writer import Writer
 from synthgen.labels import LATIN_ALPHABET
-from synthgen.letters import letters_source, parse_letters
-from synthgen.paper import Paper
-from synthgen.writer import Writer
 
 BARE = dict.fromkeys(Paper._fields, 0) | {"tone": 1, "contrast": 1}
 
@@ -100,7 +100,7 @@ def test_a_picture_too_large_for_memory_is_refused():
 def test_a_rare_sample_over_the_limit_is_written_smaller(writing, monkeypatch, unit):
     generator = writing("quite a long line of text", unit=unit)
     usual = generator[0]
-    monkeypatch.setattr("synthgen.page.MOST_PIXELS", usual.image.size // 2)
+    monkeypatch.setattr("synthgen.drawing.canvas.MOST_PIXELS", usual.image.size // 2)
     smaller = generator[0]
     assert smaller.text == usual.text and smaller.image.min() < 200
     assert smaller.image.size == pytest.approx(usual.image.size / 2, rel=0.05)

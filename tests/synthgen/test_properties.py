@@ -8,9 +8,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from synthgen import Generator
+from synthgen.common.errors import UserError
+from synthgen.common.files import decode_text, natural_key
 from synthgen.config import GeneratorConfig
-from synthgen.errors import UserError
-from synthgen.files import decode_text, natural_key
 from synthgen.labels import JOINERS, clean_label
 from synthgen.settings import load_settings, read_yaml, yaml_text
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from recognizer.config import load_recipe
 from recognizer.data.augment import AugmentConfig, augment
-from recognizer.preparation import PreparationConfig, prepare
+from recognizer.preparation.line import PreparationConfig, prepare
+from recognizer.training.recipe import load_recipe
 
 STRONG = load_recipe("compact").augmentation
 EFFECTS = ["zoom", "shear", "shift", "elastic", "gamma", "thickness", "fading", "clutter", "gaps"]

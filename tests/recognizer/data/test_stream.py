@@ -10,10 +10,10 @@ from recognizer.data.augment import AugmentConfig
 from recognizer.data.sources import Lines, hold_out
 from recognizer.data.stream import POOL_BATCHES, Stream
 from recognizer.models.ctc import CtcRecognizer
-from recognizer.preparation import PreparationConfig
+from recognizer.preparation.line import PreparationConfig
 from recognizer.records import Record
 from synthgen import Generator
-from synthgen.errors import UserError
+from synthgen.common.errors import UserError
 from synthgen.shards import encode_png
 
 

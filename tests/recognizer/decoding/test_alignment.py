@@ -6,7 +6,7 @@ from scipy.special import log_softmax
 
 from recognizer.decoding import alignment
 from recognizer.decoding.alignment import align_text
-from recognizer.decoding.ctc import greedy
+from recognizer.decoding.greedy import greedy
 from recognizer.evaluation.metrics import score
 
 SYMBOLS = " abcdefghijklmnopqrstuvwxyz"

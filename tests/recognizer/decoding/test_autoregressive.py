@@ -11,7 +11,7 @@ from recognizer.decoding import autoregressive
 from recognizer.decoding.autoregressive import END, Blend, Fusion, Steps, read
 from recognizer.decoding.autoregressive_scores import CtcSteps, NgramSteps
 from recognizer.decoding.language import LanguageModel
-from recognizer.decoding.lstm import FLOOR, CharacterLstm, LstmSteps
+from recognizer.decoding.lm.lstm import FLOOR, CharacterLstm, LstmSteps
 
 
 class Scripted(Steps):
@@ -130,4 +130,4 @@ def test_lstm_steps_give_the_models_own_probabilities_in_another_alphabet():
     model, symbols, tokens = CharacterLstm(Alphabet(" abc"), 8), "ωcb a", [5, 3, 4, 2, END]
     steps = followed(LstmSteps(model, symbols, 1), tokens)[range(len(tokens)), tokens]
     unfloored = (steps.exp() - FLOOR / (1 + len(symbols))) / (1 - FLOOR)
-    assert -unfloored.log().sum().item() == pytest.approx(model.surprise(["ab c"]).item(), rel=1e-5)
+    assert -unfloored.log().sum().item() == pytest.approx(model.negative_log_likelihood(["ab c"]).item(), rel=1e-5)

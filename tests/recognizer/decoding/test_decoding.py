@@ -11,14 +11,15 @@ import safetensors.numpy
 from rapidfuzz.distance import Levenshtein
 from scipy.special import log_softmax
 
-from recognizer.decoding import kernels, kneser_ney, language
+from recognizer.decoding import kernels, language
 from recognizer.decoding.adaptation import adapt_decoding
 from recognizer.decoding.beam import BeamSearch
-from recognizer.decoding.config import SearchConfig
-from recognizer.decoding.ctc import greedy
+from recognizer.decoding.greedy import greedy
 from recognizer.decoding.language import FLOOR, LanguageModel, sample_evenly
+from recognizer.decoding.lm import kneser_ney
+from recognizer.decoding.search_config import SearchConfig
+from synthgen.common.errors import UserError
 from synthgen.corpus import load_corpus
-from synthgen.errors import UserError
 
 SYMBOLS = " abcdefghijklmnopqrstuvwxyz0123456789éüż"
 ENGLISH = "the of and to in that it was for on are with they be at one have this from by word but what some quick house"

@@ -9,14 +9,14 @@ from click.testing import CliRunner
 
 from recognizer import training
 from recognizer.cli import main
-from recognizer.evaluation.evaluate import evaluate, tokenise
 from recognizer.evaluation.metrics import score
 from recognizer.evaluation.report import write_evaluation_report
-from recognizer.evaluation.tables import STAND_IN_NOTICE, score_table
+from recognizer.evaluation.score_tables import STAND_IN_NOTICE, score_table
+from recognizer.evaluation.scoring import evaluate, tokenise
 from recognizer.formats import read_dataset
-from recognizer.formats.shards import to_row
+from recognizer.formats.parquet import to_row
 from recognizer.records import Dataset, Record
-from synthgen.errors import UserError
+from synthgen.common.errors import UserError
 from synthgen.shards import encode_png, write_dataset
 
 SMALL_NETWORK = ["network.channels=[4,4,4]", "network.features=8", "network.mixers=1"]

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from recognizer.formats import import_dataset, read_dataset
-from synthgen.errors import UserError
+from synthgen.common.errors import UserError
 
 FORMS = {"a01-000u": "train", "b02-001": "validation", "c03-002a": "test", "d04-003": None}
 

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from recognizer.formats import import_dataset, read_dataset
 from synthgen.cli import main
-from synthgen.errors import UserError
+from synthgen.common.errors import UserError
 from synthgen.shards import MANIFEST, Row, write_dataset
 
 

@@ -10,11 +10,12 @@ import pypdfium2
 import pytest
 from PIL import Image
 
-from recognizer import images
-from recognizer.formats import iam, import_dataset, read_dataset, texts, xml
+from recognizer.formats import iam, import_dataset, read_dataset, text_files
 from recognizer.formats.ledger import LEDGER, Entry, Ledger
-from recognizer.images import load_grey, scans_of
-from synthgen.errors import UserError
+from recognizer.formats.xml import parsing
+from recognizer.images import loading
+from recognizer.images.loading import load_grey, scans_of
+from synthgen.common.errors import UserError
 
 
 def saved(pages, format, **options):
@@ -31,7 +32,7 @@ def test_an_image_is_refused_by_its_header_alone(size):
 
 def test_arrays_and_the_scans_in_a_pdf_have_the_same_limit(monkeypatch):
     pdf = saved([Image.new("L", (300, 100))], "PDF")
-    monkeypatch.setattr(images, "MAX_SIDE", 299)
+    monkeypatch.setattr(loading, "MAX_SIDE", 299)
     for source in (pdf, np.zeros((100, 300), np.uint8)):
         with pytest.raises(UserError, match="at 300 by 100 pixels, is past the limit"):
             scans_of(source)[0].load()
@@ -50,13 +51,13 @@ def test_a_scan_inside_a_pdf_form_keeps_its_resolution():
 
 @pytest.mark.parametrize("format", ["TIFF", "PDF"])
 def test_the_limit_on_pages(format, monkeypatch):
-    monkeypatch.setattr(images, "MAX_PAGES", 3)
+    monkeypatch.setattr(loading, "MAX_PAGES", 3)
     assert len(scans_of(saved([Image.new("L", (9, 9)) for _ in range(3)], format))) == 3
     with pytest.raises(UserError, match="limit of 3 pages"):
         scans_of(saved([Image.new("L", (9, 9)) for _ in range(4)], format))
 
 
-@pytest.mark.parametrize(("module", "name"), [(xml, "a.xml"), (texts, "a.csv")])
+@pytest.mark.parametrize(("module", "name"), [(parsing, "a.xml"), (text_files, "a.csv")])
 def test_a_file_is_refused_by_its_size_alone(module, name, tmp_path, write, caplog):
     with write(tmp_path / name, "<PcGts>").open("r+b") as file:
         file.truncate(module.MAX_BYTES + 1)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from recognizer.formats import read_dataset
-from synthgen.errors import UserError
+from synthgen.common.errors import UserError
 
 TEXTS = ["NA", "007", '"Yes", he said; «é»', "=1+1", '"quoted"', "a\\b <i>"]
 ROWS = [[f"{number}.png", text] for number, text in enumerate(TEXTS)]

@@ -10,12 +10,13 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from recognizer.formats import alto, page, pages, read_dataset, writing
+from recognizer.formats import read_dataset
 from recognizer.formats.ledger import Entry, Ledger, content_of, lines_in
 from recognizer.formats.spreadsheet import uncorrected_texts, write_spreadsheet
-from recognizer.formats.xml import parse_xml
-from recognizer.readings import PageReading, TextLine
-from synthgen.errors import UserError
+from recognizer.formats.xml import alto, ground_truth, pagexml, writing
+from recognizer.formats.xml.parsing import parse_xml
+from recognizer.results import PageReading, TextLine
+from synthgen.common.errors import UserError
 from synthgen.labels import clean_label
 
 quick = settings(
@@ -35,7 +36,7 @@ def reading(lines):
     return PageReading(1, (40, 16), tuple(TextLine(text, 0.5, (), BOX, BASELINE) for text in lines))
 
 
-@pytest.mark.parametrize("format", [page, alto])
+@pytest.mark.parametrize("format", [pagexml, alto])
 @quick
 @given(texts, st.text(max_size=5))
 def test_labels_come_back_from_xml_written_anew_or_filled_in(format, tmp_path, write, lines, image_name):
@@ -75,7 +76,7 @@ def test_a_reading_comes_back_from_its_file_and_from_the_spreadsheet(tmp_path, w
 @quick
 @given(st.lists(st.sampled_from([*"0123456789 ,.-e", "9" * 400, "nan", "٣"]), max_size=20).map("".join))
 def test_points_are_finite_pairs_or_none(text):
-    found = pages.points(text, 1)
+    found = ground_truth.points(text, 1)
     assert found is None or (found.shape[1] == 2 and np.isfinite(found).all())
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from recognizer.images import load_grey
+from recognizer.images.loading import load_grey
 from recognizer.layout import LineFinder, cut_line, may_be_page
 from synthgen import Generator
 

@@ -6,14 +6,14 @@ import torch
 
 import recognizer
 from recognizer.alphabet import Alphabet
-from recognizer.config import load_recipe
 from recognizer.data.batch import stack
 from recognizer.decoding.autoregressive import END
 from recognizer.decoding.language import LanguageModel
 from recognizer.models import build_network, transformer
 from recognizer.models.base import Search
 from recognizer.training import RunOptions, train
-from synthgen.errors import UserError
+from recognizer.training.recipe import load_recipe
+from synthgen.common.errors import UserError
 
 CPU = torch.device("cpu")
 TINY = ["network.cnn={channels: [4, 8, 8], features: 16, mixers: 1}", "network.features=16"]

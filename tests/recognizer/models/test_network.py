@@ -9,13 +9,13 @@ import torch
 
 from recognizer import storage
 from recognizer.alphabet import Alphabet
-from recognizer.config import PRESETS, load_recipe
 from recognizer.data.batch import Batch, stack
-from recognizer.devices import choose_device
 from recognizer.models import build_network
 from recognizer.models.quick_layers import Depthwise, Dropout
+from recognizer.runtime.devices import choose_device
 from recognizer.training.optimizer import orthogonalise
-from synthgen.errors import UserError
+from recognizer.training.recipe import PRESETS, load_recipe
+from synthgen.common.errors import UserError
 
 CPU = torch.device("cpu")
 SHRUNK = {  # the two share their ResNet, so one of them is spared it

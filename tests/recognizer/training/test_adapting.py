@@ -15,11 +15,13 @@ from recognizer import storage
 from recognizer.cli import main
 from recognizer.data.batch import stack
 from recognizer.decoding.language import LanguageModel
-from recognizer.formats.unlabelled import line_images
-from recognizer.preparation import prepare
-from recognizer.training import RunOptions, adapt, blending, finetune, run, selftraining, train, unlabelled
+from recognizer.preparation.line import prepare
+from recognizer.training import RunOptions, adapt, finetune, run, train, unlabelled
+from recognizer.training.finishing import blending
+from recognizer.training.inputs.scans import line_images
+from recognizer.training.schedules import selftraining
 from recognizer.training.trainer import Trainer
-from synthgen.errors import UserError
+from synthgen.common.errors import UserError
 
 KNOWN = ["great oak", "a basket", "go east", "a stork", "a great basket"]
 UNMIXED = ("synthetic.share=0", "language_model=true")

@@ -10,9 +10,9 @@ import torch
 from safetensors.torch import load_file
 
 from recognizer import storage
-from recognizer.devices import choose_device
+from recognizer.runtime.devices import choose_device
 from recognizer.training import train
-from synthgen.errors import UserError
+from synthgen.common.errors import UserError
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 

@@ -6,12 +6,12 @@ import pytest
 import torch
 
 from recognizer import storage
-from recognizer.config import TrainingConfig
 from recognizer.data.batch import Batch, stack
 from recognizer.models.compact import Compact
 from recognizer.training import train
 from recognizer.training.gradients import Gradients
-from synthgen.errors import UserError
+from recognizer.training.recipe import TrainingConfig
+from synthgen.common.errors import UserError
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 

@@ -12,9 +12,9 @@ from click.testing import CliRunner
 
 from recognizer import storage
 from recognizer.cli import main
-from recognizer.training import folder, train
+from recognizer.training import run_folder, train
 from recognizer.training.trainer import Trainer
-from synthgen.errors import UserError
+from synthgen.common.errors import UserError
 
 ALWAYS_SAVE = "training.checkpoint_seconds=0"
 
@@ -106,7 +106,7 @@ def test_a_full_disk_is_reported_and_loses_no_checkpoint(name, saves, resumed, w
 )
 def test_an_edited_record_is_named(text, fault, words, whole, tmp_path):
     shutil.copytree(whole, tmp_path, dirs_exist_ok=True)
-    (tmp_path / folder.RECORD).write_text(text)
+    (tmp_path / run_folder.RECORD).write_text(text)
     assert f"run.json {fault}" in CliRunner().invoke(main, words(tmp_path)).stderr
 
 
@@ -118,7 +118,7 @@ def test_a_second_command_leaves_a_run_in_progress_alone(lines, options, whole, 
             train([lines], tmp_path, options(seed=1, restart=True))
         return step(self, *arguments)
 
-    monkeypatch.setattr(folder, "LOCK_SECONDS", 0)
+    monkeypatch.setattr(run_folder, "LOCK_SECONDS", 0)
     monkeypatch.setattr(Trainer, "_step", disturbed)
     train([lines], tmp_path, options())
     assert content(tmp_path) == content(whole)

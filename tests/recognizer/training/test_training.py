@@ -8,11 +8,11 @@ import torch
 import recognizer
 from recognizer import storage
 from recognizer.decoding.language import LanguageModel
-from recognizer.evaluation.evaluate import evaluate
+from recognizer.evaluation.scoring import evaluate
 from recognizer.formats import read_dataset
 from recognizer.training import RunOptions, finetune, train, trainer
 from recognizer.training.trainer import Trainer
-from synthgen.errors import UserError
+from synthgen.common.errors import UserError
 
 UNMIXED = "synthetic.share=0"
 

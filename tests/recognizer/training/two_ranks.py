@@ -11,11 +11,12 @@ from unittest.mock import patch
 import pytest
 import torch
 
-from recognizer import ranks, training
+from recognizer import training
 from recognizer.data.stream import Stream
+from recognizer.runtime import ranks
 from recognizer.training import RunOptions, train, trainer
 from recognizer.training.trainer import Trainer
-from synthgen.errors import UserError
+from synthgen.common.errors import UserError
 
 lines, folder, options = sys.argv[1], Path(sys.argv[2]), RunOptions(**json.loads(sys.argv[3]))
 out = folder / f"rank{ranks.rank()}"  # as on machines that share no disk

@@ -1,0 +1,1 @@
+"""What `read --out` keeps."""

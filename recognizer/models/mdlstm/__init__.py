@@ -1,0 +1,1 @@
+"""The models of Bluche, Louradour and Messina (2016)."""

@@ -1,0 +1,1 @@
+"""Devices, distributed training and workers."""

@@ -1,0 +1,1 @@
+"""Sets of runs, and the tables of their scores."""

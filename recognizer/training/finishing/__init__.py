@@ -1,0 +1,1 @@
+"""What a run does to a network after its last step."""

@@ -1,0 +1,53 @@
+"""Batch norms learn their statistics from distorted lines, but read clean ones. So they are measured again."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from functools import partial
+
+import torch
+from torch import Tensor
+from torch.nn.modules.batchnorm import _BatchNorm
+
+from recognizer.models.base import Recognizer
+from recognizer.preparation.line import InkImage
+from recognizer.reader import in_batches
+
+PRIOR_LINES = 16  # what the statistics from training count for, so that a handful of lines cannot upset them
+MOMENTS = ("running_mean", "running_var")
+
+
+def has_batch_norms(network: Recognizer) -> bool:
+    return any(isinstance(module, _BatchNorm) for module in network.modules())
+
+
+def settled(network: Recognizer, lines: Sequence[InkImage]) -> Recognizer:
+    """Return a copy whose batch norms have the statistics of these lines."""
+    lines = [line for line in lines if line.any()]
+    # In evaluation mode there is no dropout, and under torchrun no batch norm waits for the other ranks.
+    network = deepcopy(network).eval()
+    norms = [module for module in network.modules() if lines and isinstance(module, _BatchNorm)]
+    sums = [PRIOR_LINES * torch.stack([*map(norm.get_buffer, MOMENTS)]) for norm in norms]
+    hooks = [norm.register_forward_pre_hook(partial(_measure, own)) for norm, own in zip(norms, sums, strict=True)]
+    read_in_small_batches(network, lines)
+    for norm, own, hook in zip(norms, sums, hooks, strict=True):
+        hook.remove()
+        _use(norm, own / (PRIOR_LINES + len(lines)))
+    return network
+
+
+def read_in_small_batches(network: Recognizer, lines: Sequence[InkImage]) -> list[str]:
+    """Padding is measured too, and a GPU's usual batch would pad short lines to the length of the longest."""
+    most = network.cpu_batch_lines
+    readings = in_batches(partial(network.decode, search=None), lines, network.device, cpu_lines=most, gpu_lines=most)
+    return [reading.text for reading in readings]
+
+
+def _measure(sums: Tensor, norm: _BatchNorm, inputs: tuple[Tensor]) -> None:
+    moments = torch.stack(torch.batch_norm_update_stats(inputs[0], None, None, 0))
+    sums.add_(moments, alpha=len(inputs[0]))
+    _use(norm, moments)  # so that the layers after it are measured on what they will be given
+
+
+def _use(norm: _BatchNorm, moments: Tensor) -> None:
+    for name, moment in zip(MOMENTS, moments, strict=True):
+        norm.get_buffer(name).copy_(moment)

@@ -1,0 +1,34 @@
+"""What turns a network in training into the one that is validated and saved."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass
+
+from recognizer.models.base import Recognizer
+from recognizer.preparation.line import InkImage
+from recognizer.training.finishing import blending
+from recognizer.training.finishing.batch_norm import settled
+
+
+@dataclass(frozen=True)
+class Finishing:
+    lines: Sequence[InkImage]  # undistorted training lines
+    start: Recognizer | None  # the network to blend with
+    change: float
+    at_once: int | None  # the most lines in a batch, if memory is short
+
+    @property
+    def cost(self) -> int:
+        """The most lines that it reads."""
+        probes = 2 * (1 + len(blending.SHARES)) * min(len(self.lines), blending.PROBED_LINES)
+        return len(self.lines) + probes * bool(self.start)
+
+    def __call__(self, network: Recognizer) -> tuple[Recognizer, float]:
+        """Return a finished copy, and its share of the trained weights."""
+        if self.at_once:
+            network = copy(network)
+            network.cpu_batch_lines = min(network.cpu_batch_lines, self.at_once)
+        if not (self.start and self.lines):
+            return settled(network, self.lines), 1.0
+        share = blending.trained_share(network, self.start, self.lines, self.change)
+        return settled(blending.blended(network, self.start, share), self.lines), share

@@ -1,0 +1,70 @@
+"""One pass over a run's labels: what they hold, and whether the run can be trusted to learn from them."""
+
+import logging
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from recognizer.evaluation.metrics import SHORTEST_TELLING_LABEL
+from recognizer.training.plan import Plan
+from synthgen.common.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+SYNTHETIC_LABELS = 20_000
+PROBED_SYNTHETIC_LABELS = 100
+MOST_LEFTWARD_SHARE = 0.1  # of a source's lines; a quotation here and there does little harm
+MOST_REPEATED_SHARE = 0.1  # of the validation lines
+
+
+@dataclass
+class Labels:
+    characters: set[str] = field(default_factory=set)
+    groups: set[str] = field(default_factory=set)
+    transcriptions: list[str] = field(default_factory=list)
+    synthetic: list[str] = field(default_factory=list)  # a sample of the labels of stored synthetic lines
+
+
+def survey(plan: Plan) -> Labels:
+    labels = Labels(characters={"\n"} if plan.recipe.curriculum else set())
+    for part, record in plan.stored.with_parts():
+        labels.characters.update(record.text)
+        if not plan.datasets[part].synthetic:
+            labels.groups.add(record.group)
+            labels.transcriptions += filter(None, record.text.split("\n"))
+        elif len(labels.synthetic) < SYNTHETIC_LABELS:
+            labels.synthetic += record.text.split("\n")
+    for generator in plan.generators:
+        labels.characters.update(generator.alphabet)
+
+    if leftward := {sign for sign in labels.characters if unicodedata.bidirectional(sign) in ("R", "AL")}:
+        _check_direction(labels.transcriptions, "transcriptions", leftward)
+        _check_direction(labels.synthetic, "synthetic labels", leftward)
+        for generator in plan.generators:
+            _check_direction([generator.text(i) for i in range(PROBED_SYNTHETIC_LABELS)], "drawn labels", leftward)
+    return labels
+
+
+def warn_of_known_validation(plan: Plan, learnt: Iterable[str]) -> None:
+    """Say so if validation lines are among those that this run, or the starting model, learns from."""
+    known = {text for text in learnt if len(text) >= SHORTEST_TELLING_LABEL}
+    repeated = sum(record.text in known for record in plan.valid) if known else 0
+    if repeated > MOST_REPEATED_SHARE * len(plan.valid):
+        logger.warning(
+            f"{repeated:,} of the {len(plan.valid):,} validation labels are also training labels, of this run or of "
+            "the starting model, so the validation CER will be too low. Give --valid other lines."
+        )
+
+
+def _check_direction(texts: Sequence[str], kind: str, leftward: set[str]) -> None:
+    """CTC pairs a label's first character with the left end of the image, so it cannot learn the other order."""
+    found = [text for text in texts if not leftward.isdisjoint(text)]
+    if not found:
+        return
+    fault = f"{len(found):,} of {len(texts):,} {kind} hold right-to-left script, such as {found[0]!r}."
+    if len(found) > MOST_LEFTWARD_SHARE * len(texts):
+        raise UserError(
+            f"{fault} The recognizer reads from left to right only, and cannot learn them. "
+            "Leave these lines out, or train another recognizer on them."
+        )
+    logger.warning("%s The recognizer reads from left to right only, and will not learn those words.", fault)

@@ -1,0 +1,1 @@
+"""Streams of batches that change as a run goes on."""

@@ -1,0 +1,1 @@
+"""Errors, types, the console, files and output folders. `recognizer` uses these too."""

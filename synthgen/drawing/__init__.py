@@ -1,0 +1,1 @@
+"""From a writer to letter forms, pen, ink, paper and page."""

@@ -1,0 +1,1 @@
+"""Which letters can be drawn, and their outlines."""

@@ -1,0 +1,1 @@
+"""What is written: text sampled from a corpus, or invented."""
