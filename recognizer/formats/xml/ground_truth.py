@@ -19,7 +19,6 @@ from recognizer.formats.xml.parsing import parse_xml, root_tag
 from recognizer.formats.xml.placement import misses_ink
 from recognizer.images.loading import load_grey, open_image
 from recognizer.layout.cutting import cut
-from recognizer.preparation.blemishes import without_ruling
 from recognizer.records import Dataset, Record
 from synthgen.common.console import progress
 from synthgen.common.errors import UserError
@@ -60,7 +59,7 @@ class Page:
         with open_image(self.image) as image:
             if self.ignores_exif:
                 del image.getexif()[ExifTags.Base.Orientation]
-            pixels = without_ruling(load_grey(image))
+            pixels = load_grey(image)
         return [cut(pixels, np.asarray(line.polygon), line.foot) for line in self.lines]
 
 

@@ -53,8 +53,9 @@ def _shares_of_best(lines: Sequence[Outline], page: GreyImage) -> tuple[float, f
     padded = np.pad(writing, ((reach_y, reach_y), (reach_x, reach_x)))
     shifted = cv2.matchTemplate(padded, template.astype(np.float32), cv2.TM_CCORR)
     own = shifted[reach_y - SLACK : reach_y + SLACK + 1, reach_x - SLACK : reach_x + SLACK + 1].max()
-    places = (SCALES[:, None, None] * points - 0.5).astype(np.float32)
-    scaled = [cv2.remap(writing, row[None], None, cv2.INTER_LINEAR)[0] @ weights for row in places]
+    # A row for each line, since OpenCV takes no map with over 32,766 columns.
+    places = (SCALES[:, None, None] * points - 0.5).astype(np.float32).reshape(len(SCALES), len(lines), -1, 2)
+    scaled = [cv2.remap(writing, rows, None, cv2.INTER_LINEAR).ravel() @ weights for rows in places]
     near = shifted[reach_y - REACH_ALONG :, reach_x - REACH_ALONG :][: 2 * REACH_ALONG + 1, : 2 * REACH_ALONG + 1]
     along = (near.T if is_sideways else near)[REACH_ALONG - SLACK : REACH_ALONG + SLACK + 1].max(axis=0)
     return float(own / max(shifted.max(), *scaled, 1e-6)), float(along[REACH_ALONG] / max(along.max(), 1e-6))
