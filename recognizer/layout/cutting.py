@@ -1,5 +1,7 @@
 """Cutting a line out of its page. Lines that were found and lines that ground truth gives both come through here."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -13,14 +15,51 @@ SOFTNESS = 0.25  # of that stroke's width: the blur that gives such a scan the e
 
 
 def cut_line(image: GreyImage, line: Line) -> GreyImage:
+    """Cut a line out of its page.
+
+    Args:
+        image: The grey page.
+        line: One of its lines, from `LineFinder.find`.
+
+    Returns:
+        The line turned level, with plain paper outside its polygon.
+
+    Example:
+        pictures = [cut_line(image, line) for line in finder.find(image)]
+    """
     return cut(image, line.polygon, line.baseline)
+
+
+def to_page(points: Points, polygon: Points, baseline: Points, page_size: tuple[int, int]) -> Points:
+    """Return where points (x, y) of the picture that `cut` gives lie on a page of this width and height."""
+    corners, (left, top, _, _) = _framed(polygon, page_size)
+    if (levelling := _levelling(corners, baseline)) is not None:
+        transform, _ = levelling
+        points = (points - transform[:, 2]) @ transform[:, :2]
+    return np.add(points, (left, top), dtype=float)
+
+
+def _framed(polygon: Points, page_size: Sequence[int]) -> tuple[np.ndarray, Sequence[int]]:
+    """Return the polygon's corners within its box, and that box's left, top, width and height."""
+    corners = polygon.round().clip(0, np.subtract(page_size, 1)).astype(np.int32)
+    box = cv2.boundingRect(corners)
+    return corners - np.int32(box[:2]), box
+
+
+def _levelling(corners: np.ndarray, baseline: Points) -> tuple[Points, list[int]] | None:
+    """Return the affine transform that turns a line level and the size of the result, if it is needed."""
+    x, y = baseline[-1] - baseline[0]
+    angle = np.arctan2(y, x)
+    if abs(angle) <= np.radians(LEVEL_DEGREES):
+        return None
+    turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    turned = corners @ turn.T
+    return np.column_stack([turn, -turned.min(axis=0)]), (np.ptp(turned, axis=0).round().astype(int) + 1).tolist()
 
 
 def cut(page: GreyImage, polygon: Points, baseline: Points) -> GreyImage:
     """Return the line's pixels, turned level, with plain paper in place of all that is outside its polygon."""
-    corners = polygon.round().clip(0, np.array(page.shape[::-1]) - 1).astype(np.int32)
-    left, top, width, height = cv2.boundingRect(corners)
-    corners -= (left, top)
+    corners, (left, top, width, height) = _framed(polygon, page.shape[::-1])
     pixels = page[top : top + height, left : left + width]
     inside = cv2.fillPoly(np.zeros((height, width), np.uint8), [corners], 1)
     counts = cv2.calcHist([pixels], [0], inside, [256], [0, 256]).ravel()
@@ -32,15 +71,10 @@ def cut(page: GreyImage, polygon: Points, baseline: Points) -> GreyImage:
     else:
         paper = _paper(pixels, inside, thickness) if abs(x) >= abs(y) else _paper(pixels.T, inside.T, thickness).T
         crop = cv2.copyTo(pixels, inside, paper.copy())
-    angle = np.arctan2(y, x)
-    if abs(angle) <= np.radians(LEVEL_DEGREES):
+    if (levelling := _levelling(corners, baseline)) is None:
         return crop
-    turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
-    turned = corners @ turn.T
-    size = np.ptp(turned, axis=0).round().astype(int) + 1
-    transform = np.column_stack([turn, -turned.min(axis=0)])
     framed = cv2.copyTo(crop, cv2.erode(inside, None, borderValue=0), paper.copy())  # or ink at the rim would smear
-    return cv2.warpAffine(framed, transform, size.tolist(), borderMode=cv2.BORDER_REPLICATE)
+    return cv2.warpAffine(framed, *levelling, borderMode=cv2.BORDER_REPLICATE)
 
 
 def _paper(pixels: GreyImage, inside: GreyImage, thickness: float) -> GreyImage:

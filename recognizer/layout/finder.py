@@ -6,15 +6,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
 
-from recognizer.layout import network
 from recognizer.layout.geometry import Line, Points, Survey
-from recognizer.layout.network import CELL, LEVEL, SIDE_MULTIPLE, SIDEWAYS, SIZE, X_HEIGHT, darkness
+from recognizer.layout.maps import CELL, LEVEL, SHIPPED, SIDE_MULTIPLE, SIDEWAYS, SIZE, X_HEIGHT, Mapper, darkness
 from recognizer.layout.order import in_blocks
 from recognizer.layout.seams import ROWS_PER_X_HEIGHT, outline
 from recognizer.layout.tracks import SURE, Track, page_slope, trace
-from recognizer.runtime.devices import choose_device
 from synthgen.common.types import Floats, GreyImage
 
 FIRST_LOOKS = (160_000, 900_000, 20_000)  # pixels in all: for a usual page, a dense or nearly empty one, and a word
@@ -111,10 +108,15 @@ class _Page:
         return np.column_stack(turned).clip(0, (width - 1, height - 1))
 
 
+def load_mapper(folder: Path, device: str) -> Mapper:
+    from recognizer.layout.network import torch_mapper
+
+    return torch_mapper(folder, device)
+
+
 class LineFinder:
-    def __init__(self, device: str | torch.device = "cpu", folder: Path = network.SHIPPED) -> None:
-        self.device = choose_device(str(device))
-        self.network = network.load_network(folder).for_reading().to(self.device)
+    def __init__(self, device: object = "cpu", folder: Path = SHIPPED, mapper: Mapper | None = None) -> None:
+        self.mapper = mapper or load_mapper(Path(folder), str(device))
 
     def find(self, image: GreyImage) -> list[Line]:
         return self.survey(image).lines
@@ -156,14 +158,13 @@ class LineFinder:
             view = self._look(page, scale)
         return view
 
-    @torch.inference_mode()
     def _look(self, page: _Page, scale: float) -> _View:
         ink = darkness(page.at(scale))
         padded = np.pad(ink, [(0, -side % SIDE_MULTIPLE) for side in ink.shape], "edge")
-        maps = self.network(network.as_batch(padded[None]).to(self.device))[0].contiguous()
-        maps = torch.cat([maps[:SIZE].sigmoid(), X_HEIGHT * maps[SIZE:].exp()])
+        maps = self.mapper(padded)
+        maps = np.concatenate([0.5 + 0.5 * np.tanh(maps[:SIZE] / 2), X_HEIGHT * np.exp(maps[SIZE:])])
         rows, columns = (-(-side // CELL) for side in ink.shape)
-        return _View(scale, maps[:, :rows, :columns].contiguous().cpu().numpy())
+        return _View(scale, np.ascontiguousarray(maps[:, :rows, :columns]))
 
 
 def _scaled(image: GreyImage, scale: float) -> GreyImage:

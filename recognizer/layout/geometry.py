@@ -1,11 +1,14 @@
 """What the line finder returns."""
 
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 Points = NDArray[np.float64]  # (count, 2): x, y in pixels
+Region = Literal["main", "margin", "table", "other"]  # other: page numbers, stamps and printed heads
+REGIONS: tuple[Region, ...] = get_args(Region)
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,7 +17,10 @@ class Line:
 
     polygon: Points
     baseline: Points
-    block: int = 0  # the column, page or heading that holds it, counted in reading order
+    block: int = 0  # the column, heading, note or whole table that holds it, counted in reading order
+    region: Region = "main"
+    row: int | None = None  # in a table, counted from 0 within the block. A cell may have several lines
+    column: int | None = None
 
 
 @dataclass(frozen=True)

@@ -3,31 +3,21 @@
 from pathlib import Path
 from typing import Any, Self
 
-import cv2
-import numpy as np
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
+from recognizer.layout.maps import CONFIG, WEIGHTS, Mapper
 from recognizer.models.compact import Residual, Shrink, fold_norms
+from recognizer.runtime.devices import choose_device
 from recognizer.storage import load_weights, read_config, save_tensors
 from synthgen.common.files import write_json
-from synthgen.common.types import Floats, GreyImage
+from synthgen.common.types import Floats
 from synthgen.settings import Settings
 
 FORMAT_VERSION = 1
-CONFIG, WEIGHTS = "finder.json", "finder.safetensors"
-SHIPPED = Path(__file__).parent / "shipped"
-
-X_HEIGHT = 6.0  # pixels; the size of writing that the network knows best
-CELL = 2  # pixels on each side of one output value
-SIDE_MULTIPLE = 4  # of the input's height and width
-# The maps: logits for the middles of level and upright lines, and log(x-height / X_HEIGHT).
-LEVEL, SIDEWAYS, SIZE = range(3)
 STRIDES = ((2, 2), (2, 2), (2, 2), (1, 2))  # after the stem's; the last widens the view along the lines only
-WIDEST_STROKE = 2.5  # x-heights; anything wider is a shadow or a border
-FAINTEST_INK = 0.1  # share of the paper's brightness; fainter marks are not brought up to full strength
 
 
 class NetworkConfig(Settings):
@@ -80,17 +70,6 @@ class LineNetwork(nn.Module):
         return fold_norms(self.eval())
 
 
-def darkness(image: GreyImage, x_height: float = X_HEIGHT) -> Floats:
-    """Return the network's input: 0 for paper in any light and for wide borders, and about 1 for the page's ink."""
-    size = int(WIDEST_STROKE * x_height) | 1
-    paper = cv2.morphologyEx(image, cv2.MORPH_CLOSE, np.ones((size, size), np.uint8))
-    # Dividing by the tone of a black mount would turn its noise into ink.
-    dark = cv2.divide(cv2.subtract(paper, image), np.maximum(paper, paper.max() // 2 + 1), dtype=cv2.CV_32F)
-    sample = dark[::2, ::2].ravel()
-    weights = sample * sample * sample
-    return dark / np.float32(max(weights @ sample / (weights.sum() + 1e-6), FAINTEST_INK))
-
-
 def as_batch(inks: Floats) -> Tensor:
     """(batch, height, width) -> (batch, 1, height, width), with the strides that select the channels-last kernels."""
     return torch.from_numpy(inks)[..., None].permute(0, 3, 1, 2)
@@ -104,3 +83,14 @@ def save_network(folder: Path, network: LineNetwork, config: FinderConfig) -> No
 def load_network(folder: Path) -> LineNetwork:
     config = read_config(folder / CONFIG, FinderConfig, FORMAT_VERSION)
     return load_weights(folder / WEIGHTS, lambda: LineNetwork(config.network))
+
+
+def torch_mapper(folder: Path, device: str) -> Mapper:
+    place = choose_device(device)
+    network = load_network(folder).for_reading().to(place)
+
+    @torch.inference_mode()
+    def run(ink: Floats) -> Floats:
+        return network(as_batch(ink[None]).to(place))[0].contiguous().cpu().numpy()  # type: ignore[no-any-return]
+
+    return run

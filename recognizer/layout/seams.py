@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from recognizer.layout.geometry import Points
-from recognizer.layout.network import darkness
+from recognizer.layout.maps import darkness
 from recognizer.layout.tracks import Doubles, Track
 from synthgen.common.types import Floats, GreyImage
 

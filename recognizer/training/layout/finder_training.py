@@ -13,7 +13,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from recognizer.layout import network as files
-from recognizer.layout.network import SIDE_MULTIPLE, SIZE, FinderConfig, LineNetwork, NetworkConfig, as_batch
+from recognizer.layout.maps import SIDE_MULTIPLE, SIZE
+from recognizer.layout.network import FinderConfig, LineNetwork, NetworkConfig, as_batch
 from recognizer.storage import CHECKPOINT, save_tensors
 from recognizer.training.layout.scenes import Hand, compose, draw_hand, pool_generator
 from recognizer.training.optimizer import Optimizer, OptimizerConfig

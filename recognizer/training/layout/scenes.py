@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator as Random
 
-from recognizer.layout.network import CELL, LEVEL, SIDEWAYS, SIZE, X_HEIGHT, darkness
+from recognizer.layout.maps import CELL, LEVEL, SIDEWAYS, SIZE, X_HEIGHT, darkness
 from recognizer.training.layout import clutter
 from synthgen import Generator
 from synthgen.common.types import Floats, GreyImage

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from recognizer.layout import LineFinder, network
 from recognizer.layout.__main__ import main
-from recognizer.layout.network import CONFIG, LEVEL, SHIPPED, SIDEWAYS, WEIGHTS
+from recognizer.layout.maps import CONFIG, LEVEL, SHIPPED, SIDEWAYS, WEIGHTS
 from recognizer.training.layout import finder_training
 from recognizer.training.layout.scenes import Sheet, compose, draw_hand, pool_generator
 from synthgen.common.errors import UserError
