@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
 from recognizer.preparation.blemishes import inside_border, without_blemishes
@@ -72,9 +72,32 @@ class Band:
     spread: float
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Where the pixels of a prepared line lie in the image that it was made from."""
+
+    xs: Floats  # for each prepared column: the column at which it crosses the middle of the writing,
+    middles: Floats  # and the row
+    offsets: Floats  # for each prepared row: how far below the middle it lies
+    slant: float = 0.0
+
+    def points(self, columns: ArrayLike, rows: ArrayLike) -> NDArray[np.float64]:
+        """Return (..., 2): x and y in the image, for prepared columns and rows that may be fractions."""
+        xs, middles = (np.interp(columns, np.arange(len(self.xs)), values) for values in (self.xs, self.middles))
+        offsets = np.interp(rows, np.arange(len(self.offsets)), self.offsets)
+        return np.stack([xs - self.slant * offsets, middles + offsets], axis=-1)
+
+
 def prepare(image: GreyImage, config: PreparationConfig) -> InkImage:
     """Return the line as ink on nothing: level, upright, cropped and at a standard size. All zeros if it is blank."""
-    blank = np.zeros((config.height, config.height), np.uint8)
+    return prepare_with_origin(image, config)[0]
+
+
+def prepare_with_origin(image: GreyImage, config: PreparationConfig) -> tuple[InkImage, Origin]:
+    height, width = image.shape
+    steps = np.linspace(0, 1, config.height, dtype=np.float32)
+    whole = Origin(steps * width, np.zeros_like(steps), steps * height)
+    blank = np.zeros((config.height, config.height), np.uint8), whole
     if (excess := max(image.shape) / LONGEST_SIDE) > 1:
         size = [max(1, round(side / excess)) for side in image.shape[::-1]]
         image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
@@ -83,7 +106,7 @@ def prepare(image: GreyImage, config: PreparationConfig) -> InkImage:
         return blank
     ink = cv2.copyMakeBorder(ink, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
     band = _fit_band(ink, config)
-    line = _straighten(_erase_rules(ink, band, config), band, config)
+    line, xs, offsets, slant = _straighten(_erase_rules(ink, band, config), band, config)
     is_inked = line > 255 * config.faint
     rim = config.height // 8  # what lies only there belongs to another line, or is a quotation mark next to this one
     core, columns = (np.flatnonzero(rows.any(axis=0)) for rows in (is_inked[rim:-rim], is_inked[:-rim]))
@@ -93,7 +116,10 @@ def prepare(image: GreyImage, config: PreparationConfig) -> InkImage:
     line = line[:, columns[0] : columns[-1] + 1]
     # Shrinking fades thin strokes, so without this their darkness would depend on the scan's resolution.
     line = cv2.convertScaleAbs(line, alpha=255 / stroke_level(histogram(line), 0))
-    return cv2.copyMakeBorder(line, 0, 0, config.margin, config.margin, cv2.BORDER_CONSTANT, value=0)
+    xs = xs[0] + np.ptp(xs[:2]) * np.arange(columns[0] - config.margin, columns[-1] + 1 + config.margin)
+    middles, scale = np.interp(xs, np.arange(len(band.middle)), band.middle), max(excess, 1)
+    origin = Origin((xs - 1) * scale, (middles - 1) * scale, offsets * scale, slant)
+    return cv2.copyMakeBorder(line, 0, 0, config.margin, config.margin, cv2.BORDER_CONSTANT, value=0), origin
 
 
 def find_ink(image: GreyImage, config: PreparationConfig) -> InkImage:
@@ -246,7 +272,7 @@ def measure_slant(ink: InkImage, band: Band) -> float:
     return float(np.clip(mixed / max(energy, 1), -1.5, 1.5))
 
 
-def _straighten(ink: InkImage, band: Band, config: PreparationConfig) -> InkImage:
+def _straighten(ink: InkImage, band: Band, config: PreparationConfig) -> tuple[InkImage, Floats, Floats, float]:
     row_step = config.spreads * band.spread / config.height
     pitch, strokes = _pitch(ink, band)
     trust = strokes / (strokes + 3)  # a letter or two have no pitch to speak of
@@ -261,4 +287,4 @@ def _straighten(ink: InkImage, band: Band, config: PreparationConfig) -> InkImag
     xs = np.arange(-overhang, ink.shape[1] + overhang, column_step, dtype=np.float32)
     # Blurring by what the step skips keeps thin strokes from falling between the samples.
     blur_x, blur_y = (0.35 * np.sqrt(max(step**2 - 1, 0.01)) for step in (column_step, row_step))
-    return _sample(cv2.GaussianBlur(ink, (0, 0), blur_x, sigmaY=blur_y), band, xs, offsets, slant)
+    return _sample(cv2.GaussianBlur(ink, (0, 0), blur_x, sigmaY=blur_y), band, xs, offsets, slant), xs, offsets, slant
