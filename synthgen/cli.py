@@ -33,6 +33,11 @@ fonts_option = click.option(
 # These have no defaults here, so that only the options given override the config file.
 _GENERATOR_OPTIONS = (
     corpus_option,
+    click.option(
+        "--language",
+        metavar="CODE",
+        help="en, fr, de, es, it, pt, nl, pl, cs, sv or fi, or a mix such as en:3,fr:1. [default: the corpus's own]",
+    ),
     fonts_option,
     click.option("--height", type=int, help="Height of a line, from 16 to 512 pixels. [default: 64]"),
     click.option("--seed", type=int, help="The same seed gives the same samples. [default: 0]"),
@@ -51,13 +56,17 @@ def generator_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def _make_generator(config: Path | None, overrides: tuple[str, ...], **options: Any) -> "Generator":
+def _make_generator(
+    config: Path | None, overrides: tuple[str, ...], language: str | None, **options: Any
+) -> "Generator":
     from synthgen.config import GeneratorConfig
     from synthgen.generator import Generator
     from synthgen.settings import load_settings
     from synthgen.text.sampling import describe_characters
 
     given = {name: value for name, value in options.items() if value not in (None, ()) and value is not False}
+    if language is not None:
+        given["text"] = {"language": language}
     generator = Generator(load_settings(GeneratorConfig, config or {}, given, overrides=overrides))
     if generator.skipped:
         log.warning(
@@ -138,6 +147,7 @@ def preview(count: int | None, out: Path, **options: Any) -> None:
     \b
     Examples:
       synthgen preview --out sheet.png
+      synthgen preview --language fr
       synthgen preview --corpus book.txt --unit page --set writer.slant=0.8
     """
     from synthgen.export.preview import preview

@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
-from importlib.resources import files
 from random import Random
+
+from synthgen.text.languages import read_table
 
 _RULE = re.compile(r"\{(\^?)([^}]+)\}")
 
 
 def everyday_text(length: int, names: Sequence[str], random: Random) -> str:
     """Return at least `length` characters of sentences, from a random word of the first one on."""
-    rules = _rules()
+    rules = read_table("everyday.txt")
 
     def expand(match: re.Match[str]) -> str:
         text = random.choice(names if match[2] == "name" else rules[match[2]])
@@ -24,13 +24,3 @@ def everyday_text(length: int, names: Sequence[str], random: Random) -> str:
     while len(text) < length:
         text += _RULE.sub(expand, " {^sentence}")
     return text
-
-
-@cache
-def _rules() -> dict[str, list[str]]:
-    rules: dict[str, list[str]] = {}
-    for line in files(__package__).joinpath("everyday.txt").read_text(encoding="utf-8").splitlines():
-        if line and not line.startswith("#"):
-            name, choices = line.split(": ", 1)
-            rules.setdefault(name, []).extend(choices.split(" | "))
-    return rules

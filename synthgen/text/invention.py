@@ -8,6 +8,7 @@ from random import Random
 
 from synthgen.common.textstore import TextStore
 from synthgen.labels import JOINERS, LATIN_ALPHABET
+from synthgen.text.languages import conventions
 
 # In a pattern, each {field} is filled by _Fields, and each 9 is any digit.
 _NUMBERS = (
@@ -22,22 +23,14 @@ _MONEY = ("£{n}", "£{n}.99", "£{n},999", "${n}", "${n}.99", "${n},999", "€{
 _NAMES = ("{name}", "{name} {name}", "{capital}. {name}", "{capital}. {capital}. {name}", "{name} {capital}. {name}")
 _ABBREVIATIONS = ("{capital}.{capital}.", "{capital}.{capital}.{capital}.", "{capital}{capital}{capital}", "{stub}.")
 _PATTERNS = {"numbers": _NUMBERS, "dates": _DATES, "money": _MONEY, "names": _NAMES, "abbreviations": _ABBREVIATIONS}
-_ENGLISH_PATTERNS = {
-    "numbers": ("No. {n}", "p. {n}", "{nth}", "{month}.{minute} p.m.", "{month} a.m.", "{n} lbs.", "{n} ft."),
-    "dates": (
-        *("{day} {Month} {year}", "{Month} {day}, {year}", "{Month} {nth}", "{nth} {Mon}. {year}", "{Mon}. {day}/99"),
-        *("{Weekday}", "{Weekday}, {day} {Month}", "{Month} {year}"),
-    ),
-    "money": ("£{n} {month}s. {month}d.", "{month}s. 9d.", "{n}p", "{n} cents"),
-    "names": (
-        *("Mr. {name}", "Mr. {name}", "Mr. {name} {name}", "Mrs. {name}", "Miss {name}", "Dr. {name}", "Sir {name}"),
-        *("{name}'s", "Dear {name},", "{name} & {name}", "{n} {name} St."),
-    ),
-    "abbreviations": (
-        *("etc.", "&c.", "&", "&", "e.g.", "i.e.", "P.S.", "N.B.", "viz.", "Ltd.", "Co.", "Esq.", "c/o", "vol."),
-        *("don't", "didn't", "can't", "wasn't", "I'm", "I'll", "I've", "I'd", "he'd", "she's", "it's", "you're"),
-    ),
-}
+# What a cell of a table holds.
+_CELLS = (
+    *("9", "9", "9", "9", "0", "1", "99", "99", "{n}", "{n}", "999", "9999", "{n}.", "{n}.99", "{n},99", "{n} 99"),
+    *("{day}", "{year}", "{day}/{month}", "{day}.{month}.", "{n} 1/2", "{capital}", "{letter}", "{roman}"),
+    *('"', '"', "„", "»", "-", "—", "+", "x", "{word}", "{word}", "{word}", "{name}", "{name}", "{name}"),
+    *("{code}", "{code}", "{code}-{code}", "{code}/99", "{capital}{capital} 9999", "{capital}-999"),
+)
+_ROMAN = ("I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X", "XI", "XII")
 # Marks before and after a run of words. Either half may fall on a neighbouring line.
 _MARKS = (
     *(('"', '"'), ('"', ',"'), ('"', '."'), ('"', '?"'), ('"', '!"'), ('"', ""), ("", '."'), ("", '?"')),
@@ -47,19 +40,16 @@ _MARKS = (
 _ENCLOSING = ("()", "[]", "{}", "<>", "«»", '„"', "¿?", "¡!", '""', "''")
 _RARE_SHARE = 1e-3  # of the source's characters
 _ASCII_WEIGHT = 3  # a rare Q or & is met far more often than any one accented letter
-_MONTHS = (
-    *("January", "February", "March", "April", "May", "June", "July"),
-    *("August", "September", "October", "November", "December"),
-)
-_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _ATTEMPTS = 4
 
 
 class Inventor:
     """Makes up text that suits one source's script and language. A method returns "" when it cannot."""
 
-    def __init__(self, source: TextStore, drawable: frozenset[str]) -> None:
+    def __init__(self, source: TextStore, drawable: frozenset[str], language: str | None = None) -> None:
         self.source = source
+        self.language = language or ("en" if source.english else None)
+        self.conventions = conventions(self.language)
         counts = Counter(source.characters)
         letters = {character: count for character, count in counts.items() if character.isalpha()}
         self.latin = 2 * sum(count for letter, count in letters.items() if letter.isascii()) > sum(letters.values())
@@ -94,7 +84,15 @@ class Inventor:
 
     def phrase(self, kind: str, random: Random) -> str:
         """Return one of the numbers, dates, money, names or abbreviations."""
-        patterns = _PATTERNS[kind] + (_ENGLISH_PATTERNS[kind] if self.source.english else ())
+        return self._fill(_PATTERNS[kind] + self.conventions.get(kind, ()), random)
+
+    def cell(self, random: Random) -> str:
+        """Return what a cell of a table might hold: a figure, a sum, a date, a ditto mark, a code or a word."""
+        if random.random() < 0.25:
+            return self.phrase(random.choice(("numbers", "dates", "money", "names")), random)
+        return self._fill(_CELLS + self.conventions.get("ditto", ())[:2], random)
+
+    def _fill(self, patterns: tuple[str, ...], random: Random) -> str:
         for _ in range(_ATTEMPTS):
             pattern = "".join(random.choice(string.digits) if c == "9" else c for c in random.choice(patterns))
             try:
@@ -189,11 +187,17 @@ class _Fields:
                 day = random.randint(1, 31)
                 return f"{day}{'th' if 4 <= day <= 20 else {1: 'st', 2: 'nd', 3: 'rd'}.get(day % 10, 'th')}"
             case "Month":
-                return random.choice(_MONTHS)
+                return random.choice(self.inventor.conventions["months"])
             case "Mon":
-                return random.choice(_MONTHS)[:3]
+                return random.choice(self.inventor.conventions["months"])[:3]
             case "Weekday":
-                return random.choice(_WEEKDAYS)
+                return random.choice(self.inventor.conventions["weekdays"])
+            case "roman":
+                return random.choice(_ROMAN)
+            case "code":
+                return "".join(random.choices(string.ascii_uppercase + 3 * string.digits, k=random.randint(2, 6)))
+            case "word":
+                return self._cased(self.inventor.words)
             case "name":
                 return self._cased(self.inventor.names)
             case "capital":

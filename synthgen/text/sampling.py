@@ -5,20 +5,23 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from random import Random
 
 import numpy as np
-from pydantic import Field
 
 from synthgen.common.errors import UserError
+from synthgen.common.files import digest
 from synthgen.common.textstore import TextStore, cached_store
-from synthgen.corpus import BUILT_IN, Corpus
+from synthgen.corpus import BUILT_IN, Corpus, load_corpus
 from synthgen.labels import JOINERS, clean_label
-from synthgen.settings import Settings, Share
 from synthgen.text.everyday import everyday_text
 from synthgen.text.invention import Inventor
+from synthgen.text.languages import language_shares
+from synthgen.text.mix import TextConfig
+from synthgen.text.prose import prose_store
+from synthgen.text.wordlists import word_frequencies
 
 LONGEST_LABEL = 2000  # characters
 _PHRASES = ("numbers", "dates", "money", "names", "abbreviations")
@@ -32,30 +35,6 @@ _SENTENCE_END = re.compile(r"[.!?][\"')»”’]? ")
 _PIECE = re.compile(rf"\S{{1,{_LONGEST_WORD}}}")
 
 
-class TextConfig(Settings):
-    """Lengths are in characters. Each share is the chance that a line gets that treatment."""
-
-    mean_length: int = Field(default=46, ge=1, le=500)  # of full lines; short ones bring the overall mean to about 43
-    length_spread: Share = 0.27  # standard deviation, as a share of the mean
-    short_lines: Share = 0.07  # a letter, a word or two
-    sentence_starts: Share = 0.15
-
-    invented: Share = 1.0  # scales every share below: 0 leaves the corpus's words as they are
-    everyday: Share = 0.4  # of the built-in corpus's lines, which are all from speeches
-    capitals: Share = 0.02
-    title_case: Share = 0.03
-    numbers: Share = 0.04
-    dates: Share = 0.02
-    money: Share = 0.01
-    names: Share = 0.06
-    abbreviations: Share = 0.04
-    punctuation: Share = 0.15
-    ampersands: Share = 0.12  # for "and"
-    hyphenation: Share = 0.03
-    vocabulary: Share = 0.08  # every word of the line is drawn evenly from the corpus's distinct words
-    rare_characters: Share = 0.06
-
-
 class TextSampler:
     """Labels as a pure function of an index and a random generator, made only of drawable characters."""
 
@@ -65,29 +44,41 @@ class TextSampler:
         self.config = config
         self.keep_lines = keep_lines
         drawable = drawable | frozenset(" " + JOINERS)
+        shares = language_shares(config.language)
+        labelled = _with_languages(corpus.sources, list(shares))
+        corpus = Corpus(tuple(source for source, _ in labelled))
+        #: A fingerprint of all the text that lines are cut from.
+        self.digest = digest(corpus.digest, [language for _, language in labelled])
         #: How often each character that no font draws occurs in the corpus. Text with one is never chosen.
         self.skipped: Counter[str] = Counter({c: n for c, n in corpus.characters.items() if c not in drawable})
-        parts = (_drawable_part(source, drawable, keep_lines) for source in corpus.sources)
-        self._sources = [part for part in parts if part is not None]
+        parts = [(_drawable_part(source, drawable, keep_lines), language) for source, language in labelled]
+        self._inventors = [Inventor(part, drawable, language) for part, language in parts if part is not None]
+        self._sources = [inventor.source for inventor in self._inventors]
         if not self._sources:
             raise UserError(
                 f"The fonts cannot draw the text of {', '.join(source.name for source in corpus.sources)}: they lack "
                 f"{describe_characters(self.skipped)}. Pass --fonts with a font that has these characters."
             )
-        self._inventors = [Inventor(source, drawable) for source in self._sources]
         self.alphabet = frozenset().union(*(inventor.allowed for inventor in self._inventors))
         self._first_lines = [0, *accumulate(source.line_count for source in self._sources)]
-        roots = [math.sqrt(source.size) for source in self._sources]
-        weights = [_EVEN_WEIGHT / len(roots) + (1 - _EVEN_WEIGHT) * root / sum(roots) for root in roots]
+        weights = _source_weights(self._inventors, shares)
         self._bounds = [0.0, *accumulate(weights[:-1]), 1.0]
         self._origin = Random(seed).getrandbits(64)
         #: In characters: the longest line that is kept, or the mean of those that are cut.
         self.full_length = max(source.longest_line for source in self._sources) if keep_lines else config.mean_length
 
+    def language(self, index: int) -> str | None:
+        """Return the code of the language that a sample is in, if that is known."""
+        which = self._kept_place(index)[0] if self.keep_lines else self._place(index)[0]
+        return self._inventors[which].language
+
     def line(self, index: int, rng: np.random.Generator) -> str:
         if self.keep_lines:
             return self._kept_line(index)
         random = _fast_random(rng)
+        cells = self.config.cells * self.config.invented
+        if cells and random.random() < cells and (cell := self._inventors[self._place(index)[0]].cell(random)):
+            return cell
         if random.random() >= self.config.short_lines:
             return self._compose(index, 1, self._length(random), random)[0]
         length = random.randint(0, min(_SHORT_LINE, self.config.mean_length))
@@ -110,21 +101,30 @@ class TextSampler:
         return self._compose(index, count, self._length(random), random)
 
     def _kept_line(self, index: int) -> str:
+        which, number = self._kept_place(index)
+        return self._sources[which].line(number)
+
+    def _kept_place(self, index: int) -> tuple[int, int]:
         index %= self._first_lines[-1]
         which = bisect_right(self._first_lines, index) - 1
-        return self._sources[which].line(index - self._first_lines[which])
+        return which, index - self._first_lines[which]
 
     def _length(self, random: Random) -> int:
         mean = self.config.mean_length
         return round(mean * min(max(random.gauss(1, self.config.length_spread), 0.2), 1.8))
 
-    def _compose(self, index: int, count: int, length: int, random: Random) -> list[str]:
+    def _place(self, index: int) -> tuple[int, float]:
+        """Return a sample's source, and how far through it the sample starts, from 0 to 1."""
         position = ((self._origin + int(index) * _GOLDEN_STEP) % 2**64 >> 11) / 2**53
         which = bisect_right(self._bounds, position) - 1
         low, high = self._bounds[which : which + 2]
+        return which, (position - low) / (high - low)
+
+    def _compose(self, index: int, count: int, length: int, random: Random) -> list[str]:
+        which, position = self._place(index)
         source, inventor = self._sources[which], self._inventors[which]
         size = 4 * (count * (length + _LONGEST_WORD) + _SENTENCE_REACH)  # UTF-8 has up to 4 bytes a character
-        text = source.passage(int((position - low) / (high - low) * source.size), size)
+        text = source.passage(int(position * source.size), size)
         text = text[_start(text, source, random.random() < self.config.sentence_starts) :]
         if source.name == BUILT_IN and random.random() < self.config.everyday * self.config.invented:
             invented = everyday_text(count * length + 1, inventor.names or ["Anne"], random)
@@ -159,7 +159,7 @@ class TextSampler:
         if chance(config.punctuation):
             inventor.punctuate(words, random)
         if chance(config.ampersands) and "&" in inventor.allowed:
-            words = ["&" if word == "and" else word for word in words]
+            words = ["&" if word in inventor.conventions.get("and", ("and",)) else word for word in words]
         if chance(config.hyphenation) and length > _SHORT_LINE and "-" in inventor.allowed:
             following = rest[:_LONGEST_WORD].partition(" ")[0]
             if len(following) >= 6 and following.isalpha() and following.islower():
@@ -174,6 +174,39 @@ class TextSampler:
         if restyled is not line and inventor.allowed.issuperset(restyled := clean_label(restyled)):
             line = restyled
         return line, rest
+
+
+def _with_languages(sources: Sequence[TextStore], languages: Sequence[str]) -> list[tuple[TextStore, str | None]]:
+    """Give each source the likeliest of the languages, and the built-in text to each language that needs it."""
+    if not languages:
+        return [(source, None) for source in sources]
+    own = [source for source in sources if source.name != BUILT_IN]
+    labelled: list[tuple[TextStore, str | None]] = [(source, _likeliest(source, languages)) for source in own]
+    covered = {language for _, language in labelled} if len(own) == len(sources) else set()
+    return labelled + [
+        (load_corpus().sources[0] if language == "en" else prose_store(language), language)
+        for language in languages
+        if language not in covered
+    ]
+
+
+def _likeliest(source: TextStore, languages: Sequence[str]) -> str:
+    if len(languages) == 1:
+        return languages[0]
+    commonest = source.vocabulary()[:100]
+    return max(languages, key=lambda code: sum(word_frequencies(code).get(word, 0) ** 0.25 for word in commonest))
+
+
+def _source_weights(inventors: Sequence[Inventor], shares: dict[str, float]) -> list[float]:
+    """Divide each language's share of the lines between its sources."""
+    weights = []
+    for inventor in inventors:
+        roots = [
+            math.sqrt(other.source.size) for other in inventors if not shares or other.language == inventor.language
+        ]
+        within = _EVEN_WEIGHT / len(roots) + (1 - _EVEN_WEIGHT) * math.sqrt(inventor.source.size) / sum(roots)
+        weights.append(within * shares.get(inventor.language or "", 1))
+    return [weight / math.fsum(weights) for weight in weights]
 
 
 def describe_characters(counts: Counter[str], most: int = 12) -> str:
