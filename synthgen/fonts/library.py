@@ -19,7 +19,7 @@ FONT_SUFFIXES = (".ttf", ".otf", ".ttc", ".otc", ".woff", ".woff2")
 BUNDLED_PREFIX = "bundled:"
 BUNDLED_FOLDER = Path(synthgen_fonts.__file__).parent
 
-Style = Literal["print", "cursive", "formal", "secretary", "unknown"]
+Style = Literal["print", "cursive", "formal", "secretary", "typewriter", "typeset", "unknown"]
 
 log = logging.getLogger(__name__)
 
