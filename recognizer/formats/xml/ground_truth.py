@@ -16,7 +16,7 @@ from recognizer.formats.image_lookup import ImageFinder
 from recognizer.formats.xml import outlines
 from recognizer.formats.xml.outlines import Outline, Points, Size
 from recognizer.formats.xml.parsing import parse_xml, root_tag
-from recognizer.formats.xml.placement import misses_ink
+from recognizer.formats.xml.placement import placement
 from recognizer.images.loading import load_grey, open_image
 from recognizer.layout.cutting import cut
 from recognizer.records import Dataset, Record
@@ -179,7 +179,7 @@ def fit(file: Path, image: Path, stated: Size | None, lines: list[Outline]) -> P
     if (
         not fits
         or outlines.overshoots(lines, actual)
-        or misses_ink([line.scaled(preview.shape[1] / actual[0]) for line in usable], preview)
+        or (usable and placement([line.scaled(preview.shape[1] / actual[0]) for line in usable], preview).misses_ink)
     ):
         return None
     if outlines.mostly_stray(on_page):
