@@ -13,7 +13,7 @@ from recognizer.evaluation.report import fewshot_chart, write_html
 from recognizer.evaluation.score_tables import fewshot_table, score_table
 from recognizer.evaluation.scoring import evenly_spaced
 from recognizer.formats import read_dataset
-from recognizer.training.run_folder import RECORD, read_record
+from recognizer.training.run_record import RECORD, RunRecord
 from synthgen.common.files import write_json
 
 SAMPLE_LINES = 6
@@ -28,7 +28,9 @@ def run(job: Job, folder: Path) -> None:
     study = _read(job.folder("fewshot") / "study" / "fewshot.json") if job.profile.fewshot else None
     is_pretrained_here = job.params.start == PRESETS
     runs = {
-        stage: read_record(job.model(stage) / RECORD) for stage in PHASES if is_pretrained_here or stage != "pretrain"
+        stage: RunRecord.read(job.model(stage) / RECORD).as_dict()
+        for stage in PHASES
+        if is_pretrained_here or stage != "pretrain"
     }
     dataset = read_dataset(job.real_lines)
 

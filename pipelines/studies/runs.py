@@ -16,7 +16,7 @@ from recognizer.formats import read_dataset
 from recognizer.formats.parquet import to_row
 from recognizer.records import Dataset
 from recognizer.training.recipe import control_settings
-from recognizer.training.run_folder import RECORD, read_record
+from recognizer.training.run_record import RECORD, RunRecord
 from synthgen.common.files import digest
 from synthgen.shards import write_dataset
 
@@ -32,7 +32,7 @@ class Model:
 
     @property
     def record(self) -> dict[str, Any]:
-        return read_record(self.folder / RECORD)
+        return RunRecord.read(self.folder / RECORD).as_dict()
 
 
 def train_all(job: Job, design: Design, recipes: Mapping[str, Recipe | None], folder: Path) -> dict[str, list[Model]]:

@@ -31,4 +31,4 @@ def train_lm(data: tuple[str, ...], out: Path, lines: int | None, **run_options:
     from recognizer.training.fusion import train_lstm
 
     run = train_lstm(data, out, lines, RunOptions(**run_options))
-    click.echo(f"{out}: {run['steps']:,} steps, {run['history'][-1]['loss']:.2f} nats a character at the end")
+    click.echo(f"{out}: {run.steps:,} steps, {run.history[-1].loss:.2f} nats a character at the end")

@@ -52,7 +52,11 @@ class Lines:
 
     def sample(self, count: int, seed: int) -> "Lines":
         """Return up to `count` lines, in their order. For one seed, a smaller sample is part of every larger one."""
-        return self.select(np.sort(np.random.default_rng(seed).permutation(len(self))[:count]))
+        return self.select(sampled_positions(len(self), count, seed))
+
+
+def sampled_positions(total: int, count: int, seed: int) -> NDArray[np.int64]:
+    return np.sort(np.random.default_rng(seed).permutation(total)[:count])
 
 
 def is_synthetic(data: str | Path) -> bool:

@@ -1,6 +1,7 @@
 """The endless stream of training batches. A batch depends on the seed and the step alone."""
 
 import logging
+import math
 from collections import abc
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -27,16 +28,28 @@ logger = logging.getLogger(__name__)
 
 POOL_BATCHES = 32  # lines are sorted by width within a pool of this many batches
 SQUEEZE = 0.9  # the widest line of a batch may shrink to this, which saves padding all the others
-CACHED_LINES = 20_000  # prepared lines that each process keeps, at about 13 kB each
-LINES_PER_SEED = 2**32  # each seed draws its own stretch of a generator's lines
+LINES_PER_SEED = 2**32  # each seed takes its own stretch of a generator's lines
 _ORDER, _POOL, _SPLICE = 0, 1, 3  # keys of the independent random streams
 
 Example = tuple[InkImage, str]
 
 
 @dataclass
+class ExampleCache:
+    """Keeps the first lines that fit. Each epoch takes all lines in a new order, so no other choice would hit more."""
+
+    free_bytes: float = math.inf
+    examples: dict[int, Example] = field(default_factory=dict)
+
+    def offer(self, index: int, example: Example) -> None:
+        if example[0].nbytes <= self.free_bytes:
+            self.free_bytes -= example[0].nbytes
+            self.examples[index] = example
+
+
+@dataclass
 class Stream(Dataset[list[list[Example]] | UserError]):
-    """Stored lines in a new order every epoch, mixed with lines drawn on the fly. Item k is the k-th pool."""
+    """Stored lines in a new order every epoch, mixed with synthetic lines made on the fly. Item k is the k-th pool."""
 
     stored: Lines
     generators: Sequence[Generator]
@@ -48,15 +61,20 @@ class Stream(Dataset[list[list[Example]] | UserError]):
     seed: int
     synthetic_uses: int = 1
     splicer: Splicer | None = None
-    _prepared: dict[int, Example] = field(default_factory=dict)
+    distort_first_use: bool = False
+    cache: ExampleCache = field(default_factory=ExampleCache)
     _order: tuple[int, NDArray[np.int64]] | None = None
+
+    @property
+    def epoch_lines(self) -> int:
+        return len(self.stored)
 
     @property
     def pool_batches(self) -> int:
         if self.synthetic_share == 1:
             return POOL_BATCHES
         # Within one epoch: sorting a longer pool would fill a batch with copies of one line.
-        return int(np.clip(len(self.stored) / (1 - self.synthetic_share) // self.batch_size, 1, POOL_BATCHES))
+        return int(np.clip(self.epoch_lines / (1 - self.synthetic_share) // self.batch_size, 1, POOL_BATCHES))
 
     def batches(self, first_step: int, device: torch.device, workers: int) -> abc.Generator[Batch, None, None]:
         first_pool, done = divmod(first_step, self.pool_batches)
@@ -84,13 +102,13 @@ class Stream(Dataset[list[list[Example]] | UserError]):
 
     def _pool(self, pool: int) -> list[list[Example]]:
         rng = np.random.default_rng([self.seed, _POOL, pool])
-        drawn, stored = self._positions(pool)
+        synthetic, stored = self._positions(pool)
         draw, uses = cache(self._synthetic), self.synthetic_uses
-        examples = [*(draw(position // uses) for position in drawn), *map(self._stored, stored)]
+        examples = [*(draw(position // uses) for position in synthetic), *map(self._stored, stored)]
         size = len(examples)
 
         least = np.array([self.min_width(text) for _, text in examples])
-        is_repeat = np.array([*(position % uses > 0 for position in drawn), *map(self._is_repeat, stored)])
+        is_repeat = np.array([*(position % uses > 0 for position in synthetic), *map(self._is_repeat, stored)])
         stretches = np.exp(rng.normal(0, self.augmentation.stretch, size) * is_repeat)
         widths = np.maximum(stretches * [line.shape[1] for line, _ in examples], least).astype(int)
         batches = []
@@ -101,14 +119,14 @@ class Stream(Dataset[list[list[Example]] | UserError]):
 
     def _is_repeat(self, position: int) -> bool:
         """A line that the network has not met yet teaches more as it is. Only repeats need disguising."""
-        return position >= len(self.stored)
+        return self.distort_first_use or position >= self.epoch_lines
 
     def _fit(self, example: Example, width: int, is_repeat: bool, rng: np.random.Generator) -> Example:
         line, text = example
         return augment(line, width, self.augmentation, rng) if is_repeat else cv2.resize(line, (width, len(line))), text
 
     def _positions(self, pool: int) -> tuple[range, range]:
-        """Return a pool's places among all the drawn lines, and among all the stored ones."""
+        """Return a pool's places among all the synthetic lines, and among all the stored ones."""
         size = self.pool_batches * self.batch_size
         start, end = pool * size, (pool + 1) * size
         synthetic_start, synthetic_end = int(start * self.synthetic_share), int(end * self.synthetic_share)
@@ -123,9 +141,9 @@ class Stream(Dataset[list[list[Example]] | UserError]):
         return _example(prepare(sample.image, self.preparation), sample.text)
 
     def _index(self, position: int) -> int:
-        epoch, place = divmod(position, len(self.stored))
+        epoch, place = divmod(position, self.epoch_lines)
         if self._order is None or self._order[0] != epoch:
-            self._order = epoch, np.random.default_rng([self.seed, _ORDER, epoch]).permutation(len(self.stored))
+            self._order = epoch, np.random.default_rng([self.seed, _ORDER, epoch]).permutation(self.epoch_lines)
         return int(self._order[1][place])
 
     def _stored(self, position: int) -> Example:
@@ -134,19 +152,18 @@ class Stream(Dataset[list[list[Example]] | UserError]):
             rng = np.random.default_rng([self.seed, _SPLICE, position])
             if rng.random() < self.splicer.config.share:
                 return self.splicer.splice(len(example[1]), self.preparation.margin, rng)
-        if position < len(self.stored) and not example[1]:
+        if position < self.epoch_lines and not example[1]:
             record = self.stored[self._index(position)]
             logger.warning("The image of %s shows no writing, so its label is not learnt.", record.id)
         return example
 
     def example(self, index: int) -> Example:
         """Return a stored line, prepared."""
-        if index in self._prepared:
-            return self._prepared[index]
+        if index in self.cache.examples:
+            return self.cache.examples[index]
         record = self.stored[index]
         example = _example(prepare(record.image(), self.preparation), record.text)
-        if len(self._prepared) < CACHED_LINES:
-            self._prepared[index] = example
+        self.cache.offer(index, example)
         return example
 
 

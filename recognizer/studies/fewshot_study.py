@@ -21,9 +21,10 @@ from recognizer.runtime import ranks
 from recognizer.training import RunOptions
 from recognizer.training.inputs.page_text import as_lines
 from recognizer.training.recipe import control_settings, load_recipe
-from recognizer.training.run_folder import read_record, run_folder
+from recognizer.training.run_record import JsonRecord
 from synthgen.common.errors import UserError
 from synthgen.common.files import write_json
+from synthgen.common.output import output_folder
 from synthgen.corpus import load_corpus
 from synthgen.shards import write_dataset
 
@@ -83,9 +84,9 @@ def run_study(
         "seed": options.seed,
         "set": options.overrides,
     }
-    with run_folder(out, "a few-shot study", settings, options.restart, OUTPUTS) as is_finished:
+    with output_folder(out, "a few-shot study", settings, options.restart, OUTPUTS) as is_finished:
         if is_finished:
-            return read_record(out / RESULTS)
+            return JsonRecord.read(out / RESULTS).as_dict()
         if dataset is not source:
             data = out / LINES
             info = {name: getattr(dataset, name) for name in ("convention", "stand_in", "synthetic")}
@@ -154,7 +155,7 @@ class _Study:
                 for decoding in DECODINGS
             }
             write_json(path, {decoding: evaluation.summary() for decoding, evaluation in evaluations.items()})
-        return read_record(path)
+        return JsonRecord.read(path).as_dict()
 
 
 def _with_held_out_pages(data: Path, dataset: Dataset, seed: int) -> Dataset:

@@ -1,42 +1,12 @@
-"""Training, fine-tuning and adapting. Each returns the content of the run's run.json."""
+"""Training, fine-tuning and adapting. The slow imports wait for a call, and count towards its `minutes`."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from synthgen.common.errors import UserError
+from recognizer.training.run_options import Paths, RunOptions, listed
 
-Paths = str | Path | Sequence[str | Path]
-
-
-@dataclass(frozen=True)
-class RunOptions:
-    """The options that `recognizer train`, `finetune` and `adapt` share."""
-
-    steps: int | None = None
-    minutes: float | None = None
-    valid: str | Path | None = None
-    seed: int = 0
-    corpus: Sequence[str] = ()
-    device: str = "auto"
-    overrides: Sequence[str] = ()  # KEY=VALUE
-    restart: bool = False
-
-    def __post_init__(self) -> None:
-        for name in ("corpus", "overrides"):
-            object.__setattr__(self, name, _listed(getattr(self, name)))
-        if self.steps is not None and self.minutes is not None:
-            raise UserError("--steps and --minutes both set the length of the run. Give one of them.")
-        for name, length in (("steps", self.steps), ("minutes", self.minutes)):
-            if length is not None and not length > 0:
-                raise UserError(f"--{name} is {length}. Give a number above 0.")
-
-
-def _listed(paths: Paths) -> Sequence[str | Path]:
-    """A string is a sequence too, and its first character may name the root folder."""
-    return [paths] if isinstance(paths, str | Path) else paths
+__all__ = ["RunOptions", "adapt", "finetune", "train"]
 
 
 def train(
@@ -46,12 +16,27 @@ def train(
     lines: int | None = None,
     preset: str = "compact",
 ) -> dict[str, Any]:
-    """Train a new model on stored datasets, on "synth:" or "synth:CONFIG.yaml", or on a mix of them."""
-    started = time.monotonic()  # before the slow imports, which count towards --minutes
-    from recognizer.training.plan import plan_training
-    from recognizer.training.run import run
+    """Train a new model, or resume its run.
 
-    return run(plan_training(_listed(data), preset, lines, options or RunOptions()), Path(out), started)
+    Args:
+        data: One or more datasets. "synth:" or "synth:CONFIG.yaml" stands for synthetic lines made on the fly.
+        out: The folder for the model.
+        options: The length of the run, its seed, device and settings.
+        lines: Learn from only this many lines, chosen by the seed.
+        preset: The name of the network and its recipe.
+
+    Returns:
+        The content of the run's run.json.
+
+    Example:
+        >>> train("synth:", "runs/pretrained", RunOptions(minutes=5))
+    """
+    started = time.monotonic()
+    from recognizer.training.plan import plan_training
+    from recognizer.training.supervised import SupervisedRun
+
+    plan = plan_training(listed(data), preset, lines, options or RunOptions())
+    return SupervisedRun(plan, Path(out), started).carry_out().as_dict()
 
 
 def finetune(
@@ -61,23 +46,51 @@ def finetune(
     lines: int | None = None,
     options: RunOptions | None = None,
 ) -> dict[str, Any]:
-    """Train a copy of a model, or of the shipped one, on transcribed lines with synthetic ones mixed in."""
+    """Train a copy of a model on transcribed lines, with synthetic ones mixed in.
+
+    Args:
+        data: One or more datasets of transcribed lines or pages.
+        out: The folder for the new model.
+        model: "general" (the default), "synthetic" or a model's folder.
+        lines: Learn from only this many lines, chosen by the seed.
+        options: The length of the run, its seed, device and settings.
+
+    Returns:
+        The content of the run's run.json.
+
+    Example:
+        >>> finetune("letters/", "runs/letters")["cer_after"]
+    """
     started = time.monotonic()
     from recognizer.training.plan import plan_from_model
-    from recognizer.training.run import run
+    from recognizer.training.supervised import SupervisedRun
 
-    return run(plan_from_model(_listed(data), model, lines, options or RunOptions(), "finetune"), Path(out), started)
+    plan = plan_from_model(listed(data), model, lines, options or RunOptions(), "finetune")
+    return SupervisedRun(plan, Path(out), started).carry_out().as_dict()
 
 
 def adapt(
     images: Paths, out: str | Path, model: str | Path | None = None, options: RunOptions | None = None
 ) -> dict[str, Any]:
-    """Train a copy of a model, or of the shipped one, on its own readings of lines or pages. No label is used."""
+    """Train a copy of a model on its own readings of lines or pages. No label is used.
+
+    Args:
+        images: Scans, folders of them, or datasets.
+        out: The folder for the new model.
+        model: "general" (the default), "synthetic" or a model's folder.
+        options: The length of the run, its seed, device and settings.
+
+    Returns:
+        The content of the run's run.json. Its "adapted" is False if the model read too badly, and was saved unchanged.
+
+    Example:
+        >>> adapt(["scans/"], "runs/adapted", options=RunOptions(minutes=10))
+    """
     started = time.monotonic()
-    from recognizer.training.run import run
-    from recognizer.training.unlabelled import plan_adaptation
+    from recognizer.training.adapting import AdaptationRun, plan_adaptation
 
     options = options or RunOptions()
-    plan = plan_adaptation(_listed(images), model, options)
-    # Finding the lines of large scans could use up the default time, and leave none for learning.
-    return run(plan, Path(out), started if options.minutes or options.steps else time.monotonic())
+    plan = plan_adaptation(listed(images), model, options)
+    if not (options.minutes or options.steps):
+        started = time.monotonic()  # finding the lines of large scans could use up the default time
+    return AdaptationRun(plan, Path(out), started).carry_out().as_dict()

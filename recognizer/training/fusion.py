@@ -28,16 +28,15 @@ from recognizer.models.base import Loss
 from recognizer.records import UNCHECKED, Dataset
 from recognizer.runtime import ranks
 from recognizer.runtime.devices import choose_device, memory_advice
-from recognizer.training import RunOptions
 from recognizer.training.inputs.page_text import as_lines
+from recognizer.training.loop.trainer import Budget, Trainer
+from recognizer.training.loop.training_config import MACHINE_SETTINGS, LoopConfig
 from recognizer.training.optimizer import OptimizerConfig
-from recognizer.training.plan import MACHINE_SETTINGS
-from recognizer.training.recipe import TrainingConfig
-from recognizer.training.run_folder import RECORD, read_record, run_folder
-from recognizer.training.trainer import Budget, Trainer
+from recognizer.training.run_options import RunOptions
+from recognizer.training.run_record import RECORD, LstmRecord
 from synthgen.common.errors import UserError
 from synthgen.common.files import atomic_write, digest, write_json
-from synthgen.common.output import claim_output, mark_finished
+from synthgen.common.output import output_folder
 from synthgen.corpus import Corpus, load_corpus
 from synthgen.settings import Settings, load_settings
 
@@ -49,10 +48,12 @@ PAPER_FUSION = {"language_model": "lstm", "beam": 1, "weight": 0.2, "bonus": 0.0
 
 
 class LstmRecipe(Settings):
-    units: Width = Field(default=256, description="the paper has 2,400")
-    corpus_lines: PositiveInt = Field(default=130_000, description="a longer corpus is sampled evenly")
+    units: Width = Field(default=256, description="Units of the LSTM. Kang et al. use 2,400.")
+    corpus_lines: PositiveInt = Field(
+        default=130_000, description="A longer corpus is sampled evenly down to this many lines."
+    )
     optimizer: OptimizerConfig = OptimizerConfig()
-    training: TrainingConfig = TrainingConfig()
+    training: LoopConfig = LoopConfig()
 
 
 LSTM_DEFAULTS = {"optimizer": {"learning_rate": 0.005}, "training": {"batch_size": 32}}
@@ -80,12 +81,12 @@ class TextStream:
             yield TextBatch([self.lines[index] for index in chosen])
 
 
-class _Learner(CharacterLstm):
+class _TrainableLstm(CharacterLstm):
     def loss(self, batch: TextBatch) -> Loss:
         return Loss(self.negative_log_likelihood(batch.texts), sum(len(text) + 1 for text in batch.texts))
 
 
-def train_lstm(data: Sequence[str | Path], out: Path, lines: int | None, options: RunOptions) -> dict[str, Any]:
+def train_lstm(data: Sequence[str | Path], out: Path, lines: int | None, options: RunOptions) -> LstmRecord:
     """Learn from the corpus and from the labels that `train` would choose with the same `lines` and seed."""
     started = time.monotonic()
     ranks.refuse_several("recognizer train-lm")
@@ -103,15 +104,18 @@ def train_lstm(data: Sequence[str | Path], out: Path, lines: int | None, options
     fingerprints = [dataset.fingerprint for dataset in datasets]
     inputs = {"steps": steps, "data": fingerprints, "corpus": corpus.digest, "lines": lines, "seed": options.seed}
     identity = inputs | recipe.model_dump(mode="json", exclude={"training": MACHINE_SETTINGS})
-    with run_folder(out, "a language model", identity, options.restart, [CharacterLstm.FILE, RECORD]) as is_finished:
+    outputs, scratch = [CharacterLstm.FILE, RECORD], [storage.CHECKPOINT]
+    with output_folder(out, "a language model", identity, options.restart, outputs, scratch) as is_finished:
         if not is_finished:
             logger.info(
                 f"Training for {steps:,} steps ({device}) on {len(texts):,} lines, {len(labels):,} of them labels."
             )
-            record = _fit(texts, recipe, Budget(steps, 0, started, 0, epoch_steps), options.seed, device, out)
+            figures = _fit(
+                texts, recipe, Budget(steps, started=started, epoch_steps=epoch_steps), options.seed, device, out
+            )
             real_data = any(not (dataset.synthetic or dataset.stand_in) for dataset in datasets)
-            write_json(out / RECORD, record | {"real_data": real_data, "inputs": inputs})
-    return read_record(out / RECORD)
+            LstmRecord(**figures, real_data=real_data, inputs=inputs).write(out / RECORD)
+    return LstmRecord.read(out / RECORD)
 
 
 def _fit(
@@ -119,10 +123,9 @@ def _fit(
 ) -> dict[str, Any]:
     with memory_advice(device, "Lower --set units=N, or stop what else uses the device."):
         torch.manual_seed(seed)
-        model = _Learner(Alphabet(" ").grown("".join(texts)), recipe.units).to(device)
-        # The trainer asks no more of a network, a recipe or a stream than these three give.
-        trainer = Trainer(model, recipe, budget, out / storage.CHECKPOINT)  # type: ignore[arg-type]
-    trainer.fit(TextStream(texts, recipe.training.batch_size, seed), None)  # type: ignore[arg-type]
+        model = _TrainableLstm(Alphabet(" ").grown("".join(texts)), recipe.units).to(device)
+        trainer = Trainer(model, recipe.training, recipe.optimizer, budget, out / storage.CHECKPOINT)
+    trainer.fit(TextStream(texts, recipe.training.batch_size, seed))
     storage.save_tensors(out / CharacterLstm.FILE, trainer.result.state_dict(), {"alphabet": model.alphabet.symbols})
     return {
         "steps": trainer.state.step,
@@ -158,18 +161,19 @@ def fuse(model: Path, lstm: Path, out: Path, overrides: Sequence[str] = (), rest
     if decoding.ctc_weight and not getattr(config.network, "ctc_share", 0):
         raise UserError(f"{model} has no CTC output to decode with. Leave out ctc_weight.")
     CharacterLstm.load(lstm)  # a damaged one is refused before anything is written
-    run = read_record(lstm / RECORD)
+    run = LstmRecord.read(lstm / RECORD)
     provenance = storage.Provenance(
-        real_data=config.provenance.real_data or run["real_data"], runs=(*config.provenance.runs, run["inputs"])
+        real_data=config.provenance.real_data or run.real_data, runs=(*config.provenance.runs, run.inputs)
     )
     fused = config.model_copy(update={"decoding": decoding, "provenance": provenance}).model_dump(mode="json")
 
     files = [model / storage.WEIGHTS, lstm / CharacterLstm.FILE]
     identity = {"weights": digest(*(file.read_bytes() for file in files)), "decoding": fused["decoding"]}
-    if not claim_output(out, "a fused model", identity, restart, [storage.CONFIG, *(file.name for file in files)]):
-        for file in files:
-            with atomic_write(out / file.name) as temporary:
-                shutil.copyfile(file, temporary)
-        write_json(out / storage.CONFIG, fused)
-        mark_finished(out)
+    outputs = [storage.CONFIG, *(file.name for file in files)]
+    with output_folder(out, "a fused model", identity, restart, outputs) as is_finished:
+        if not is_finished:
+            for file in files:
+                with atomic_write(out / file.name) as temporary:
+                    shutil.copyfile(file, temporary)
+            write_json(out / storage.CONFIG, fused)
     return decoding

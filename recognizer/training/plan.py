@@ -1,4 +1,4 @@
-"""Settle what a run will do, before anything is written."""
+"""Decide what a run will do, before anything is written."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,10 +15,11 @@ from recognizer.formats import read_dataset
 from recognizer.models import ARCHITECTURES
 from recognizer.records import Dataset
 from recognizer.runtime.devices import choose_device
-from recognizer.training import RunOptions
-from recognizer.training.inputs.encoder import recipe_and_encoder
+from recognizer.training.encoder import recipe_and_encoder
 from recognizer.training.inputs.page_text import as_lines, checked_pages
+from recognizer.training.loop.training_config import MACHINE_SETTINGS
 from recognizer.training.recipe import Recipe, load_recipe
+from recognizer.training.run_options import RunOptions
 from synthgen import Generator
 from synthgen.common.errors import UserError
 from synthgen.corpus import Corpus, load_corpus
@@ -28,7 +29,6 @@ LINES_SEEN_PER_ROOT_LINE = 1800  # 16 lines get 450 steps of 16, and 6,400 get 9
 LINES_SEEN_IF_ALL_SYNTHETIC = 80_000
 SYNTHETIC_SHARE_BY_LINES = {16: 0.4, 640: 0.15, 6400: 0.1}  # between these, linear in the logarithm of the lines
 FEWEST_LINES_FOR_HOLDOUT = 100  # below this every line is needed, and a tenth would measure nothing
-MACHINE_SETTINGS = {"workers", "checkpoint_seconds", "micro_batch", "compile"}  # may change when a run resumes
 
 
 @dataclass(frozen=True)
@@ -47,31 +47,47 @@ class Plan:
     valid_fingerprint: str | None  # of --valid
 
     @property
+    def line_count(self) -> int:
+        """How many lines there are to learn from, beside those that are made on the fly."""
+        return len(self.stored)
+
+    @property
+    def data_fingerprints(self) -> list[str]:
+        return [dataset.fingerprint for dataset in self.datasets]
+
+    @property
     def steps(self) -> int | None:
         """The length of the run, unless that is a time."""
         if self.options.steps or self.options.minutes:
             return self.options.steps
-        lines_seen = LINES_SEEN_PER_ROOT_LINE * len(self.stored) ** 0.5 if self.stored else LINES_SEEN_IF_ALL_SYNTHETIC
+        lines_seen = LINES_SEEN_PER_ROOT_LINE * self.line_count**0.5 or LINES_SEEN_IF_ALL_SYNTHETIC
         return max(1, round(lines_seen / self.recipe.training.batch_size))
 
     @property
     def synthetic_share(self) -> float:
-        if not self.stored or not self.generators:
-            return float(not self.stored)
+        if not self.line_count or not self.generators:
+            return float(not self.line_count)
         if self.recipe.synthetic.share is not None:
             return self.recipe.synthetic.share
         sizes, shares = zip(*SYNTHETIC_SHARE_BY_LINES.items(), strict=True)
-        return round(float(np.interp(np.log(len(self.stored)), np.log(sizes), shares)), 3)
+        return round(float(np.interp(np.log(self.line_count), np.log(sizes), shares)), 3)
 
     @property
     def has_real_data(self) -> bool:
         return any(not (dataset.synthetic or dataset.stand_in) for dataset in self.datasets)
 
+    def describe(self, kind: str) -> str:
+        synthetic = f"{self.synthetic_share:.0%} " * bool(self.line_count) + "synthetic lines"
+        sources = [f"{self.line_count:,} {kind}"] * bool(self.line_count) + [synthetic] * bool(self.synthetic_share)
+        length = f"{self.steps:,} steps" if self.steps else f"{self.options.minutes:g} minutes"
+        validation = f", validating on {len(self.valid):,} others" if self.valid else ""
+        return f"Training for {length} ({self.device}) on {' with '.join(sources)}{validation}."
+
     def inputs(self) -> dict[str, Any]:
         """What the run learns from, by content and never by path."""
         return {
             "model": storage.fingerprint(self.parent) if self.parent else None,
-            "data": [dataset.fingerprint for dataset in self.datasets],
+            "data": self.data_fingerprints,
             "generators": [generator.fingerprint for generator in self.generators],
             "corpus": self.corpus.digest if self.corpus else None,
             "lines": self.lines,

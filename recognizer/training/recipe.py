@@ -11,51 +11,32 @@ from recognizer.data.splicing import SplicingConfig
 from recognizer.models import ARCHITECTURES, NetworkConfig
 from recognizer.models.ctc import CtcRecognizer
 from recognizer.preparation.line import PreparationConfig
+from recognizer.training.loop.training_config import TrainingConfig
 from recognizer.training.optimizer import OptimizerConfig
 from recognizer.training.schedules.curriculum import Stage
+from recognizer.training.schedules.selftraining import AdaptationConfig
 from synthgen.common.errors import UserError
 from synthgen.settings import Settings, load_settings, read_yaml
 
 PRESETS = Path(__file__).parents[1] / "presets"
 
 
-class TrainingConfig(Settings):
-    batch_size: int = Field(default=16, ge=1, le=4096, description="of each process under torchrun")
-    micro_batch: int | None = Field(default=None, ge=1, description="most lines in one pass; fewer need less memory")
-    compile: bool = Field(default=False, description="use torch.compile")
-    validations: int = Field(default=4, ge=1, description="evenly spaced; the last is at the end")
-    max_valid_lines: int = Field(default=5000, ge=1, description="a larger validation set is sampled")
-    holdout: float = Field(
-        default=0.0, ge=0, le=0.4, description="share set aside, in whole pages, where DATA has no splits"
-    )
-    settling_lines: int = Field(
-        default=512, ge=0, le=100_000, description="clean stored lines that set the batch norms at the end"
-    )
-    blending: float = Field(
-        default=0.0, ge=0, le=100, description="percent by which going back toward the start may change their readings"
-    )
-    checkpoint_seconds: float = Field(default=20.0, ge=0)
-    workers: int | None = Field(
-        default=None, ge=0, le=256, description="processes that load lines; by default chosen for the device"
-    )
-
-
 class SyntheticConfig(Settings):
     share: float | None = Field(
-        default=None, ge=0, lt=1, description="of each batch; by default more when real lines are few"
+        default=None,
+        ge=0,
+        lt=1,
+        description="Share of each batch that is synthetic. By default it falls as real lines get more.",
     )
-    generator: str | None = Field(default=None, description="config file of the lines that fine-tuning mixes in")
-    uses: int = Field(default=1, ge=1, le=16, description="of each drawn line; all but the first are distorted")
-
-
-class AdaptationConfig(Settings):
-    round_steps: int = Field(default=96, ge=1, description="between readings")
-    round_lines: int = Field(default=1024, ge=1, description="read for each round")
-    min_confidence: float = Field(default=0.35, ge=0, le=1, description="of a reading that is learnt from")
-    min_share: float = Field(default=0.25, ge=0, le=1, description="of such readings, or the model is left as it is")
-    max_share: float = Field(default=0.9, gt=0, le=1, description="of a round's readings; the least confident go")
-    teacher_share: float = Field(default=0.75, gt=0, le=1, description="of trained weights, in the network that reads")
-    max_lines: int = Field(default=10_000, ge=1, description="taken from the scans")
+    generator: str | None = Field(
+        default=None, description="The synthgen config file for synthetic lines that are mixed with real ones."
+    )
+    uses: int = Field(
+        default=1,
+        ge=1,
+        le=16,
+        description="How often each synthetic line is trained on. Every use but the first is augmented.",
+    )
 
 
 class Recipe(Settings):
@@ -67,9 +48,16 @@ class Recipe(Settings):
     synthetic: SyntheticConfig = SyntheticConfig()
     splicing: SplicingConfig = SplicingConfig()
     adaptation: AdaptationConfig | None = None
-    language_model: bool = True
-    curriculum: tuple[Stage, ...] = Field(default=(), description="the passages that a paragraph reader learns from")
-    encoder_from: str | None = Field(default=None, description="mdlstm-ctc model that mdlstm-attention starts from")
+    language_model: bool = Field(
+        default=True, description="Whether the model gets a language model. Without one it decodes greedily."
+    )
+    curriculum: tuple[Stage, ...] = Field(
+        default=(), description="The stages of a paragraph model's training, usually from short passages to long."
+    )
+    encoder_from: str | None = Field(
+        default=None,
+        description="Folder of an mdlstm-ctc model whose encoder a new mdlstm-attention model starts from.",
+    )
 
     @model_validator(mode="after")
     def _curriculum_is_for_paragraphs(self) -> Self:
@@ -82,7 +70,7 @@ class Recipe(Settings):
         if self.curriculum and (self.augmentation.gaps or self.augmentation.clutter):
             raise ValueError("augmentation.gaps and clutter would hide a paragraph's words. Leave them at 0")
         if self.curriculum and self.synthetic.uses > 1:
-            raise ValueError("a model that reads paragraphs uses each drawn one once. Leave synthetic.uses at 1")
+            raise ValueError("a model that reads paragraphs uses each synthetic one once. Leave synthetic.uses at 1")
         return self
 
     @model_validator(mode="after")

@@ -2,34 +2,79 @@
 
 import glob
 import json
+import logging
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from synthgen.common.errors import UserError
-from synthgen.common.files import PARTIAL_SUFFIX, is_clutter, write_json
+from synthgen.common.files import PARTIAL_SUFFIX, cache_dir, digest, is_clutter, write_json
+
+log = logging.getLogger(__name__)
 
 CLAIM = ".claim.json"
+LOCK_SECONDS = 10  # the workers of a killed run hold its lock until they notice, which takes up to 5
 _EVERYTHING = ["*"]
 _DIFFERENCES_SHOWN = 5
 
 
-def claim_output(
-    folder: Path, kind: str, settings: Mapping[str, Any], restart: bool = False, outputs: Sequence[str] = _EVERYTHING
-) -> bool:
-    """Take `folder` for a run with these settings, and tell whether that run has already finished.
+@contextmanager
+def output_folder(
+    folder: Path,
+    kind: str,
+    settings: Mapping[str, Any],
+    restart: bool = False,
+    outputs: Sequence[str] = _EVERYTHING,
+    scratch: Sequence[str] = (),
+    marks: Sequence[str] = (),
+) -> Iterator[bool]:
+    """Hold `folder` for one command, and tell whether its run has finished. If not, it has when the block ends well.
 
     `kind` says what the run makes, such as "a model": a restart never replaces something of another kind.
     `outputs` are glob patterns for what the run writes: a restart deletes nothing else.
+    `scratch` are patterns for what it needs only until it has finished.
+    `marks` are files by which a folder without a claim is still known to be of this kind.
     """
+    from filelock import FileLock, Timeout  # slow to import
+
+    try:
+        # Not in the folder, which may yet prove to be someone else's.
+        lock = FileLock(cache_dir("locks") / digest(folder.resolve())).acquire(LOCK_SECONDS)
+    except Timeout:
+        raise UserError(f"Another command is still writing to {folder}. Stop it, or choose another --out.") from None
+    with lock:
+        is_finished = claim_output(folder, kind, settings, restart, [*outputs, *scratch], marks)
+        if is_finished and outputs:
+            log.info("%s already holds this run, finished.", folder)
+        _delete(folder, [f".*{PARTIAL_SUFFIX}"])
+        try:
+            yield is_finished
+        except KeyboardInterrupt:
+            log.info("Stopped. To carry on, repeat the same command%s.", " without --restart" * restart)
+            raise
+        if not is_finished:
+            mark_finished(folder, scratch)
+        _delete(folder, scratch)  # last, or an interruption could lose the whole run
+
+
+def claim_output(
+    folder: Path,
+    kind: str,
+    settings: Mapping[str, Any],
+    restart: bool = False,
+    outputs: Sequence[str] = _EVERYTHING,
+    marks: Sequence[str] = (),
+) -> bool:
+    """The first half of `output_folder`, without its lock, for a run that several commands share."""
     settings = json.loads(json.dumps(settings, default=str))
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file. Give --out a new or empty folder.")
     foreign = next((path for path in folder.glob("*") if not is_clutter(path.name)), None)
     claim = _read_claim(folder)
     if claim is None:
-        if foreign is not None:
+        if foreign is not None and not any((folder / mark).exists() for mark in marks):
             raise UserError(
                 f"{folder} holds other files, such as {foreign.name}, and is left as it is. "
                 "Give --out a new or empty folder."

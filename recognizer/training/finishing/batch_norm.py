@@ -20,7 +20,7 @@ def has_batch_norms(network: Recognizer) -> bool:
     return any(isinstance(module, _BatchNorm) for module in network.modules())
 
 
-def settled(network: Recognizer, lines: Sequence[InkImage]) -> Recognizer:
+def recalibrated(network: Recognizer, lines: Sequence[InkImage]) -> Recognizer:
     """Return a copy whose batch norms have the statistics of these lines."""
     lines = [line for line in lines if line.any()]
     # In evaluation mode there is no dropout, and under torchrun no batch norm waits for the other ranks.

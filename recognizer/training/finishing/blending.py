@@ -10,7 +10,7 @@ import torch
 from recognizer.evaluation.metrics import score
 from recognizer.models.base import Recognizer
 from recognizer.preparation.line import InkImage
-from recognizer.training.finishing.batch_norm import read_in_small_batches, settled
+from recognizer.training.finishing.batch_norm import read_in_small_batches, recalibrated
 
 SHARES = (0.85, 0.7, 0.55, 0.4)  # of the trained weights; tried in turn
 PROBED_LINES = 128
@@ -37,7 +37,7 @@ def trained_share(trained: Recognizer, start: Recognizer, lines: Sequence[InkIma
     lines = lines[:: -(-len(lines) // PROBED_LINES)]
 
     def read(share: float) -> list[str]:
-        return read_in_small_batches(settled(blended(trained, start, share), lines).for_reading(), lines)
+        return read_in_small_batches(recalibrated(blended(trained, start, share), lines).for_reading(), lines)
 
     learnt = read(1)
     if not any(learnt):

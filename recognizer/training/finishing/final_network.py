@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from recognizer.models.base import Recognizer
 from recognizer.preparation.line import InkImage
 from recognizer.training.finishing import blending
-from recognizer.training.finishing.batch_norm import settled
+from recognizer.training.finishing.batch_norm import recalibrated
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,6 @@ class Finishing:
             network = copy(network)
             network.cpu_batch_lines = min(network.cpu_batch_lines, self.at_once)
         if not (self.start and self.lines):
-            return settled(network, self.lines), 1.0
+            return recalibrated(network, self.lines), 1.0
         share = blending.trained_share(network, self.start, self.lines, self.change)
-        return settled(blending.blended(network, self.start, share), self.lines), share
+        return recalibrated(blending.blended(network, self.start, share), self.lines), share

@@ -5,8 +5,10 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from recognizer.data.sources import Lines
 from recognizer.evaluation.metrics import SHORTEST_TELLING_LABEL
-from recognizer.training.plan import Plan
+from recognizer.records import Dataset
+from synthgen import Generator
 from synthgen.common.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -25,33 +27,34 @@ class Labels:
     synthetic: list[str] = field(default_factory=list)  # a sample of the labels of stored synthetic lines
 
 
-def survey(plan: Plan) -> Labels:
-    labels = Labels(characters={"\n"} if plan.recipe.curriculum else set())
-    for part, record in plan.stored.with_parts():
+def survey(stored: Lines, datasets: Sequence[Dataset], generators: Sequence[Generator]) -> Labels:
+    """`stored` has one part from each of the datasets."""
+    labels = Labels()
+    for part, record in stored.with_parts():
         labels.characters.update(record.text)
-        if not plan.datasets[part].synthetic:
+        if not datasets[part].synthetic:
             labels.groups.add(record.group)
             labels.transcriptions += filter(None, record.text.split("\n"))
         elif len(labels.synthetic) < SYNTHETIC_LABELS:
             labels.synthetic += record.text.split("\n")
-    for generator in plan.generators:
+    for generator in generators:
         labels.characters.update(generator.alphabet)
 
     if leftward := {sign for sign in labels.characters if unicodedata.bidirectional(sign) in ("R", "AL")}:
         _check_direction(labels.transcriptions, "transcriptions", leftward)
         _check_direction(labels.synthetic, "synthetic labels", leftward)
-        for generator in plan.generators:
-            _check_direction([generator.text(i) for i in range(PROBED_SYNTHETIC_LABELS)], "drawn labels", leftward)
+        for generator in generators:
+            _check_direction([generator.text(i) for i in range(PROBED_SYNTHETIC_LABELS)], "synthetic labels", leftward)
     return labels
 
 
-def warn_of_known_validation(plan: Plan, learnt: Iterable[str]) -> None:
+def warn_of_known_validation(valid: Lines, learnt: Iterable[str]) -> None:
     """Say so if validation lines are among those that this run, or the starting model, learns from."""
     known = {text for text in learnt if len(text) >= SHORTEST_TELLING_LABEL}
-    repeated = sum(record.text in known for record in plan.valid) if known else 0
-    if repeated > MOST_REPEATED_SHARE * len(plan.valid):
+    repeated = sum(record.text in known for record in valid) if known else 0
+    if repeated > MOST_REPEATED_SHARE * len(valid):
         logger.warning(
-            f"{repeated:,} of the {len(plan.valid):,} validation labels are also training labels, of this run or of "
+            f"{repeated:,} of the {len(valid):,} validation labels are also training labels, of this run or of "
             "the starting model, so the validation CER will be too low. Give --valid other lines."
         )
 

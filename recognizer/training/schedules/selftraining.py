@@ -4,37 +4,75 @@ import logging
 import math
 from collections import abc
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from itertools import count, islice
 
 import numpy as np
 import torch
+from pydantic import Field
 
 from recognizer.data.batch import Batch
-from recognizer.data.sources import Lines
 from recognizer.data.stream import Example, Stream
 from recognizer.models.base import Recognizer, Search
+from recognizer.preparation.line import InkImage
 from recognizer.reader import decode_lines
-from recognizer.training.finishing.batch_norm import settled
+from recognizer.training.finishing.batch_norm import recalibrated
 from recognizer.training.finishing.blending import blended
-from recognizer.training.recipe import AdaptationConfig
-from recognizer.training.trainer import State
+from recognizer.training.loop.trainer import TrainerState
+from synthgen.settings import Settings
 
 logger = logging.getLogger(__name__)
 
 # Distorted lines make a network more modest, so later rounds may fall somewhat short without anything being wrong.
 LATER_ROUNDS_NEED = 0.5  # of min_share
-SETTLING_LINES = 192
+RECALIBRATION_LINES = 192
 
 
+class AdaptationConfig(Settings):
+    round_steps: int = Field(
+        default=96, ge=1, description="Training steps in a round. Each round starts by reading lines anew."
+    )
+    round_lines: int = Field(
+        default=1024, ge=1, description="Unlabelled lines that are read at the start of each round."
+    )
+    min_confidence: float = Field(
+        default=0.35, ge=0, le=1, description="Readings with a lower confidence are not learnt from."
+    )
+    min_share: float = Field(
+        default=0.25,
+        ge=0,
+        le=1,
+        description="If a smaller share of the readings is confident, the model is left unchanged.",
+    )
+    max_share: float = Field(
+        default=0.9,
+        gt=0,
+        le=1,
+        description="Largest share of a round's readings that is learnt from, most confident first.",
+    )
+    teacher_share: float = Field(
+        default=0.75,
+        gt=0,
+        le=1,
+        description="Share of trained weights in the network that reads. The rest are the starting model's.",
+    )
+    max_lines: int = Field(
+        default=10_000, ge=1, description="Most lines taken from the scans. Later ones are left out, with a warning."
+    )
+
+
+@dataclass
 class _ReadLines(Stream):
-    def example(self, index: int) -> Example:
-        record = self.stored[index]
-        return record.image(), record.text
+    """Prepared lines with a model's readings, in place of stored lines."""
 
-    def _is_repeat(self, position: int) -> bool:
-        """The network has just read the line as it is, and would learn nothing from that."""
-        return True
+    readings: abc.Sequence[Example] = field(kw_only=True)
+
+    @property
+    def epoch_lines(self) -> int:
+        return len(self.readings)
+
+    def example(self, index: int) -> Example:
+        return self.readings[index]
 
 
 @dataclass(frozen=True)
@@ -44,12 +82,13 @@ class SelfTraining:
     A round's readings are kept in the trainer's state, so a resumed run equals an uninterrupted one.
     """
 
-    stream: Stream  # of unlabelled lines that are prepared already
+    stream: Stream  # gives the synthetic lines, and how batches are made
+    lines: abc.Sequence[InkImage]
     config: AdaptationConfig
     teacher: Recognizer
     start: Recognizer  # blended into the teacher, which then reads better
     search: Search | None
-    state: State
+    state: TrainerState
 
     @property
     def seed(self) -> int:
@@ -62,19 +101,20 @@ class SelfTraining:
                 notes.update(round=number, readings=self._confident_readings(number))
             if not notes["readings"]:
                 return
-            read = Lines.of([replace(self.stream.stored[index], text=text) for index, text in notes["readings"]])
-            taught = replace(_ReadLines(**vars(self.stream)), stored=read)
+            readings = [(self.lines[index], text) for index, text in notes["readings"]]
+            # The network has just read each line as it is, and would learn nothing from an undistorted one.
+            taught = _ReadLines(**vars(self.stream) | {"distort_first_use": True}, readings=readings)
             with closing(taught.batches(self.state.step, device, workers)) as batches:
                 yield from islice(batches, (number + 1) * steps - self.state.step)
 
     def _confident_readings(self, number: int) -> list[tuple[int, str]]:
-        config, total = self.config, len(self.stream.stored)
+        config, total = self.config, len(self.lines)
         size = min(config.round_lines, total)
         order = np.random.default_rng(self.seed).permutation(total)
         chosen = order.take(range(number * size, (number + 1) * size), mode="wrap").tolist()
-        lines = [self.stream.stored[index].image() for index in chosen]
+        lines = [self.lines[index] for index in chosen]
         teacher = blended(self.teacher, self.start, config.teacher_share)
-        hypotheses = decode_lines(settled(teacher, lines[:SETTLING_LINES]).for_reading(), lines, self.search)
+        hypotheses = decode_lines(recalibrated(teacher, lines[:RECALIBRATION_LINES]).for_reading(), lines, self.search)
         ranked = sorted(zip(chosen, hypotheses, strict=True), key=lambda pair: -pair[1].confidence)
         readings = [
             (index, hypothesis.text)

@@ -13,7 +13,7 @@ from recognizer.decoding.paths import character_frames
 from recognizer.models.ctc import CtcRecognizer
 from recognizer.reader import in_batches
 from recognizer.runtime import ranks
-from recognizer.training.trainer import State
+from recognizer.training.loop.trainer import TrainerState
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Splicing:
     stream: Stream
     config: SplicingConfig
     network: CtcRecognizer
-    state: State
+    state: TrainerState
 
     @property
     def seed(self) -> int:

@@ -3,6 +3,7 @@
 import json
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,11 +17,12 @@ from recognizer.cli import main
 from recognizer.data.batch import stack
 from recognizer.decoding.language import LanguageModel
 from recognizer.preparation.line import prepare
-from recognizer.training import RunOptions, adapt, finetune, run, train, unlabelled
+from recognizer.training import RunOptions, adapt, adapting, finetune, train
 from recognizer.training.finishing import blending
 from recognizer.training.inputs.scans import line_images
+from recognizer.training.loop.trainer import Trainer
+from recognizer.training.run import ModelRun
 from recognizer.training.schedules import selftraining
-from recognizer.training.trainer import Trainer
 from synthgen.common.errors import UserError
 
 KNOWN = ["great oak", "a basket", "go east", "a stork", "a great basket"]
@@ -174,7 +176,7 @@ def test_a_model_that_is_unsure_or_becomes_so_is_saved_unchanged(
 
 
 def test_only_steps_switch_the_time_limit_off(model, scans, options):
-    timed, counted = (unlabelled.plan_adaptation([scans], model, options(*UNMIXED, steps=n)) for n in (None, 7))
+    timed, counted = (adapting.plan_adaptation([scans], model, options(*UNMIXED, steps=n)) for n in (None, 7))
     assert (timed.steps, timed.options.minutes, counted.steps, counted.options.minutes) == (None, 1, 7, None)
 
 
@@ -182,14 +184,15 @@ def test_only_steps_switch_the_time_limit_off(model, scans, options):
 def test_finding_the_lines_counts_towards_minutes_but_not_the_default_time(minutes, monkeypatch):
     clock = [0]
     monkeypatch.setattr(time, "monotonic", lambda: clock[0])
-    monkeypatch.setattr(unlabelled, "plan_adaptation", lambda *given: clock.insert(0, 600))
-    monkeypatch.setattr(run, "run", lambda plan, out, started: started)
+    monkeypatch.setattr(adapting, "plan_adaptation", lambda *given: clock.insert(0, 600))
+    run = SimpleNamespace(carry_out=lambda: run, as_dict=lambda: run.started)
+    monkeypatch.setattr(adapting, "AdaptationRun", lambda plan, out, started: vars(run).update(started=started) or run)
     assert adapt(["scans"], "out", options=RunOptions(minutes=minutes)) == (0 if minutes else 600)
 
 
 def test_one_path_needs_no_list(model, scans, dataset, options, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(run, "run", lambda plan, out, started: len(plan.stored))
+    monkeypatch.setattr(ModelRun, "carry_out", lambda run: SimpleNamespace(as_dict=lambda: run.plan.line_count))
     data = dataset(KNOWN)
     assert adapt("scans", "out", model, options(*UNMIXED)) == 5
     assert finetune(data, "out", model, None, options(*UNMIXED)) == train(data, "out", options()) == 5
@@ -216,9 +219,9 @@ def test_a_table_among_the_scans_matters_only_for_its_splits(tables, taken, mode
 def test_broken_blank_and_surplus_images_are_left_out(model, scans, options, caplog):
     (scans / "0 broken.png").write_bytes(b"junk")
     Image.new("L", (200, 40), 255).save(scans / "0 blank.png")
-    assert len(unlabelled.plan_adaptation([scans], model, options(*UNMIXED)).stored) == 5
+    assert len(adapting.plan_adaptation([scans], model, options(*UNMIXED)).inks) == 5
     assert "0 broken.png" in caplog.text
-    assert len(unlabelled.plan_adaptation([scans], model, options(*UNMIXED, "adaptation.max_lines=2")).stored) == 2
+    assert len(adapting.plan_adaptation([scans], model, options(*UNMIXED, "adaptation.max_lines=2")).inks) == 2
     assert "Only the first 2 lines" in caplog.text
 
 

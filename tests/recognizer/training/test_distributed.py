@@ -75,19 +75,31 @@ def test_every_rank_is_told_of_a_refusal(seen):
         assert "different settings" in rank["refusal_unlike"]
 
 
-@pytest.mark.parametrize(
-    ("gpus", "name", "outcome"),
-    [(2, "auto", "cuda:1"), (1, "cuda", "Lower --nproc"), (2, "cuda:0", "Every process"), (0, "cuda", "not available")],
-)
-def test_each_rank_needs_a_gpu_of_its_own(gpus, name, outcome, monkeypatch):
+@pytest.fixture
+def second_rank_sees(monkeypatch):
     for key, value in {"TORCHELASTIC_RUN_ID": 0, "WORLD_SIZE": 4, "LOCAL_WORLD_SIZE": 2, "LOCAL_RANK": 1}.items():
         monkeypatch.setenv(key, str(value))
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: gpus > 0)
-    try:
-        assert str(choose_device(name)) == outcome
-    except UserError as error:
-        assert outcome in str(error)
+
+    def sees(gpus):
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: gpus > 0)
+
+    return sees
+
+
+def test_each_rank_takes_a_gpu_of_its_own(second_rank_sees):
+    second_rank_sees(2)
+    assert choose_device("auto") == torch.device("cuda:1")
+
+
+@pytest.mark.parametrize(
+    ("gpus", "name", "refusal"),
+    [(1, "cuda", "Lower --nproc"), (2, "cuda:0", "Every process"), (0, "cuda", "not available")],
+)
+def test_ranks_never_share_a_gpu(gpus, name, refusal, second_rank_sees):
+    second_rank_sees(gpus)
+    with pytest.raises(UserError, match=refusal):
+        choose_device(name)
 
 
 @TWO_GPUS

@@ -12,8 +12,10 @@ from click.testing import CliRunner
 
 from recognizer import storage
 from recognizer.cli import main
-from recognizer.training import run_folder, train
-from recognizer.training.trainer import Trainer
+from recognizer.training import train
+from recognizer.training.loop.trainer import Trainer
+from recognizer.training.run_record import RECORD
+from synthgen.common import output
 from synthgen.common.errors import UserError
 
 ALWAYS_SAVE = "training.checkpoint_seconds=0"
@@ -99,14 +101,14 @@ def test_a_full_disk_is_reported_and_loses_no_checkpoint(name, saves, resumed, w
 @pytest.mark.parametrize(
     ("text", "fault"),
     [
-        ('{"steps": 3}', "has no 'lines_seen'"),
-        ('{"steps": "3"}', "has no number for 'steps'"),
+        ('{"steps": 3}', "has no valid 'lines_seen'"),
+        ('{"steps": "3"}', "has no valid 'steps'"),
         ("{", "is missing or damaged"),
     ],
 )
 def test_an_edited_record_is_named(text, fault, words, whole, tmp_path):
     shutil.copytree(whole, tmp_path, dirs_exist_ok=True)
-    (tmp_path / run_folder.RECORD).write_text(text)
+    (tmp_path / RECORD).write_text(text)
     assert f"run.json {fault}" in CliRunner().invoke(main, words(tmp_path)).stderr
 
 
@@ -118,7 +120,7 @@ def test_a_second_command_leaves_a_run_in_progress_alone(lines, options, whole, 
             train([lines], tmp_path, options(seed=1, restart=True))
         return step(self, *arguments)
 
-    monkeypatch.setattr(run_folder, "LOCK_SECONDS", 0)
+    monkeypatch.setattr(output, "LOCK_SECONDS", 0)
     monkeypatch.setattr(Trainer, "_step", disturbed)
     train([lines], tmp_path, options())
     assert content(tmp_path) == content(whole)

@@ -10,8 +10,9 @@ from recognizer import storage
 from recognizer.decoding.language import LanguageModel
 from recognizer.evaluation.scoring import evaluate
 from recognizer.formats import read_dataset
-from recognizer.training import RunOptions, finetune, train, trainer
-from recognizer.training.trainer import Trainer
+from recognizer.training import RunOptions, finetune, train
+from recognizer.training.loop import trainer
+from recognizer.training.loop.trainer import Trainer
 from synthgen.common.errors import UserError
 
 UNMIXED = "synthetic.share=0"

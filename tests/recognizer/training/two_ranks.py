@@ -14,8 +14,9 @@ import torch
 from recognizer import training
 from recognizer.data.stream import Stream
 from recognizer.runtime import ranks
-from recognizer.training import RunOptions, train, trainer
-from recognizer.training.trainer import Trainer
+from recognizer.training import RunOptions, train
+from recognizer.training.loop import trainer
+from recognizer.training.loop.trainer import Trainer
 from synthgen.common.errors import UserError
 
 lines, folder, options = sys.argv[1], Path(sys.argv[2]), RunOptions(**json.loads(sys.argv[3]))

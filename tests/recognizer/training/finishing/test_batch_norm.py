@@ -7,7 +7,7 @@ from recognizer import reader, storage
 from recognizer.data.batch import stack
 from recognizer.evaluation.metrics import score
 from recognizer.reader import decode_lines
-from recognizer.training.finishing.batch_norm import settled
+from recognizer.training.finishing.batch_norm import recalibrated
 
 
 def test_clean_lines_mend_stale_statistics_in_a_copy():
@@ -22,14 +22,14 @@ def test_clean_lines_mend_stale_statistics_in_a_copy():
         readings = decode_lines(network, lines[:16], None)
         return score([sample.text for sample in samples[:16]], [reading.text for reading in readings]).cer
 
-    assert cer(settled(network, lines)) < cer(network) / 2
+    assert cer(recalibrated(network, lines)) < cer(network) / 2
     assert torch.equal(network.collapse_norm.running_mean, stale)
 
 
 def test_neither_a_gpu_nor_blank_lines_change_the_statistics(model, draw, monkeypatch):
     network, config = storage.load_model(model)
     lines = [network.prepare(draw("oak " * words), config.preparation) for words in range(1, 17)]
-    expected = settled(network, lines).state_dict()
+    expected = recalibrated(network, lines).state_dict()
     monkeypatch.setattr(type(network), "device", torch.device("cuda"))
     monkeypatch.setattr(reader, "stack", lambda lines, device: stack(lines, torch.device("cpu")))
-    torch.testing.assert_close(settled(network, [*lines, np.zeros_like(lines[0])]).state_dict(), expected)
+    torch.testing.assert_close(recalibrated(network, [*lines, np.zeros_like(lines[0])]).state_dict(), expected)

@@ -1,0 +1,1 @@
+"""The one training loop, for any network that has a loss."""
