@@ -1,198 +1,287 @@
 """A trained model, ready to read."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
-import torch
 from PIL import Image
 
-from recognizer import layout, storage
-from recognizer.data.batch import Images, padded_width, stack
-from recognizer.decoding import Hypothesis
-from recognizer.decoding.spacing import respaced
+from recognizer import storage
+from recognizer.decoding import BLANK_LINE, Hypothesis
+from recognizer.decoding.document import DecodingOptions, DocumentDecoder
+from recognizer.decoding.greedy import LogProbs, greedy
+from recognizer.decoding.search import Search
+from recognizer.engines import TorchEngine, open_engine
 from recognizer.images.loading import ImageLike, Scan, scans_of
-from recognizer.models.base import Recognizer, Search
-from recognizer.preparation.blemishes import without_ruling
-from recognizer.preparation.line import InkImage
+from recognizer.layout import LineFinder, may_be_page
+from recognizer.layout.maps import SHIPPED as SHIPPED_FINDER
+from recognizer.layout.segmentation import segment
+from recognizer.preparation.line import InkImage, prepare
+from recognizer.preparation.views import mean_of_views
 from recognizer.results import PageReading, Reading, SegmentedScan, TextLine
-from recognizer.runtime.devices import choose_device, memory_advice
+from recognizer.runtime.workers import Workplace, spread
 from synthgen.common.errors import UserError
+from synthgen.common.files import digest, user_path
 from synthgen.common.types import GreyImage
 
 if TYPE_CHECKING:
-    from recognizer.layout.finder import LineFinder
+    from recognizer.models.base import Recognizer
 
-T = TypeVar("T")
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 
 UNITS = ("auto", "line", "page")
-GPU_BATCH_LINES = 128
-USUAL_WIDTH = 640  # pixels; batches of wider lines are smaller
-TALLEST_LINE = 64  # pixels; batches of paragraphs are smaller
-PIXELS_AT_ONCE = 8_000_000  # prepared and sorted together; bounds the memory of a long list
-PAGES_AT_ONCE = 4  # bounds the work that an interruption loses
-MEMORY_ADVICE = "Stop what else uses it, or choose another with --device."
-BLANK_LINE = Hypothesis("", 1.0)
+PAGES_IN_LOCKSTEP, LINES_IN_LOCKSTEP = 16, 128
 
-LINES_TURNED = 3  # at a time, the longest first, to see whether a page is upside down
-MOST_LINES_TURNED = 12
-# In sure characters for each height of a line's length, summed over the lines.
-CLEAR_EVIDENCE = 0.5
-LEAST_EVIDENCE = 0.1  # for turning a page over; most are upright
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read. The first four are the arguments of `Reader.read`."""
+
+    unit: str = "auto"
+    greedy: bool = False
+    language: str = "auto"
+    characters: str | None = None
+    word_boxes: bool = False  # give each word its `box`
+    frames: bool = False  # give each line its `frames`
+
+    def __post_init__(self) -> None:
+        if self.unit not in UNITS:
+            raise UserError(f"There is no unit called {self.unit!r}. Choose from: {', '.join(UNITS)}.")
 
 
 class Reader:
-    def __init__(self, model: str | Path | None = None, device: str = "auto") -> None:
-        self.folder = storage.model_folder(model)
-        network, self.config = storage.load_model(self.folder)
-        place = choose_device(device)
-        with memory_advice(place, MEMORY_ADVICE):
-            self.network = network.for_reading().to(place)
+    """A model and a line finder, as `recognizer.load` returns them. Several threads may share one."""
+
+    def __init__(self, model: str | Path | None = None, device: str = "auto", layout: str | Path | None = None) -> None:
+        self.folder, self.device = storage.model_folder(model), device
+        self.layout_folder = SHIPPED_FINDER if layout is None else user_path(layout)
+        self.config = storage.load_reading_config(self.folder)
+        self.engine = open_engine(self.folder, self.config, device)
+        self._decoders: dict[DecodingOptions, DocumentDecoder] = {}
+        if layout is not None:
+            self.finder  # noqa: B018 (a wrong folder is refused now, and not once for each page)
+
+    @cached_property
+    def network(self) -> "Recognizer":
+        """The torch network, in its form for reading."""
+        return (self.engine if isinstance(self.engine, TorchEngine) else TorchEngine(self.folder, self.device)).network
 
     @cached_property
     def search(self) -> Search | None:
-        return storage.load_search(self.folder, self.config, self.network.device)
+        """The model's own language model and search, if it has them."""
+        return storage.load_search(self.folder, self.config, self._search_device)
 
     @cached_property
-    def finder(self) -> "LineFinder":
-        return layout.LineFinder(self.network.device)
+    def finder(self) -> LineFinder:
+        return LineFinder(self.device, self.layout_folder)
+
+    @property
+    def reads_paragraphs(self) -> bool:
+        return not self.engine.has_frames and self.network.reads_paragraphs
+
+    @property
+    def _search_device(self) -> object:
+        return "cpu" if self.engine.has_frames else self.network.device
 
     @overload
-    def read(self, source: ImageLike, greedy: bool = False, unit: str = "auto") -> Reading: ...  # type: ignore[overload-overlap]
+    def read(self, source: ImageLike, *args: Any, **options: Any) -> Reading: ...  # type: ignore[overload-overlap]
     @overload
-    def read(self, source: Iterable[ImageLike], greedy: bool = False, unit: str = "auto") -> list[Reading]: ...
-    def read(
-        self, source: ImageLike | Iterable[ImageLike], greedy: bool = False, unit: str = "auto"
+    def read(self, source: Iterable[ImageLike], *args: Any, **options: Any) -> list[Reading]: ...
+    def read(  # type: ignore[misc]
+        self,
+        source: ImageLike | Iterable[ImageLike],
+        greedy: bool = False,
+        unit: str = "auto",
+        language: str = "auto",
+        characters: str | None = None,
+        workers: int | None = 1,
+        cluster: str | None = None,
     ) -> Reading | list[Reading]:
-        """Read a path, a PIL image or an array, or a list of them.
+        """Read lines or pages.
 
-        `greedy` uses neither beam search nor language model. `unit` is "line", "page", or "auto" to tell them apart.
+        Args:
+            source: A path, a file's bytes, a PIL image or an array, or a list of them.
+            greedy: Use neither beam search nor language model.
+            unit: "line", "page", or "auto" to tell them apart.
+            language: A code such as "fr", "none" for no language model, or "auto" to choose for each page.
+            characters: The only characters that may be read, such as "0123456789".
+            workers: Processes to read with, or None for one on each core. With more than one, a script must keep its
+                own work under `if __name__ == "__main__":`.
+            cluster: The address of a Dask scheduler, whose workers read instead.
+
+        Returns:
+            A `Reading`, or a list with one for each source.
+
+        Example:
+            for line in recognizer.load().read("letter.jpg", language="fr").lines:
+                print(line.text, line.confidence)
         """
-        if unit not in UNITS:
-            raise UserError(f"There is no unit called {unit!r}. Choose from: {', '.join(UNITS)}.")
+        options = ReadOptions(unit, greedy, language, characters, word_boxes=True)
+        self.decoder(options)  # refuses wrong options before anything is read
         is_one = isinstance(source, str | bytes | Image.Image | np.ndarray) or not isinstance(source, Iterable)
         sources: Iterable[ImageLike] = [source] if is_one else source  # type: ignore[assignment, list-item]
-        segmentations = ((str(scan), self.cut(scan, unit)) for entry in sources for scan in scans_of(entry))
+        scans = (scan for entry in sources for scan in scans_of(entry))
+        if cluster:  # its workers have other working folders
+            scans = (_with_absolute_path(scan) for scan in scans)
         files: list[list[PageReading]] = []
-        for page in self.read_segmented(segmentations, greedy):
-            if isinstance(page, UserError):
-                raise page
-            if page.number == 1:
-                files.append([])
-            files[-1].append(page.without_empty_lines())
+        work = partial(Reader.read_scan, options=options)
+        with closing(self.map(work, scans, workers, cluster, are_lines=unit == "line")) as pages:
+            for page in pages:
+                if isinstance(page, UserError):
+                    raise page
+                if page.number == 1:
+                    files.append([])
+                files[-1].append(page.without_empty_lines())
         readings = [Reading(tuple(pages)) for pages in files]
         return readings[0] if is_one else readings
+
+    def read_scan(self, scan: Scan, options: ReadOptions) -> PageReading:
+        segmented = self.cut(scan, options.unit)
+        try:
+            return self.read_cut(segmented, options)
+        except UserError as error:
+            raise UserError(f"{scan}: {error}") from error
+
+    def read_lines(self, images: Sequence[GreyImage], options: ReadOptions) -> PageReading:
+        """Read the lines of one document, which share a language. The result has one line for each image."""
+        return self.read_cut(SegmentedScan((0, 0), images, [None] * len(images)), options, split=False)
 
     def cut(self, scan: Scan, unit: str = "auto") -> SegmentedScan:
         """Cut a page into upright lines, in reading order. A line, or any scan for a paragraph model, stays whole."""
         image = scan.load()
         size = image.shape[1], image.shape[0]
-        whole = SegmentedScan(size, [image], [None], scan.number)
-        if self.network.reads_paragraphs or unit == "line" or (unit == "auto" and not layout.may_be_page(image)):
-            return whole
-        survey = self.finder.survey(image)
-        if unit == "auto" and not survey.is_page:
-            return whole
-        plain = without_ruling(image)
-        cuts = [layout.cut_line(plain, line) for line in survey.lines]
-        if self._evidence_of_upside_down(cuts) > (0 if survey.sideways else LEAST_EVIDENCE):
-            survey = self.finder.survey(image, upside_down=True)
-            cuts = [layout.cut_line(plain, line) for line in survey.lines]
-        return SegmentedScan(size, cuts, survey.lines, scan.number)
+        is_whole = self.reads_paragraphs or unit == "line" or (unit == "auto" and not may_be_page(image))
+        if is_whole or (page := segment(image, self.finder, unit, self._turning_evidence)) is None:
+            return SegmentedScan(size, [image], [None], scan.number)
+        return SegmentedScan(size, page.cuts, page.lines, scan.number, page.has_unread_ink)
+
+    def read_cut(self, segmented: SegmentedScan, options: ReadOptions, split: bool = True) -> PageReading:
+        """Read the lines that `cut` gave. Unless `split` is off, a paragraph model's text is split into its lines."""
+        inks = [self.prepare(image) for image in segmented.images]
+        readings, frames, language = self._decode(inks, self.decoder(options))
+        lines = []
+        for place, reading, scores in zip(segmented.places, readings, frames, strict=True):
+            if place is None and split and "\n" in reading.text:
+                lines += _split_into_lines(reading)
+                continue
+            line = TextLine.at(place, reading) if place else TextLine(reading.text, reading.confidence, reading.words)
+            lines.append(replace(line, frames=scores) if options.frames else line)
+        return PageReading(segmented.number, segmented.size, tuple(lines), language, segmented.has_unread_ink)
 
     def prepare(self, image: GreyImage) -> InkImage:
-        return self.network.prepare(image, self.config.preparation)
+        """Turn a line, or a paragraph for a paragraph model, into the network's input."""
+        config = self.config.preparation
+        return prepare(image, config) if self.engine.has_frames else self.network.prepare(image, config)
+
+    def decoder(self, options: ReadOptions) -> DocumentDecoder:
+        key = DecodingOptions(options.greedy, options.language, options.characters)
+        if key not in self._decoders:
+            decoder = DocumentDecoder(self.folder, self.config.alphabet, self.config.decoding, key, self._search_device)
+            self._decoders.setdefault(key, decoder)
+        return self._decoders[key]
+
+    def map(
+        self,
+        work: Callable[["Reader", Job], Result],
+        jobs: Iterable[Job],
+        workers: int | None = None,
+        cluster: str | None = None,
+        are_lines: bool = False,
+    ) -> Generator[Result | UserError, None, None]:
+        """Yield `work(reader, job)` for each job in order, or the UserError that it raised.
+
+        `work` and the jobs must be picklable. The results are the same for any `workers` and on any `cluster`.
+        """
+        place = Workplace(self, self._twin)
+        if isinstance(self.engine, TorchEngine):
+            lockstep = LINES_IN_LOCKSTEP if are_lines else PAGES_IN_LOCKSTEP
+            place = replace(place, lockstep=lockstep, groups=1 if self.network.device.type == "cpu" else 2)
+        return spread(work, jobs, place, workers, cluster)
 
     def read_segmented(
         self, segmentations: Iterable[tuple[str, SegmentedScan | UserError]], greedy: bool = False
     ) -> Iterator[PageReading | UserError]:
-        """Yield the reading of each named cutting, in order, or the reason why it has none."""
-        search = None if greedy else self.search
-        for chunk, lines in self._prepared_chunks(segmentations):
-            with memory_advice(self.network.device, MEMORY_ADVICE):
-                hypotheses = iter(decode_lines(self.network, lines, search))
-            for entry in chunk:
-                yield entry if isinstance(entry, UserError) else _page(entry, hypotheses)
-
-    def _prepared_chunks(
-        self, segmentations: Iterable[tuple[str, SegmentedScan | UserError]]
-    ) -> Iterator[tuple[list[SegmentedScan | UserError], list[InkImage]]]:
-        chunk: list[SegmentedScan | UserError] = []
-        lines: list[InkImage] = []
-        fullness = 0.0
         for name, entry in segmentations:
-            if isinstance(entry, SegmentedScan):
-                try:
-                    prepared = [self.prepare(image) for image in entry.images]
-                except UserError as error:
-                    entry = UserError(f"{name}: {error}")
-                else:
-                    lines += prepared
-                    fullness += prepared[0].size / PIXELS_AT_ONCE if len(prepared) == 1 else 1 / PAGES_AT_ONCE
-                    entry = replace(entry, images=())
-            chunk.append(entry)
-            if fullness >= 1:
-                yield chunk, lines
-                chunk, lines, fullness = [], [], 0.0
-        yield chunk, lines
+            try:
+                yield entry if isinstance(entry, UserError) else self.read_cut(entry, ReadOptions(greedy=greedy))
+            except UserError as error:
+                yield UserError(f"{name}: {error}")
 
-    def _evidence_of_upside_down(self, cuts: Sequence[GreyImage]) -> float:
-        """Return how much surer the model is of the lines when they are turned over, summed until that is clear."""
-        longest = sorted(cuts, key=lambda cut: -cut.shape[1])[:MOST_LINES_TURNED]
-        evidence = 0.0
-        while longest and abs(evidence) < CLEAR_EVIDENCE:
-            upright = [self.prepare(cut) for cut in longest[:LINES_TURNED]]
-            del longest[:LINES_TURNED]
-            both = [view for line in upright for view in (line, np.rot90(line, 2))]
-            # Upside down, a model also reads fewer letters, and may be quite sure of the silence between them.
-            sureness = [
-                reading.confidence * len(reading.text) * line.shape[0] / line.shape[1]
-                for line, reading in zip(both, decode_lines(self.network, both, None), strict=True)
-            ]
-            evidence += sum(sureness[1::2]) - sum(sureness[::2])
-        return evidence
+    def _twin(self) -> "_Twin":
+        names = {folder: name for name, folder in storage.NAMED_MODELS.items()}
+        layout = None if self.layout_folder == SHIPPED_FINDER else self.layout_folder.absolute()
+        return _Twin(names.get(self.folder, self.folder.absolute()), self.device, layout, self._fingerprint)
 
+    @cached_property
+    def _fingerprint(self) -> str:
+        files = sorted(path for folder in (self.folder, self.layout_folder) for path in folder.glob("graph-*.onnx"))
+        finder = [path.read_bytes() for path in sorted(self.layout_folder.glob("*.safetensors"))]
+        return digest(storage.fingerprint(self.folder), sorted(path.name for path in files), *finder)
 
-def _page(cutting: SegmentedScan, hypotheses: Iterator[Hypothesis]) -> PageReading:
-    lines = []
-    for place, reading in zip(cutting.places, hypotheses, strict=False):
-        if place is not None:
-            lines.append(TextLine.at(place, reading))
-            continue
-        words = iter(reading.words)
-        for text in reading.text.split("\n"):  # a paragraph model writes several
-            lines.append(TextLine(text, reading.confidence, tuple(islice(words, len(text.split())))))
-    return PageReading(cutting.number, cutting.size, tuple(lines))
+    def _decode(
+        self, inks: Sequence[InkImage], decoder: DocumentDecoder
+    ) -> tuple[list[Hypothesis], list[LogProbs | None], str | None]:
+        """Return each line's reading and frames, and their language."""
+        if isinstance(self.engine, TorchEngine) and not self.engine.has_frames:
+            return self.engine.decode(inks, decoder.search), [None] * len(inks), None
+        inked = {number: ink for number, ink in enumerate(inks) if ink.any()}
+        lines = list(inked.values())
+        scores = mean_of_views(self.engine.log_probs, lines) if decoder.views else self.engine.log_probs(lines)
+        hypotheses, language = decoder(scores) if scores else ([], None)
+        readings, frames = (dict(zip(inked, values, strict=True)) for values in (hypotheses, scores))
+        numbers = range(len(inks))
+        return [readings.get(n, BLANK_LINE) for n in numbers], [frames.get(n) for n in numbers], language
 
-
-def decode_lines(network: Recognizer, lines: Sequence[InkImage], search: Search | None) -> list[Hypothesis]:
-    hypotheses = in_batches(partial(network.decode, search=search), lines, network.device, network.cpu_batch_lines)
-    if search:
-        hypotheses = [respaced(hypothesis, search.config.set_apart) for hypothesis in hypotheses]
-    return [hypothesis if line.any() else BLANK_LINE for line, hypothesis in zip(lines, hypotheses, strict=True)]
+    def _turning_evidence(self, cuts: Sequence[GreyImage]) -> list[float]:
+        both = [view for line in map(self.prepare, cuts) for view in (line, np.rot90(line, 2))]
+        if isinstance(self.engine, TorchEngine) and not self.engine.has_frames:
+            readings = self.engine.decode(both, None)
+        else:
+            readings = [greedy(scores, self.config.alphabet) for scores in self.engine.log_probs(both)]
+        # Upside down, a model also reads fewer letters, and may be quite sure of the silence between them.
+        sureness = [
+            reading.confidence * len(reading.text) * line.shape[0] / line.shape[1]
+            for line, reading in zip(both, readings, strict=True)
+        ]
+        return [turned - upright for upright, turned in zip(sureness[::2], sureness[1::2], strict=True)]
 
 
-@torch.inference_mode()
-def in_batches(
-    function: Callable[[Images], list[T]],
-    lines: Sequence[InkImage],
-    device: torch.device,
-    cpu_lines: int = Recognizer.cpu_batch_lines,
-    gpu_lines: int = GPU_BATCH_LINES,
-) -> list[T]:
-    """Apply a function to batches of lines of like width, and return its results in the order of the lines."""
-    waiting = sorted(range(len(lines)), key=lambda index: lines[index].shape[::-1])
-    results: dict[int, T] = {}
-    most = cpu_lines if device.type == "cpu" else gpu_lines
-    while waiting:
-        widest = max(padded_width(lines[waiting[-1]].shape[1]), USUAL_WIDTH)
-        tallest = max(TALLEST_LINE, *(len(lines[index]) for index in waiting[-most:]))
-        size = max(1, most * USUAL_WIDTH * TALLEST_LINE // (widest * tallest))
-        members = waiting[-size:]
-        del waiting[-size:]
-        results.update(zip(members, function(stack([lines[index] for index in members], device)), strict=True))
-    return [results[index] for index in range(len(lines))]
+def _split_into_lines(reading: Hypothesis) -> list[TextLine]:
+    words = iter(reading.words)
+    texts = reading.text.split("\n")
+    return [TextLine(text, reading.confidence, tuple(islice(words, len(text.split())))) for text in texts]
+
+
+def _with_absolute_path(scan: Scan) -> Scan:
+    return replace(scan, source=Path(scan.source).absolute()) if isinstance(scan.source, str | Path) else scan
+
+
+@dataclass(frozen=True)
+class _Twin:
+    """What a worker needs in order to load the same reader. A shipped model goes by its name."""
+
+    model: str | Path
+    device: str
+    layout: Path | None
+    fingerprint: str
+
+    def __call__(self) -> Reader:
+        folder = storage.NAMED_MODELS[self.model] if isinstance(self.model, str) else self.model
+        reader = Reader(folder, self.device, self.layout)
+        if reader._fingerprint != self.fingerprint:
+            raise UserError(f"A worker has another version of {self.model}. Give each the same release and model.")
+        return reader
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("GPU_BATCH_LINES", "decode_lines", "in_batches"):
+        from recognizer.models import inference
+
+        return getattr(inference, name)
+    raise AttributeError(name)

@@ -1,35 +1,38 @@
-"""A model on disk: a folder with config.json, model.safetensors and, if it has one, a language model."""
+"""A model on disk: a folder with config.json, model.safetensors and, if it has one, a language model.
+
+Reading with an ONNX graph needs no torch, so only the functions that touch a network import it.
+"""
 
 import json
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import safetensors.torch
-import torch
-from pydantic import field_validator
+from pydantic import TypeAdapter, field_validator
 from safetensors import SafetensorError
-from torch import Tensor, nn
-from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from recognizer.alphabet import Alphabet
-from recognizer.decoding.lm.lstm import CharacterLstm
+from recognizer.decoding.search import Search
 from recognizer.decoding.search_config import SearchConfig
-from recognizer.models import NetworkConfig, build_network
-from recognizer.models.base import Recognizer, Search
 from recognizer.preparation.line import PreparationConfig
-from recognizer.records import Dataset
 from synthgen.common.errors import UserError
 from synthgen.common.files import atomic_write, digest, user_path, write_json
 from synthgen.settings import Settings, load_settings
 
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+    from recognizer.models.base import Recognizer
+    from recognizer.records import Dataset
+
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS, CHECKPOINT = "config.json", "model.safetensors", "checkpoint.safetensors"
-SHIPPED = Path(__file__).parent / "shipped"
+GENERAL, SHIPPED = Path(__file__).parent / "general", Path(__file__).parent / "shipped"
+NAMED_MODELS = {"general": GENERAL, "synthetic": SHIPPED}
 LARGEST_WEIGHT = 1e12  # no training gives one, but a damaged file does
 
-M = TypeVar("M", bound=nn.Module)
+M = TypeVar("M", bound="nn.Module")
 S = TypeVar("S", bound=Settings)
 
 
@@ -44,15 +47,17 @@ class Provenance(Settings):
             raise ValueError("each run's data must be a list of fingerprints")
         return runs
 
-    def was_trained_on(self, dataset: Dataset) -> bool:
+    def was_trained_on(self, dataset: "Dataset") -> bool:
         fingerprints = [fingerprint for run in self.runs for fingerprint in run.get("data", ())]
         return bool(fingerprints) and dataset.fingerprint in fingerprints  # that of a large dataset is slow
 
 
-class ModelConfig(Settings):
+class ReadingConfig(Settings):
+    """A model's config.json. The network's own settings stay as they are written: checking them takes torch."""
+
     format_version: int = FORMAT_VERSION
     preset: str
-    network: NetworkConfig
+    network: Any
     alphabet: str
     preparation: PreparationConfig
     decoding: SearchConfig | None  # None where there is no language model
@@ -66,17 +71,41 @@ class ModelConfig(Settings):
         return symbols
 
 
+class ModelConfig(ReadingConfig):
+    """The same, where `network` is the config of its architecture."""
+
+    @field_validator("network")
+    @classmethod
+    def _is_a_network(cls, values: Any) -> Any:
+        from recognizer.models import NetworkConfig
+
+        return TypeAdapter(NetworkConfig).validate_python(values)
+
+
 def model_folder(model: str | Path | None) -> Path:
-    return SHIPPED if model is None else user_path(model)
+    """Return the folder of "general" (the default), of "synthetic", or the one given. A `Path` is always a folder."""
+    if model is None:
+        return GENERAL
+    if not isinstance(model, str) or model not in NAMED_MODELS:
+        return user_path(model)
+    shipped, own = NAMED_MODELS[model], Path(model)
+    if any((own / name).is_file() for name in (CONFIG, CHECKPOINT)) and not own.samefile(shipped):
+        raise UserError(
+            f"{model} could be the shipped model, or your own in the folder of that name. "
+            f"For yours, write ./{model}. For the shipped one, write {shipped}."
+        )
+    return shipped
 
 
-def save_model(folder: Path, network: Recognizer, config: ModelConfig) -> None:
+def save_model(folder: Path, network: "Recognizer", config: ModelConfig) -> None:
     """Write the config last: a folder without one is never taken for a model."""
     save_tensors(folder / WEIGHTS, network.state_dict())
     write_json(folder / CONFIG, config.model_dump(mode="json"))
 
 
-def load_model(folder: Path) -> tuple[Recognizer, ModelConfig]:
+def load_model(folder: Path) -> tuple["Recognizer", ModelConfig]:
+    from recognizer.models import build_network
+
     config = load_config(folder)
     build = partial(build_network, config.network, config.preparation.height, Alphabet(config.alphabet))
     return load_weights(folder / WEIGHTS, build), config
@@ -84,11 +113,14 @@ def load_model(folder: Path) -> tuple[Recognizer, ModelConfig]:
 
 def load_weights(path: Path, build: Callable[[], M]) -> M:
     """Build a network and fill it. One that outgrows the file is stopped before it has filled the memory."""
+    import safetensors.torch
+    from torch.nn.modules.module import register_module_parameter_registration_hook
+
     try:
         tensors = safetensors.torch.load_file(path)
         room = sum(tensor.numel() for tensor in tensors.values())
 
-        def take_room(module: nn.Module, name: str, weight: nn.Parameter) -> None:
+        def take_room(module: "nn.Module", name: str, weight: "nn.Parameter") -> None:
             nonlocal room
             if (room := room - weight.numel()) < 0:
                 raise ValueError("The network is larger than its file")
@@ -106,22 +138,26 @@ def load_weights(path: Path, build: Callable[[], M]) -> M:
     return network
 
 
-def load_search(folder: Path, config: ModelConfig, device: torch.device) -> Search | None:
-    if config.decoding is None:
-        return None
-    if config.decoding.language_model == "lstm":
-        return Search(config.alphabet, CharacterLstm.load(folder).to(device), config.decoding)
-    from recognizer.decoding.language import LanguageModel  # compiled code, which greedy reading does without
-
-    return Search(config.alphabet, LanguageModel.load(folder), config.decoding)
+def load_search(folder: Path, config: ReadingConfig, device: object = "cpu") -> Search | None:
+    return Search.load(folder, config.alphabet, config.decoding, device) if config.decoding else None
 
 
 def load_config(folder: Path) -> ModelConfig:
-    if not (folder / CONFIG).is_file():
-        if (folder / CHECKPOINT).is_file():
-            raise UserError(f"{folder} holds an unfinished run. Repeat its command to finish it.")
-        raise UserError(f"{folder} is not a model: it has no {CONFIG}. Give the --out folder of a finished run.")
-    return read_config(folder / CONFIG, ModelConfig, FORMAT_VERSION)
+    return read_config(_config_file(folder), ModelConfig, FORMAT_VERSION)
+
+
+def load_reading_config(folder: Path) -> ReadingConfig:
+    return read_config(_config_file(folder), ReadingConfig, FORMAT_VERSION)
+
+
+def _config_file(folder: Path) -> Path:
+    if (folder / CONFIG).is_file():
+        return folder / CONFIG
+    if (folder / CHECKPOINT).is_file():
+        raise UserError(f"{folder} holds an unfinished run. Repeat its command to finish it.")
+    raise UserError(
+        f"{folder} is not a model: it has no {CONFIG}. Give general, synthetic or the --out folder of a finished run."
+    )
 
 
 def read_config(path: Path, kind: type[S], format_version: int) -> S:
@@ -152,7 +188,9 @@ def fingerprint(folder: Path) -> str:
     return digest(*(path.read_bytes() for path in [folder / CONFIG, *sorted(folder.glob("*.safetensors"))]))
 
 
-def save_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> None:
+def save_tensors(path: Path, tensors: Mapping[str, "Tensor"], metadata: dict[str, str] | None = None) -> None:
+    import safetensors.torch
+
     content = safetensors.torch.save({name: tensor.contiguous() for name, tensor in tensors.items()}, metadata)
     with atomic_write(path) as temporary:
         temporary.write_bytes(content)

@@ -20,13 +20,34 @@ class _Place(click.Path):
         return super().convert(str(user_path(value)) if self.type else value, param, ctx)
 
 
+class _Model(_Place):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
+        from recognizer.storage import model_folder
+
+        super().convert(value, param, ctx)
+        return model_folder(value)  # as it was typed, since ./general is not general
+
+
 # Inputs stay as they were typed, for they may be patterns, "synth:" or names in the output.
 INPUT = _Place(readable=False)
 FOLDER = _Place(path_type=Path)
 FILE = _Place(dir_okay=False, path_type=Path)
 POSITIVE = click.IntRange(min=1)
 
-model_option = click.option("--model", type=FOLDER, metavar="DIR", help="A model's folder.  [default: the shipped one]")
+model_option = click.option(
+    "--model",
+    type=_Model(path_type=Path),
+    metavar="general|synthetic|DIR",
+    help="A shipped model, or the folder of your own.  [default: general]",
+)
+layout_option = click.option("--layout", type=FOLDER, metavar="DIR", help="A line finder from `finetune-layout`.")
+language_option = click.option(
+    "--language",
+    default="auto",
+    show_default=True,
+    metavar="auto|none|CODE",
+    help="The language of the writing, such as fr. auto chooses for each page, and none uses no language model.",
+)
 device_option = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
 steps_option = click.option("--steps", type=POSITIVE, metavar="N", help="Length of a run.  [default: suits the data]")
 seed_option = click.option("--seed", type=click.IntRange(0, 2**31 - 1), metavar="N", default=0, help="[default: 0]")
@@ -35,7 +56,7 @@ corpus_option = click.option(
     type=INPUT,
     multiple=True,
     metavar="FILE|FOLDER|nltk:NAME",
-    help="Text for the language model and the drawn lines. Repeatable.",
+    help="Text for the language model and the synthetic lines. Repeatable.",
 )
 greedy_option = click.option("--greedy", is_flag=True, help="Use neither beam search nor language model.")
 restart_option = click.option("--restart", is_flag=True, help="Replace this command's earlier output in --out.")

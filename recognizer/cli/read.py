@@ -9,7 +9,7 @@ from recognizer.cli import options
 
 
 @click.command()
-@click.argument("paths", nargs=-1, required=True, type=options.INPUT, metavar="FILE|options.FOLDER...")
+@click.argument("paths", nargs=-1, required=True, type=options.INPUT, metavar="FILE|FOLDER...")
 @options.model_option
 @click.option(
     "--unit",

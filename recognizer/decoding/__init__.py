@@ -9,6 +9,7 @@ class Word:
 
     text: str
     confidence: float
+    box: tuple[int, int, int, int] | None = None  # left, top, right, bottom, in the pixels of the scan
 
 
 @dataclass(frozen=True)
@@ -18,3 +19,6 @@ class Hypothesis:
     text: str
     confidence: float
     words: tuple[Word, ...] = ()
+
+
+BLANK_LINE = Hypothesis("", 1.0)  # what is read where there is no ink

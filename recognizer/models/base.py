@@ -2,9 +2,7 @@
 
 from abc import ABC, abstractmethod
 from copy import deepcopy
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -12,16 +10,10 @@ from torch import Tensor, nn
 from recognizer.alphabet import Alphabet
 from recognizer.data.batch import Batch, Images
 from recognizer.decoding import Hypothesis
-from recognizer.decoding.autoregressive import Steps
-from recognizer.decoding.lm.lstm import CharacterLstm, LstmSteps
+from recognizer.decoding.search import Search
 from recognizer.decoding.search_config import SearchConfig
 from recognizer.preparation.line import InkImage, PreparationConfig, prepare
-from synthgen.common.errors import UserError
 from synthgen.common.types import GreyImage
-
-if TYPE_CHECKING:
-    from recognizer.decoding.beam import BeamSearch
-    from recognizer.decoding.language import LanguageModel
 
 
 class Loss(NamedTuple):
@@ -29,34 +21,6 @@ class Loss(NamedTuple):
 
     total: Tensor
     symbols: int
-
-
-@dataclass(frozen=True)
-class Search:
-    """What decoding uses beyond the network."""
-
-    symbols: str
-    language_model: "LanguageModel | CharacterLstm"
-    config: SearchConfig
-
-    @property
-    def ngrams(self) -> "LanguageModel | None":
-        return None if isinstance(self.language_model, CharacterLstm) else self.language_model
-
-    @cached_property
-    def ctc(self) -> "BeamSearch":
-        from recognizer.decoding.beam import BeamSearch  # compiled code, which greedy reading does without
-
-        if not self.ngrams:
-            raise UserError('A CTC model decodes with n-grams. Set "language_model" to "ngram" in its config.json.')
-        return BeamSearch(self.symbols, self.ngrams, self.config)
-
-    def language_steps(self, lines: int) -> Steps:
-        if isinstance(self.language_model, CharacterLstm):
-            return LstmSteps(self.language_model, self.symbols, lines)
-        from recognizer.decoding.autoregressive_scores import NgramSteps
-
-        return NgramSteps(self.language_model, self.symbols, lines)
 
 
 class Recognizer(nn.Module, ABC):

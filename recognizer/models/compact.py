@@ -107,7 +107,8 @@ class CompactEncoder(nn.Module):
 
     def forward(self, images: Images) -> Tensor:
         # Training batches hold lines of nearly one width, so their padding passes for a margin and needs no mask.
-        inside = None if self.training else inside_lines(images)
+        # A traced graph reads one line at a time, with no padding.
+        inside = None if self.training or torch.jit.is_tracing() else inside_lines(images)
         maps = images.pixels
         for layer in self.encoder:
             maps = layer(maps, inside)
@@ -119,6 +120,8 @@ class CompactEncoder(nn.Module):
 
 
 class Compact(CompactEncoder, CtcRecognizer):
+    is_traceable = True
+
     def __init__(self, config: CompactConfig, height: int, alphabet: Alphabet) -> None:
         super().__init__(config, height)
         self.alphabet = alphabet

@@ -2,21 +2,21 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from recognizer.alphabet import Alphabet
-from recognizer.data.batch import Batch, Images
+from recognizer.data.batch import Batch, Images, stack
 from recognizer.decoding import Hypothesis
 from recognizer.decoding.greedy import BLANK, LogProbs, greedy
-from recognizer.models.base import Loss, Recognizer, Search
+from recognizer.decoding.search import Search
+from recognizer.models.base import Loss, Recognizer
+from recognizer.preparation.views import mean_of_views
 
 FRAME_WIDTH = 4  # pixels
-VIEWS = ((1.1, -0.12), (0.9, 0.12))  # zoom and shear about the middle row, which leave each frame in its place
 
 
 def frame_counts(images: Images, frame_width: int = FRAME_WIDTH) -> list[int]:
@@ -35,16 +35,9 @@ def ctc_loss(log_probs: Tensor, frames: Sequence[int], texts: Sequence[str], alp
     return F.ctc_loss(log_probs.transpose(0, 1), labels, torch.tensor(frames), lengths, BLANK, reduction="sum")
 
 
-def _view(images: Images, zoom: float, shear: float) -> Images:
-    pixels = images.pixels
-    height, width = pixels.shape[2:]
-    transform = pixels.new_tensor([[1, shear * height / width, 0], [0, zoom, 0]]).expand(len(pixels), 2, 3)
-    grid = F.affine_grid(transform, list(pixels.shape), align_corners=False)
-    return replace(images, pixels=F.grid_sample(pixels, grid, align_corners=False))
-
-
 class CtcRecognizer(Recognizer):
     frame_width = FRAME_WIDTH
+    is_traceable = False  # if so, `forward` on one unpadded line can be traced, and ONNX Runtime reads with it
 
     @abstractmethod
     def forward(self, images: Images) -> Tensor:
@@ -56,11 +49,11 @@ class CtcRecognizer(Recognizer):
         return Loss(total, sum(map(len, batch.texts)))
 
     def log_probs(self, images: Images, views: bool = False) -> list[LogProbs]:
-        scores = self(images).log_softmax(-1)
         if views:
-            others = [self(_view(images, *view)).log_softmax(-1) for view in VIEWS]
-            scores = torch.stack([scores, *others]).logsumexp(0).log_softmax(-1)
-        padded = scores.numpy(force=True)
+            inks = (images.pixels[:, 0] * 255).round().byte().numpy(force=True)
+            lines = [ink[:, :width] for ink, width in zip(inks, images.widths, strict=True)]
+            return mean_of_views(lambda views: self.log_probs(stack(views, self.device)), lines)
+        padded = self(images).log_softmax(-1).numpy(force=True)
         return [line[:frames] for line, frames in zip(padded, frame_counts(images, self.frame_width), strict=True)]
 
     def decode(self, images: Images, search: Search | None) -> list[Hypothesis]:
@@ -69,3 +62,14 @@ class CtcRecognizer(Recognizer):
         return [greedy(line, self.alphabet.symbols) for line in self.log_probs(images)]
 
     min_width = staticmethod(narrowest_line)
+
+
+class LineScorer(nn.Module):
+    """A CTC network as a function of one unpadded line, which is the form that is traced."""
+
+    def __init__(self, network: Recognizer) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, ink: Tensor) -> Tensor:
+        return self.network(Images(ink, (ink.shape[3],), (ink.shape[2],))).log_softmax(-1)

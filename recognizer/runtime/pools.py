@@ -1,0 +1,89 @@
+"""Where jobs can run: in processes, in threads or on a Dask cluster. Each is a `concurrent.futures` executor."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor
+
+from synthgen.common.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+MOST_WINDOWS_WORKERS = 61  # ProcessPoolExecutor refuses more there
+CONNECTION_SECONDS = 10
+
+
+class Pool:
+    """Threads of this process, and the contract of the other pools."""
+
+    executor: Executor
+    loss: type[Exception] = BrokenExecutor  # what a task raises when it has lost its worker
+
+    def __init__(self, workers: int) -> None:
+        self._workers = workers
+        self.executor = self._started()
+
+    def _started(self) -> Executor:
+        return ThreadPoolExecutor(self._workers)
+
+    def workers(self) -> int:
+        return self._workers
+
+    def recover(self) -> None:
+        """Be ready for tasks again after a loss."""
+        self.close()
+        self.executor = self._started()
+
+    def close(self) -> None:
+        self.executor.shutdown(cancel_futures=True)
+
+
+class Processes(Pool):
+    def _started(self) -> Executor:
+        workers = min(self._workers, MOST_WINDOWS_WORKERS) if sys.platform == "win32" else self._workers
+        # A forked worker would inherit the caller's locks and thread pools, in whatever state they are.
+        return ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
+
+
+class Cluster(Pool):
+    def __init__(self, address: str) -> None:
+        try:
+            from distributed import Client, KilledWorker
+        except ImportError:
+            raise UserError('--cluster needs Dask. Install it: pip install "synthgen-recognizer[cluster]"') from None
+        try:
+            self._client = Client(address, timeout=CONNECTION_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise UserError(
+                f"No Dask scheduler answers at {address} ({error}). Give the address that `dask scheduler` prints."
+            ) from None
+        self.loss = KilledWorker
+        self.executor = self._client.get_executor(pure=False)
+        if not self._client.nthreads():
+            logger.info("Waiting for a worker to join the cluster at %s.", address)
+
+    def workers(self) -> int:
+        return max(sum(self._client.nthreads().values()), 1)
+
+    def recover(self) -> None:
+        """Dask replaces its own workers."""
+
+    def close(self) -> None:
+        self.executor.shutdown(wait=False)
+        self._client.close()
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker at once, with no traceback
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    # After `kill -9`, the pool's workers would otherwise wait for ever.
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)
