@@ -11,6 +11,7 @@ from recognizer.cli import options
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=options.INPUT, metavar="FILE|FOLDER...")
 @options.model_option
+@options.layout_option
 @click.option(
     "--unit",
     type=click.Choice(["auto", "line", "page"]),
@@ -28,6 +29,7 @@ from recognizer.cli import options
 def read(
     paths: tuple[str, ...],
     model: Path | None,
+    layout: Path | None,
     unit: str,
     format_: str,
     out: Path | None,
@@ -49,5 +51,5 @@ def read(
     """
     from recognizer.collection.read_files import read_files
 
-    if read_files(recognizer.load(model, device), paths, format_, out, greedy, unit, restart):
+    if read_files(recognizer.load(model, device, layout), paths, format_, out, greedy, unit, restart):
         raise SystemExit(1)

@@ -5,6 +5,7 @@ import pickle
 import shutil
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -21,7 +22,8 @@ def folder(tmp_path):
 
 
 def read(folder):
-    return recognizer.load(folder, "cpu").read(np.full((40, 200), 255, np.uint8))
+    line = cv2.putText(np.full((40, 200), 255, np.uint8), "oak", (10, 30), cv2.FONT_HERSHEY_SIMPLEX, 1, 0)
+    return recognizer.load(folder, "cpu").read(line)
 
 
 def change_config(folder, key, value):

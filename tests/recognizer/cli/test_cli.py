@@ -11,6 +11,7 @@ from PIL import Image
 
 import recognizer
 from recognizer.cli import main
+from recognizer.engines import TorchEngine
 from recognizer.models.compact import Compact
 
 
@@ -122,7 +123,10 @@ def test_an_empty_argument_is_not_taken_for_the_current_folder(command, scans):
 
 
 def test_a_device_that_fills_while_reading_is_reported(read, scans):
-    with patch.object(Compact, "decode", side_effect=torch.OutOfMemoryError):
+    with (
+        patch("recognizer.reader.open_engine", lambda folder, config, device: TorchEngine(folder, device)),
+        patch.object(Compact, "forward", side_effect=torch.OutOfMemoryError),
+    ):
         assert "ran out of memory" in read("scans").stderr
 
 
