@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image
 
 from recognizer import storage
@@ -19,9 +20,11 @@ from recognizer.decoding.search import Search
 from recognizer.engines import TorchEngine, open_engine
 from recognizer.images.loading import ImageLike, Scan, scans_of
 from recognizer.layout import LineFinder, may_be_page
+from recognizer.layout.cutting import to_page
+from recognizer.layout.geometry import Line, Points
 from recognizer.layout.maps import SHIPPED as SHIPPED_FINDER
 from recognizer.layout.segmentation import segment
-from recognizer.preparation.line import InkImage, prepare
+from recognizer.preparation.line import InkImage, Origin, prepare_with_origin
 from recognizer.preparation.views import mean_of_views
 from recognizer.results import PageReading, Reading, SegmentedScan, TextLine
 from recognizer.runtime.workers import Workplace, spread
@@ -163,21 +166,31 @@ class Reader:
 
     def read_cut(self, segmented: SegmentedScan, options: ReadOptions, split: bool = True) -> PageReading:
         """Read the lines that `cut` gave. Unless `split` is off, a paragraph model's text is split into its lines."""
-        inks = [self.prepare(image) for image in segmented.images]
-        readings, frames, language = self._decode(inks, self.decoder(options))
+        prepared = [self._prepare_with_origin(image) for image in segmented.images]
+        readings, frames, language = self._decode([ink for ink, _ in prepared], self.decoder(options))
         lines = []
-        for place, reading, scores in zip(segmented.places, readings, frames, strict=True):
-            if place is None and split and "\n" in reading.text:
+        for place, (ink, origin), reading, scores in zip(segmented.places, prepared, readings, frames, strict=True):
+            if split and "\n" in reading.text:
                 lines += _split_into_lines(reading)
                 continue
+            if options.word_boxes and origin and reading.words:
+                from recognizer.word_boxes import boxed  # compiled code, which plain text does without
+
+                locate = partial(_on_page, origin, place, segmented.size)
+                words = boxed(reading.words, ink, scores, self.config.alphabet, locate, segmented.size)
+                reading = replace(reading, words=words)
             line = TextLine.at(place, reading) if place else TextLine(reading.text, reading.confidence, reading.words)
             lines.append(replace(line, frames=scores) if options.frames else line)
         return PageReading(segmented.number, segmented.size, tuple(lines), language, segmented.has_unread_ink)
 
     def prepare(self, image: GreyImage) -> InkImage:
         """Turn a line, or a paragraph for a paragraph model, into the network's input."""
-        config = self.config.preparation
-        return prepare(image, config) if self.engine.has_frames else self.network.prepare(image, config)
+        return self._prepare_with_origin(image)[0]
+
+    def _prepare_with_origin(self, image: GreyImage) -> tuple[InkImage, Origin | None]:
+        if self.reads_paragraphs:
+            return self.network.prepare(image, self.config.preparation), None
+        return prepare_with_origin(image, self.config.preparation)
 
     def decoder(self, options: ReadOptions) -> DocumentDecoder:
         key = DecodingOptions(options.greedy, options.language, options.characters)
@@ -219,10 +232,16 @@ class Reader:
         return _Twin(names.get(self.folder, self.folder.absolute()), self.device, layout, self._fingerprint)
 
     @cached_property
+    def layout_fingerprint(self) -> str | None:
+        """Changes with the line finder's weights. None for the shipped one."""
+        if self.layout_folder == SHIPPED_FINDER:
+            return None
+        return digest(*(path.read_bytes() for path in sorted(self.layout_folder.glob("*.safetensors"))))
+
+    @cached_property
     def _fingerprint(self) -> str:
-        files = sorted(path for folder in (self.folder, self.layout_folder) for path in folder.glob("graph-*.onnx"))
-        finder = [path.read_bytes() for path in sorted(self.layout_folder.glob("*.safetensors"))]
-        return digest(storage.fingerprint(self.folder), sorted(path.name for path in files), *finder)
+        graphs = [path.name for folder in (self.folder, self.layout_folder) for path in folder.glob("graph-*.onnx")]
+        return digest(storage.fingerprint(self.folder), self.layout_fingerprint, sorted(graphs))
 
     def _decode(
         self, inks: Sequence[InkImage], decoder: DocumentDecoder
@@ -250,6 +269,11 @@ class Reader:
             for line, reading in zip(both, readings, strict=True)
         ]
         return [turned - upright for upright, turned in zip(sureness[::2], sureness[1::2], strict=True)]
+
+
+def _on_page(origin: Origin, place: Line | None, size: tuple[int, int], columns: ArrayLike, rows: ArrayLike) -> Points:
+    points = origin.points(columns, rows)
+    return to_page(points, place.polygon, place.baseline, size) if place else points
 
 
 def _split_into_lines(reading: Hypothesis) -> list[TextLine]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -46,7 +47,16 @@ class TextLine(Hypothesis):
         return replace(line, region=place.region, row=place.row, column=place.column)
 
 
-def text_rows(lines: Sequence[TextLine]) -> list[list[list[int]]]:
+class Placed(Protocol):
+    @property
+    def block(self) -> int: ...
+    @property
+    def row(self) -> int | None: ...
+    @property
+    def column(self) -> int | None: ...
+
+
+def text_rows(lines: Sequence[Placed]) -> list[list[list[int]]]:
     """Return the numbers of the lines in each cell of each row of plain text. Outside a table, a row is one line.
 
     A table's empty cells are kept, up to the last full one in the row, so that each column stays under its heading.

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS, CHECKPOINT = "config.json", "model.safetensors", "checkpoint.safetensors"
+SO_FAR = "so-far"  # within a run that was stopped: its model as far as it had got
 GENERAL, SHIPPED = Path(__file__).parent / "general", Path(__file__).parent / "shipped"
 NAMED_MODELS = {"general": GENERAL, "synthetic": SHIPPED}
 LARGEST_WEIGHT = 1e12  # no training gives one, but a damaged file does
@@ -153,6 +154,11 @@ def load_reading_config(folder: Path) -> ReadingConfig:
 def _config_file(folder: Path) -> Path:
     if (folder / CONFIG).is_file():
         return folder / CONFIG
+    if (folder / SO_FAR / CONFIG).is_file():
+        raise UserError(
+            f"{folder} holds an unfinished run. Repeat its command to finish it, "
+            f"or give --model {folder / SO_FAR} for the model as far as it has got."
+        )
     if (folder / CHECKPOINT).is_file():
         raise UserError(f"{folder} holds an unfinished run. Repeat its command to finish it.")
     raise UserError(
