@@ -1,7 +1,7 @@
 """A trained model, ready to read."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
@@ -27,7 +27,9 @@ from recognizer.layout.segmentation import segment
 from recognizer.preparation.line import InkImage, Origin, prepare_with_origin
 from recognizer.preparation.views import mean_of_views
 from recognizer.results import PageReading, Reading, SegmentedScan, TextLine
+from recognizer.runtime import jit
 from recognizer.runtime.workers import Workplace, spread
+from recognizer.word_boxes import boxed
 from synthgen.common.errors import UserError
 from synthgen.common.files import digest, user_path
 from synthgen.common.types import GreyImage
@@ -39,6 +41,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 UNITS = ("auto", "line", "page")
+BRIEF_WIDTH = 1600  # pixels of a prepared line, about 130 characters
 PAGES_IN_LOCKSTEP, LINES_IN_LOCKSTEP = 16, 128
 
 
@@ -167,6 +170,17 @@ class Reader:
     def read_cut(self, segmented: SegmentedScan, options: ReadOptions, split: bool = True) -> PageReading:
         """Read the lines that `cut` gave. Unless `split` is off, a paragraph model's text is split into its lines."""
         prepared = [self._prepare_with_origin(image) for image in segmented.images]
+        is_brief = len(prepared) == 1 and prepared[0][0].shape[1] <= BRIEF_WIDTH and not self.decoder(options).views
+        with jit.brief_work() if is_brief and self.engine.has_frames else nullcontext():
+            return self._read_prepared(segmented, prepared, options, split)
+
+    def _read_prepared(
+        self,
+        segmented: SegmentedScan,
+        prepared: Sequence[tuple[InkImage, Origin | None]],
+        options: ReadOptions,
+        split: bool,
+    ) -> PageReading:
         readings, frames, language = self._decode([ink for ink, _ in prepared], self.decoder(options))
         lines = []
         for place, (ink, origin), reading, scores in zip(segmented.places, prepared, readings, frames, strict=True):
@@ -174,8 +188,6 @@ class Reader:
                 lines += _split_into_lines(reading)
                 continue
             if options.word_boxes and origin and reading.words:
-                from recognizer.word_boxes import boxed  # compiled code, which plain text does without
-
                 locate = partial(_on_page, origin, place, segmented.size)
                 words = boxed(reading.words, ink, scores, self.config.alphabet, locate, segmented.size)
                 reading = replace(reading, words=words)

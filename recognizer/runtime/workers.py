@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import cv2
 
+from recognizer.runtime.jit import expect_much_work
 from recognizer.runtime.lockstep import in_lockstep
 from synthgen.common.errors import UserError
 
@@ -60,6 +61,7 @@ def spread(
 @lru_cache(maxsize=2)
 def _opened(opener: Callable[[], Any]) -> Any:
     cv2.setNumThreads(1)
+    expect_much_work()
     return opener()
 
 
