@@ -11,13 +11,10 @@ from typing import Any, Protocol
 from recognizer.images.loading import Scan, load_grey, scans_of
 from synthgen.common.errors import UserError
 from synthgen.common.types import GreyImage
-from synthgen.shards import encode_png
 
 SPLITS = ("train", "valid", "test")
 AS_TRANSCRIBED = "labels as transcribed"
-# Keys of a record's metadata.
-IS_PAGE = "is_page"  # for a page whose text has no line break
-UNCHECKED = "unchecked"  # lines of a page's text that a model wrote, and that nobody may have checked
+IS_PAGE, UNCHECKED = "is_page", "unchecked"
 
 
 class Crop(Protocol):
@@ -41,15 +38,19 @@ class Record:
     writer: str | None = None
     page: str | None = None
     metadata: Mapping[str, Any] = field(default_factory=dict)
+    is_page: bool = False  # always, if the text has a line break
+    unchecked: Sequence[str] = ()  # lines of a page's text that a model wrote, and that nobody has checked
+
+    def __post_init__(self) -> None:
+        if "\n" in self.text or IS_PAGE in self.metadata:
+            object.__setattr__(self, "is_page", True)
+        if UNCHECKED in self.metadata:
+            object.__setattr__(self, "unchecked", self.metadata[UNCHECKED])
 
     @property
     def group(self) -> str:
         """Lines of one group are alike, so intervals are resampled by group."""
         return self.writer or self.page or self.id
-
-    @property
-    def is_page(self) -> bool:
-        return "\n" in self.text or IS_PAGE in self.metadata
 
     def file_or_pixels(self) -> Path | bytes | GreyImage:
         return self.source if isinstance(self.source, Path | bytes) else self.source.cut()
@@ -70,6 +71,8 @@ class Record:
         """The image as the content of a file, without loss."""
         if isinstance(self.source, Path):
             return self.source.read_bytes()
+        from synthgen.shards import encode_png  # it loads Arrow, which reading does without
+
         return self.source if isinstance(self.source, bytes) else encode_png(self.source.cut())
 
 
@@ -77,7 +80,7 @@ class Record:
 class Dataset:
     records: Sequence[Record] = field(repr=False)
     convention: str = AS_TRANSCRIBED  # printed beside scores
-    stand_in: bool = False  # drawn to take the place of real handwriting
+    stand_in: bool = False  # synthetic, and takes the place of real handwriting
     synthetic: bool = False
 
     @property

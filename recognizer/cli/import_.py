@@ -5,14 +5,16 @@ from pathlib import Path
 import click
 
 from recognizer.cli import options
+from recognizer.cli.data_choices import data_choices
 from recognizer.formats import FORMATS
 
 
 @click.command("import")
 @click.argument("data", type=options.FOLDER)
 @click.option("--out", type=options.FOLDER, metavar="DIR", required=True, help="Folder for the shards.")
-@click.option("--format", "format_", type=click.Choice(FORMATS), help="[default: detected]")
+@click.option("--format", "format_", type=click.Choice(FORMATS), help="Read only this format.  [default: all]")
 @options.restart_option
+@data_choices
 def import_(data: Path, out: Path, format_: str | None, restart: bool) -> None:
     """Convert transcribed lines to Parquet shards.
 
