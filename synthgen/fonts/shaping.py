@@ -11,9 +11,9 @@ import uharfbuzz as hb
 from numpy.typing import NDArray
 
 from synthgen.common.errors import UserError
-from synthgen.fonts.bidi import ALPHABETS, Run, visual_runs
 from synthgen.fonts.faces import Face, harfbuzz_font
 from synthgen.fonts.glyphs import BLANK, Glyph, flatten
+from synthgen.fonts.itemisation import ALPHABETS, Run, visual_runs
 from synthgen.fonts.library import Font
 
 CACHED_GLYPHS = 32768  # under a kilobyte each
@@ -68,11 +68,11 @@ def _shape_run(text: str, run: Run) -> tuple[list[Glyph], list[int], list[hb.Gly
         buffer.cluster_level = hb.BufferClusterLevel.MONOTONE_CHARACTERS
         buffer.flags = hb.BufferFlags.DO_NOT_INSERT_DOTTED_CIRCLE
         buffer.script = run.script
-        buffer.direction = "rtl" if run.level % 2 else "ltr"
+        buffer.direction = "rtl" if run.is_leftward else "ltr"
         hb.shape(harfbuzz_font(face), buffer, features)
         infos = buffer.glyph_infos
         clusters = [info.cluster for info in infos]
-        if features is None and run.script in ALPHABETS and run.level % 2 == 0:
+        if features is None and run.script in ALPHABETS and not run.is_leftward:
             spans = zip(infos, clusters, [*clusters[1:], run.end], strict=False)
             found = [_glyph(face, info.codepoint, text[start:end]) for info, start, end in spans]
         else:

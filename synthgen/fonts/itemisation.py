@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
+from synthgen.common.bidi import visual_order
 from synthgen.common.errors import UserError
 from synthgen.fonts.faces import Face
 from synthgen.fonts.library import Font
@@ -21,7 +22,7 @@ class Run(NamedTuple):
     end: int
     face: Face
     script: str
-    level: int  # of the Unicode bidirectional algorithm: odd is right to left
+    is_leftward: bool
 
 
 def visual_runs(text: str, fonts: Sequence[Font]) -> list[Run]:
@@ -29,17 +30,22 @@ def visual_runs(text: str, fonts: Sequence[Font]) -> list[Run]:
     latin = not _BEYOND_LATIN.search(text)
     first = fonts[0].faces[0]
     if latin and first.characters.issuperset(text):
-        return [Run(0, len(text), first, LATIN, 0)]
-    scripts, levels = ([LATIN] * len(text), [0] * len(text)) if latin else (_scripts(text), _levels(text))
+        return [Run(0, len(text), first, LATIN, False)]
+    scripts = [LATIN] * len(text) if latin else _scripts(text)
     faces = _choose_faces(text, scripts, [face for font in fonts for face in font.faces])
     runs: list[Run] = []
-    for kind, members in groupby(zip(faces, scripts, levels, strict=True)):
-        start = runs[-1].end if runs else 0
-        runs.append(Run(start, start + len(list(members)), *kind))
-    for level in range(max(levels), 0, -1):  # rule L2: reverse each stretch at this level or deeper
-        stretches = groupby(runs, key=lambda run: run.level >= level)
-        runs = [run for deep, stretch in stretches for run in list(stretch)[:: -1 if deep else 1]]
+    for index, is_leftward in visual_order(text):
+        run = Run(index, index + 1, faces[index], scripts[index], is_leftward)
+        if runs and _continues(runs[-1], run):
+            last = runs.pop()
+            run = run._replace(start=min(last.start, run.start), end=max(last.end, run.end))
+        runs.append(run)
     return runs
+
+
+def _continues(left: Run, right: Run) -> bool:
+    touch = right.end == left.start if left.is_leftward else left.end == right.start
+    return touch and (left.face, left.script, left.is_leftward) == (right.face, right.script, right.is_leftward)
 
 
 def _scripts(text: str) -> list[str]:
@@ -48,15 +54,6 @@ def _scripts(text: str) -> list[str]:
     own = [script(character) for character in text]
     first = next((name for name in own if name not in _SHARED_SCRIPTS), LATIN)
     return list(accumulate(own, lambda last, name: last if name in _SHARED_SCRIPTS else name, initial=first))[1:]
-
-
-def _levels(text: str) -> list[int]:
-    from bidi import get_display
-
-    # python-bidi shows the levels only in this listing, one for each byte of UTF-8.
-    levels = re.findall(r"Level\(\s*(\d+)", str(get_display(text, debug=True)))
-    offsets = accumulate((len(character.encode()) for character in text[:-1]), initial=0)
-    return [int(levels[offset]) for offset in offsets]
 
 
 def _choose_faces(text: str, scripts: Sequence[str], faces: Sequence[Face]) -> list[Face]:
