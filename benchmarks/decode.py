@@ -26,8 +26,8 @@ from recognizer.models import build_network
 from recognizer.models.transformer import Transformer
 from recognizer.reader import GPU_BATCH_LINES
 from recognizer.runtime.devices import choose_device, has_bfloat16
-from recognizer.training.gradients import Gradients
-from recognizer.training.optimizer import Optimizer
+from recognizer.training.loop.gradients import Gradients
+from recognizer.training.loop.optimizer import Optimizer
 from recognizer.training.recipe import Recipe, load_recipe
 from synthgen import Generator
 

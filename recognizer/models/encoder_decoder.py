@@ -21,24 +21,44 @@ from recognizer.models.base import Loss
 from recognizer.models.compact import CompactEncoder, CompactEncoderConfig, fold_norms, inside_lines
 from recognizer.models.ctc import ctc_loss, frame_counts, narrowest_line
 from recognizer.models.quick_layers import Dropout
-from recognizer.models.resnet import ResNet
+from recognizer.models.resnet import ResNet, ResNetConfig
 from synthgen.common.errors import UserError
 from synthgen.settings import Settings
 
 JOINT_SEARCH = SearchConfig(beam=8, ctc_weight=0.6, weight=0.5, bonus=1.5)
+CHARACTER_WIDTH = 0.33  # line heights, roughly
 MISCOUNT = 0.2  # deviation of each character's count in training, so that the decoder learns to survive CTC's slips
 STRONGEST_GUIDANCE = 20.0  # nats; more would only make subnormal numbers, on which CPUs are very slow
 
 
 class EncoderDecoderConfig(Settings):
-    cnn: CompactEncoderConfig | None = Field(default=None, description="the compact model's; by default ResNet-50")
-    features: Width = Field(default=1024, multiple_of=2, description="of each frame and each character")
-    dropout: float = Field(default=0.1, ge=0, lt=1)
-    label_smoothing: float = Field(default=0.4, ge=0, lt=1)
-    typos: float = Field(default=0.0, ge=0, lt=1, description="share of the decoder's inputs replaced in training")
-    ctc_share: float = Field(default=0.0, ge=0, lt=1, description="of the loss; 0 builds no CTC output")
+    cnn: CompactEncoderConfig | None = Field(
+        default=None, description="Sizes of the compact model's CNN, which then takes the place of the ResNet."
+    )
+    resnet: ResNetConfig = ResNetConfig()
+    features: Width = Field(
+        default=1024, multiple_of=2, description="Size of the vector for each image frame and each character."
+    )
+    frame_norm: bool = Field(
+        default=False, description="Put a batch norm after the linear layer that turns the CNN's columns into frames."
+    )
+    monotonic_start: bool = Field(
+        default=False, description="Initialise the attention weights so that the untrained decoder looks left to right."
+    )
+    dropout: float = Field(default=0.1, ge=0, lt=1, description="Dropout rate in the encoder and the decoder.")
+    label_smoothing: float = Field(
+        default=0.4, ge=0, lt=1, description="Share of each target's probability that is spread over all characters."
+    )
+    typos: float = Field(
+        default=0.0, ge=0, lt=1, description="Share of the decoder's input characters that are corrupted in training."
+    )
+    ctc_share: float = Field(
+        default=0.0, ge=0, lt=1, description="Weight of an auxiliary CTC loss on the CNN. 0 builds no CTC output."
+    )
     guidance: float = Field(
-        default=0.0, ge=0, description="characters; attention is drawn this close to where CTC counts each one. 0: off"
+        default=0.0,
+        ge=0,
+        description="Width, in characters, of a prior that holds attention near CTC's count. 0 is off.",
     )
 
     @model_validator(mode="after")
@@ -58,11 +78,13 @@ class EncoderDecoder(AttentionRecognizer):
         super().__init__()
         self.config, self.alphabet = config, alphabet
         tokens = 1 + len(alphabet.symbols)
-        self.cnn = CompactEncoder(config.cnn, height) if config.cnn else ResNet(height)
+        self.cnn = CompactEncoder(config.cnn, height) if config.cnn else ResNet(config.resnet, height)
         # Not a method, which would take the whole network along to the processes that load lines.
         self.min_width = partial(narrowest_line, frame_width=self.cnn.frame_width)
         self.ctc = nn.Linear(self.cnn.features, tokens) if config.ctc_share else None
         self.project = nn.Linear(self.cnn.features, config.features)
+        # Without it, Adam soon fills every frame with one constant vector, which a layer norm would not remove.
+        self.frame_norm = nn.BatchNorm1d(config.features) if config.frame_norm else None
         self.embedding = nn.Embedding(tokens, config.features)
         self.dropout = Dropout(config.dropout)
         self.output = nn.Linear(decoder_outputs, tokens)
@@ -101,7 +123,10 @@ class EncoderDecoder(AttentionRecognizer):
         inside = inside_lines(images, self.cnn.frame_width).flatten(1)
         ctc = self.ctc(frames).float().log_softmax(-1) if self.ctc else None
         counts = torch.zeros_like(inside) if ctc is None else self._count(ctc.detach())
-        return (inside, counts, self.encode(self.project(frames), inside)), ctc
+        frames = self.project(frames)
+        if self.frame_norm:
+            frames = self.frame_norm(frames.flatten(0, 1)).view_as(frames)
+        return (inside, counts, self.encode(frames, inside)), ctc
 
     def prior(self, inside: Tensor, counts: Tensor, positions: Tensor) -> Tensor:
         """Return what is added to the attention's logits: (lines, positions or 1, frames)."""
@@ -140,7 +165,7 @@ class EncoderDecoder(AttentionRecognizer):
 
     def start(self, images: Images, search: SearchConfig | None = None) -> Steps:
         (inside, counts, frames), ctc = self.see(images)
-        decoder = DecoderSteps(self, [inside, counts, *self.memorise(frames)])
+        decoder = LineDecoderSteps(self, [inside, counts, *self.memorise(frames)])
         if not (search and search.ctc_weight):
             return decoder
         if ctc is None:
@@ -166,7 +191,7 @@ class EncoderDecoder(AttentionRecognizer):
         return fold_norms(super().for_reading())
 
 
-class DecoderSteps(Steps):
+class LineDecoderSteps(Steps):
     def __init__(self, network: EncoderDecoder, memory: list[Tensor]) -> None:
         self.network, self.memory, self.state, self.position = network, memory, [], 0
 

@@ -2,14 +2,26 @@
 
 import torch
 import torch.nn.functional as F
+from pydantic import Field
 from torch import Tensor, nn
 
 from recognizer.data.batch import Images
+from recognizer.limits import Depth, Width
 from recognizer.models.compact import Convolution, inside_lines
+from synthgen.settings import Settings
 
-STAGES = ((64, 3, (1, 1)), (128, 4, (2, 2)), (256, 6, (2, 1)), (512, 3, (2, 1)))  # channels, blocks, stride
+STRIDES = ((1, 1), (2, 2), (2, 1), (2, 1))  # of the four stages
 EXPANSION = 4
 ROW_HEIGHT = 32  # pixels
+
+
+class ResNetConfig(Settings):
+    channels: tuple[Width, Width, Width, Width] = Field(
+        default=(64, 128, 256, 512), description="Channels inside the ResNet's bottleneck blocks, for each stage."
+    )
+    blocks: tuple[Depth, Depth, Depth, Depth] = Field(
+        default=(3, 4, 6, 3), description="Number of bottleneck blocks in each stage of the ResNet."
+    )
 
 
 class Bottleneck(nn.Module):
@@ -19,8 +31,11 @@ class Bottleneck(nn.Module):
         self.narrow = _convolution(inputs, channels, 1)
         self.middle = _convolution(channels, channels, 3, stride)
         self.widen = _convolution(channels, outputs, 1)
-        self.shortcut = nn.Identity() if inputs == outputs else _convolution(inputs, outputs, 1, stride)
-        nn.init.zeros_(self.widen.norm.get_parameter("weight"))  # each block starts as its shortcut
+        keeps_shape = inputs == outputs and stride == (1, 1)
+        self.shortcut = nn.Identity() if keeps_shape else _convolution(inputs, outputs, 1, stride)
+        # A block starts as its shortcut, unless that skips pixels: all those together would see two strips of a line.
+        if keeps_shape:
+            nn.init.zeros_(self.widen.norm.get_parameter("weight"))
 
     def forward(self, maps: Tensor, inside: Tensor | None) -> Tensor:
         return (self.shortcut(maps) + self.widen(self.middle(self.narrow(maps).relu_(), inside).relu_())).relu_()
@@ -29,12 +44,12 @@ class Bottleneck(nn.Module):
 class ResNet(nn.Module):
     frame_width = 8
 
-    def __init__(self, height: int) -> None:
+    def __init__(self, config: ResNetConfig, height: int) -> None:
         super().__init__()
-        inputs = STAGES[0][0]
+        inputs = config.channels[0]
         self.stem = _convolution(1, inputs, 7, (2, 2))
         self.blocks = nn.ModuleList()
-        for channels, blocks, stride in STAGES:
+        for channels, blocks, stride in zip(config.channels, config.blocks, STRIDES, strict=True):
             for block in range(blocks):
                 self.blocks.append(Bottleneck(inputs, channels, (1, 1) if block else stride))
                 inputs = EXPANSION * channels

@@ -1,5 +1,6 @@
 """The transformer of Kang et al., "Pay Attention to What You Read" (2020). The defaults are the paper's size."""
 
+import math
 from contextlib import nullcontext
 from itertools import zip_longest
 from typing import Literal, Self, cast
@@ -12,7 +13,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from recognizer.alphabet import Alphabet
 from recognizer.limits import Depth, OptionalDepth, Width
-from recognizer.models.encoder_decoder import EncoderDecoder, EncoderDecoderConfig
+from recognizer.models.encoder_decoder import CHARACTER_WIDTH, EncoderDecoder, EncoderDecoderConfig
 from recognizer.models.quick_layers import Dropout
 
 LONGEST_WAVE = 10_000  # positions for each radian of the temporal encoding's slowest sinusoid
@@ -20,6 +21,11 @@ LONGEST_WAVE = 10_000  # positions for each radian of the temporal encoding's sl
 ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 LARGEST_SHIFT = 500  # positions
 CACHE_GROWTH = 16  # characters at a time, because growing copies the whole cache
+# For the monotonic start:
+START_WAVES = (1.0, 0.05)  # radians for each character, of the fastest and the slowest sinusoid that a head compares
+START_PACES = (-0.4, 0.4)  # of the slowest and the fastest head, in octaves from the usual width of a character
+START_SHARPNESS = 6.0  # nats by which a head prefers the frame where it expects a character to a distant one
+START_CONTENT = 0.5  # size of the frames and embeddings, which must not drown the temporal encoding
 
 
 class TransformerConfig(EncoderDecoderConfig):
@@ -77,6 +83,23 @@ class Attention(nn.Module):
         is_causal = inside is None and cache is None
         heads = _attend(self._queries(normed), keys, values, mask, is_causal)
         return inputs + self._merge(heads)
+
+    @torch.no_grad()
+    def start_diagonal(self, pace: float) -> None:
+        """Initialise half of each head so that character n looks near frame `pace` * (n + 1). Training may undo that.
+
+        The temporal encoding's frequencies form a geometric series. So a query that takes one sinusoid of the text, and
+        a key that takes a slower one of the image, agree best where the positions are in the ratio of the two.
+        """
+        features = self.query.in_features
+        size, per_octave = features // self.heads, features / 2 / math.log2(LONGEST_WAVE)
+        waves = size // 4
+        ranks = torch.linspace(*(-math.log2(wave) * per_octave for wave in START_WAVES), waves).round().long()
+        gain = math.sqrt(START_SHARPNESS * size**0.5 / max(waves, 1))
+        for head, own_pace in enumerate((pace * torch.logspace(*START_PACES, self.heads, 2)).tolist()):
+            slower = ranks + round(math.log2(own_pace) * per_octave)
+            self.query.weight[head * size :][: 2 * waves] = gain * _picking_waves(ranks, features, ahead=1)
+            self.key_value.weight[head * size :][: 2 * waves] = gain * _picking_waves(slower, features, ahead=0)
 
     def _queries(self, normed: Tensor) -> Tensor:
         return self.query(normed).unflatten(2, (self.heads, -1)).transpose(1, 2)
@@ -139,6 +162,12 @@ class Transformer(EncoderDecoder):
         self.encoder_norm = nn.LayerNorm(config.features)
         self.decoder = nn.ModuleList(DecoderBlock(config) for _ in range(config.decoder_blocks))
         self.decoder_norm = nn.LayerNorm(config.features)
+        if config.monotonic_start:
+            nn.init.normal_(self.embedding.weight, std=START_CONTENT)
+            if self.frame_norm:
+                nn.init.constant_(self.frame_norm.weight, START_CONTENT)
+            for block in self.decoder:
+                cast(DecoderBlock, block).mutual.start_diagonal(CHARACTER_WIDTH * height / self.cnn.frame_width)
 
     def encode(self, frames: Tensor, inside: Tensor) -> Tensor:
         frames = self.dropout(self._placed(frames) if self.config.visual_temporal_encoding else frames)
@@ -185,6 +214,14 @@ class Transformer(EncoderDecoder):
             torch.arange(0, features, 2, device=sequences.device) / -features
         )
         return sequences + torch.stack([angles.sin(), angles.cos()], 3).flatten(2)
+
+
+def _picking_waves(ranks: Tensor, features: int, ahead: int) -> Tensor:
+    """Return the matrix that takes these sines and cosines from a temporal encoding, as they are `ahead` places on."""
+    ranks = ranks.clamp(0, features // 2 - 1)
+    sines, cosines = torch.eye(features).view(-1, 2, features)[ranks].unbind(1)
+    turn = ahead * LONGEST_WAVE ** (-2 * ranks[:, None] / features)
+    return torch.cat([sines * turn.cos() + cosines * turn.sin(), cosines * turn.cos() - sines * turn.sin()])
 
 
 def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, is_causal: bool = False) -> Tensor:

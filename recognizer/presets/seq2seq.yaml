@@ -1,19 +1,21 @@
 # The recurrent baseline of Kang et al. (2020), trained as their transformer is. It needs a GPU.
-# docs/transformer.md lists what the paper leaves open, and what we chose.
+# docs/transformer.md lists what the paper leaves open, and what we add so that training starts.
 train:
   network:
     architecture: seq2seq
+    frame_norm: true
+    monotonic_start: true
   preparation: {height: 64, spreads: 8.0, squeeze: 0, pitch_weight: 0, upright: false}
   augmentation: {stretch: 0, zoom: 0, shear: 0, shift: 0, gamma: 0}
   optimizer:
     rule: adam
     learning_rate: 2.0e-4
-    betas: [0.9, 0.999]
-    warmup_steps: 1
-    decay_share: 0
+    reference_width: 512
+    betas: [0.9, 0.98]
+    warmup_steps: 200
+    decay_share: 0.4
     halving_epochs: 20
     weight_decay: 0
-    max_gradient_norm: null
   training:
     batch_size: 16
     settling_lines: 0

@@ -29,9 +29,9 @@ from recognizer.records import UNCHECKED, Dataset
 from recognizer.runtime import ranks
 from recognizer.runtime.devices import choose_device, memory_advice
 from recognizer.training.inputs.page_text import as_lines
+from recognizer.training.loop.optimizer import OptimizerConfig
 from recognizer.training.loop.trainer import Budget, Trainer
 from recognizer.training.loop.training_config import MACHINE_SETTINGS, LoopConfig
-from recognizer.training.optimizer import OptimizerConfig
 from recognizer.training.run_options import RunOptions
 from recognizer.training.run_record import RECORD, LstmRecord
 from synthgen.common.errors import UserError

@@ -11,8 +11,8 @@ from recognizer.data.splicing import SplicingConfig
 from recognizer.models import ARCHITECTURES, NetworkConfig
 from recognizer.models.ctc import CtcRecognizer
 from recognizer.preparation.line import PreparationConfig
+from recognizer.training.loop.optimizer import OptimizerConfig
 from recognizer.training.loop.training_config import TrainingConfig
-from recognizer.training.optimizer import OptimizerConfig
 from recognizer.training.schedules.curriculum import Stage
 from recognizer.training.schedules.selftraining import AdaptationConfig
 from synthgen.common.errors import UserError

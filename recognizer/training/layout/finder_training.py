@@ -17,7 +17,7 @@ from recognizer.layout.maps import SIDE_MULTIPLE, SIZE
 from recognizer.layout.network import FinderConfig, LineNetwork, NetworkConfig, as_batch
 from recognizer.storage import CHECKPOINT, save_tensors
 from recognizer.training.layout.scenes import Hand, compose, draw_hand, pool_generator
-from recognizer.training.optimizer import Optimizer, OptimizerConfig
+from recognizer.training.loop.optimizer import Optimizer, OptimizerConfig
 from recognizer.training.run_folder import run_folder
 from synthgen import Generator
 from synthgen.common.code import code_digest

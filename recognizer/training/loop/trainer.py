@@ -18,10 +18,10 @@ from torch import Tensor, nn
 from recognizer.runtime import ranks
 from recognizer.runtime.devices import memory_advice
 from recognizer.storage import save_tensors
-from recognizer.training.gradients import Gradients
+from recognizer.training.loop.gradients import Gradients
+from recognizer.training.loop.optimizer import Average, Optimizer, OptimizerConfig
 from recognizer.training.loop.progress_log import ProgressLog, progress_log
 from recognizer.training.loop.training_config import LoopConfig
-from recognizer.training.optimizer import Average, Optimizer, OptimizerConfig
 from synthgen.common.errors import UserError
 
 logger = logging.getLogger(__name__)

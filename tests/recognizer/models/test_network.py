@@ -13,7 +13,7 @@ from recognizer.data.batch import Batch, stack
 from recognizer.models import build_network
 from recognizer.models.quick_layers import Depthwise, Dropout
 from recognizer.runtime.devices import choose_device
-from recognizer.training.optimizer import orthogonalise
+from recognizer.training.loop.optimizer import orthogonalise
 from recognizer.training.recipe import PRESETS, load_recipe
 from synthgen.common.errors import UserError
 

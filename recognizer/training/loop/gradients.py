@@ -12,14 +12,14 @@ from recognizer.data.batch import Batch
 from recognizer.models.base import Loss, Recognizer
 from recognizer.runtime import ranks
 from recognizer.runtime.devices import has_bfloat16
-from recognizer.training.recipe import TrainingConfig
+from recognizer.training.loop.training_config import LoopConfig
 
 
 class Gradients:
-    def __init__(self, network: Recognizer, config: TrainingConfig) -> None:
+    def __init__(self, network: Recognizer, config: LoopConfig) -> None:
         # A CPU's bfloat16 kernels are compiled for each shape. Paragraphs repeat none, and would fill gigabytes.
         shapes_repeat = not getattr(network, "reads_paragraphs", False)
-        self.network = network
+        self.network, self._batch_size = network, config.batch_size
         self._bfloat16 = has_bfloat16(network.device) and (shapes_repeat or network.device.type == "cuda")
         share = config.batch_size // ranks.count()
         self.pass_lines = min(config.micro_batch or share, share)
@@ -45,7 +45,7 @@ class Gradients:
             sums[0] += total.detach()
             sums[1] += symbols
         total, symbols = ranks.summed(sums)
-        symbols = symbols.clamp(min=len(batch.texts))
+        symbols = symbols.clamp(min=self._batch_size)
         gradients = [weight.grad for weight in self.network.parameters() if weight.grad is not None]
         torch._foreach_mul_(gradients, ranks.count() / symbols)  # DDP leaves the mean over the ranks, not the sum
         return total / symbols

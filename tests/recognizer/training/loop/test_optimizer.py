@@ -6,7 +6,7 @@ from torch import nn
 
 from recognizer import storage
 from recognizer.training import train
-from recognizer.training.optimizer import Average, Optimizer, OptimizerConfig
+from recognizer.training.loop.optimizer import Average, Optimizer, OptimizerConfig
 
 CUDA = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device"))
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from copy import deepcopy
+from statistics import mode
 from typing import Annotated, Generic, Literal, Protocol, TypeVar
 
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 from torch.optim.rmsprop import rmsprop
 
+from recognizer.limits import Width
 from recognizer.runtime.devices import has_bfloat16
 from synthgen.settings import Settings
 
@@ -31,19 +33,38 @@ class Trainable(Protocol):
 
 
 class OptimizerConfig(Settings):
-    rule: Literal["muon", "adam", "rmsprop"] = Field(default="muon", description="Muon leaves some weights to Adam")
-    learning_rate: float = Field(default=0.01, gt=0, le=10)
-    warmup_steps: int = Field(default=30, ge=1)
-    decay_share: float = Field(
-        default=0.7, ge=0, le=1, description="last share of the run, over which the rate falls to 0"
+    rule: Literal["muon", "adam", "rmsprop"] = Field(
+        default="muon", description="The update rule. Muon trains the hidden matrices, and leaves the rest to Adam."
     )
-    halving_epochs: float | None = Field(default=None, gt=0, description="the rate halves after every so many")
-    weight_decay: float = Field(default=0.02, ge=0, le=10, description="of the hidden matrices")
-    momentum: Decay = Field(default=0.9, description="Muon's")
-    betas: tuple[Decay, Decay] = Field(default=(0.9, 0.99), description="Adam's; RMSProp uses the second")
-    rounds: int = Field(default=3, ge=1, le=20, description="of Muon's Newton-Schulz iteration")
-    max_gradient_norm: float | None = Field(default=1.0, gt=0)
-    average_steps: int | None = Field(default=None, ge=1, description="time constant of the weights' moving average")
+    learning_rate: float = Field(default=0.01, gt=0, le=10, description="The learning rate at its peak.")
+    reference_width: Width | None = Field(
+        default=None,
+        description="Layer width that the learning rate is for. A network half as wide gets twice the rate.",
+    )
+    warmup_steps: int = Field(default=30, ge=1, description="Steps over which the learning rate rises from zero.")
+    decay_share: float = Field(
+        default=0.7, ge=0, le=1, description="Last share of the run, over which the learning rate falls to zero."
+    )
+    halving_epochs: float | None = Field(
+        default=None, gt=0, description="The learning rate is halved every so many epochs of stored lines."
+    )
+    weight_decay: float = Field(default=0.02, ge=0, le=10, description="Decoupled weight decay of the hidden matrices.")
+    momentum: Decay = Field(default=0.9, description="Muon's momentum.")
+    betas: tuple[Decay, Decay] = Field(
+        default=(0.9, 0.99),
+        description="Adam's decay rates for the mean and squared gradient. RMSProp uses the second.",
+    )
+    rounds: int = Field(
+        default=3, ge=1, le=20, description="Newton-Schulz iterations that orthogonalise Muon's update."
+    )
+    max_gradient_norm: float | None = Field(
+        default=1.0, gt=0, description="Gradients are clipped to this norm. null turns clipping off."
+    )
+    average_steps: int | None = Field(
+        default=None,
+        ge=1,
+        description="Keep a moving average of the weights over about this many steps, and save that.",
+    )
 
     def rate(self, step: int, progress: float, epochs: float) -> float:
         warmup = min(1, (step + 1) / self.warmup_steps)
@@ -64,6 +85,9 @@ class Optimizer:
         self.means = {weight: torch.zeros_like(weight) for weight in others if config.rule != "rmsprop"}
         self.squares = {weight: torch.zeros_like(weight) for weight in others}
         self.counts = {weight: weight.new_zeros(()) for weight in others}
+        # Adam moves every weight about as far, so a layer's output changes in proportion to its number of inputs.
+        widths = (matrix.shape[1] for matrix in self.matrices if matrix.ndim == 2)
+        self._rate_scale = config.reference_width / mode(widths) if config.reference_width else 1
         # Newton-Schulz is a rough iteration anyway, and takes a quarter of a small network's step in float32.
         self._precision = torch.bfloat16 if has_bfloat16(self.weights[0].device) else torch.float32
 
@@ -75,7 +99,7 @@ class Optimizer:
     @torch.no_grad()
     def step(self, rate: float) -> Tensor:
         """Apply the gradients, clear them, and return their norm. A weight that has none stays as it is."""
-        config = self.config
+        config, rate = self.config, rate * self._rate_scale
         gradients = {weight: weight.grad for weight in self.weights if weight.grad is not None}
         norm = torch.nn.utils.get_total_norm(list(gradients.values()), foreach=True)
         if config.max_gradient_norm:

@@ -9,7 +9,7 @@ from recognizer import storage
 from recognizer.data.batch import Batch, stack
 from recognizer.models.compact import Compact
 from recognizer.training import train
-from recognizer.training.gradients import Gradients
+from recognizer.training.loop.gradients import Gradients
 from recognizer.training.recipe import TrainingConfig
 from synthgen.common.errors import UserError
 
@@ -26,7 +26,7 @@ def losses(run):
 
 
 def test_micro_batches_add_up_to_the_whole_batch(model, monkeypatch):
-    monkeypatch.setattr("recognizer.training.gradients.has_bfloat16", lambda device: False)
+    monkeypatch.setattr("recognizer.training.loop.gradients.has_bfloat16", lambda device: False)
     rng = np.random.default_rng(0)
     images = stack([rng.integers(0, 255, (32, width), np.uint8) for width in (50, 64, 80)], torch.device("cpu"))
     results = []
