@@ -1,5 +1,6 @@
 # docs/pipeline.md describes the stages. Each one's folder is `persist`, so that an interrupted run can resume:
-# pipelines/stage.py empties it when the params or deps listed here have changed.
+# pipelines/stage.py clears it when the params or deps listed here have changed, and moves any model aside.
+# IAM's terms forbid passing it on, so no folder with its images or text, or a model that learnt them, is pushed.
 vars:
   - pipelines/params.yaml
 
@@ -10,6 +11,9 @@ stages:
     params:
       - pipelines/params.yaml: [profile, model, iam, start]
       - pipelines/profiles/${profile}.yaml: [studies, paragraph_scans]
+    outs:
+      # Neither cached nor in git, so this stage runs in every queued experiment, and brings IAM along.
+      - runs/${profile}/check: {cache: false}
 
   real:
     cmd: python -m pipelines stage real
@@ -24,7 +28,7 @@ stages:
       - synthgen
       - fonts
     outs:
-      - runs/${profile}/real: {persist: true}
+      - runs/${profile}/real: {persist: true, push: false}
 
   generate:
     cmd: python -m pipelines stage generate
@@ -52,6 +56,7 @@ stages:
       - recognizer/cli
       - recognizer/data
       - recognizer/decoding
+      - recognizer/engines.py
       - recognizer/evaluation/metrics.py
       - recognizer/formats
       - recognizer/images
@@ -65,6 +70,7 @@ stages:
       - recognizer/runtime
       - recognizer/storage.py
       - recognizer/training
+      - recognizer/word_boxes.py
     outs:
       - runs/${profile}/pretrain: {persist: true}
 
@@ -77,7 +83,7 @@ stages:
       - runs/${profile}/pretrain
       - pipelines/stages/finetune.py
     outs:
-      - runs/${profile}/finetune: {persist: true}
+      - runs/${profile}/finetune: {persist: true, push: false}
 
   evaluate:
     cmd: python -m pipelines stage evaluate
@@ -90,7 +96,7 @@ stages:
       - pipelines/stages/evaluate.py
       - recognizer/evaluation
     outs:
-      - runs/${profile}/evaluate: {persist: true}
+      - runs/${profile}/evaluate: {persist: true, push: false}
 
   fewshot:
     cmd: python -m pipelines stage fewshot
@@ -102,9 +108,9 @@ stages:
       - pipelines/stages/fewshot.py
       # Not the reports' code: a new layout is no reason to train again.
       - recognizer/evaluation/scoring.py
-      - recognizer/studies/fewshot_study.py
+      - recognizer/studies
     outs:
-      - runs/${profile}/fewshot: {persist: true}
+      - runs/${profile}/fewshot: {persist: true, push: false}
 
   report:
     cmd: python -m pipelines stage report
@@ -115,7 +121,7 @@ stages:
       - pipelines/stages/report.html
       - recognizer/evaluation
     outs:
-      - runs/${profile}/report: {persist: true}
+      - runs/${profile}/report: {persist: true, push: false}
 
   # Each run inside has a stamp of its own, so a change trains again only the runs that it reaches.
   studies:
@@ -127,9 +133,10 @@ stages:
       - runs/${profile}/pretrain
       - runs/${profile}/finetune
       - pipelines/studies
+      - recognizer/studies
       - recognizer/evaluation
     outs:
-      - runs/${profile}/studies: {persist: true}
+      - runs/${profile}/studies: {persist: true, push: false}
 
 metrics:
   - runs/${profile}/report/metrics.json

@@ -7,6 +7,7 @@ import click
 
 from pipelines import job as jobs
 from pipelines.stage import RESULTS, fingerprint, prepare, write_results
+from pipelines.workspace import link_original_iam, refuse_other_fonts
 from synthgen.common.console import Commands
 from synthgen.common.files import read_text
 
@@ -29,7 +30,10 @@ def configure(profile: str, iam: str, start: str, model: str) -> None:
 @main.command()
 def check() -> None:
     """Refuse parameters that a later stage would fail on."""
-    jobs.load_job()
+    link_original_iam()
+    job = jobs.load_job()
+    refuse_other_fonts()
+    prepare(job.folder("check"), "checked")
 
 
 @main.command()

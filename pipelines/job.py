@@ -1,23 +1,26 @@
 """The pipeline's parameters: params.yaml, and the profile that it names."""
 
 import logging
-import re
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
+from ruamel.yaml import YAML, AliasEvent
 
-from pipelines.studies.design import Recipe, load_design
+from recognizer.studies.design import Design, RunSizing, load_design
 from synthgen.common.errors import UserError
 from synthgen.common.files import atomic_write, is_clutter, read_text, user_path
-from synthgen.settings import Settings, load_settings, yaml_text
+from synthgen.settings import Settings, load_settings
 
 log = logging.getLogger(__name__)
 
 PARAMS = Path("pipelines/params.yaml")
 PROFILES = Path("pipelines/profiles")
 PRESETS = Path("recognizer/presets")
+STUDIES = Path("pipelines/studies")
+STAGE_MODELS = ("pretrain", "finetune")  # every study can name these
 DEFAULT_PROFILE = "quick"
 # DVC cannot depend on an empty path, so "no IAM" is a folder that holds no data.
 DEFAULT_IAM = Path("pipelines/iam")
@@ -26,55 +29,61 @@ Split = Literal["train", "valid", "test"]
 
 
 class Params(Settings):
-    profile: str
-    model: str
-    iam: Path
-    start: Path  # PRESETS to pretrain `model`, or a pretrained model
+    profile: str = Field(description="The file in pipelines/profiles/ that holds the other parameters.")
+    model: str = Field(description="The preset to pretrain.")
+    iam: Path = Field(description="The folder that holds IAM.")
+    start: Path = Field(description="A pretrained model's folder, or recognizer/presets to pretrain one.")
 
 
 class Generate(Settings):
-    lines: NonNegativeInt  # 0 draws on the fly during pretraining
-    valid_lines: PositiveInt
-    settings: dict[str, Any]  # of the generator
+    lines: NonNegativeInt = Field(description="Synthetic training lines to store. With 0, they are made on the fly.")
+    valid_lines: PositiveInt = Field(description="Synthetic lines on which pretraining validates.")
+    settings: dict[str, Any] = Field(description="Generator settings for all synthetic training lines.")
 
 
 class Training(Settings):
-    steps: PositiveInt
-    settings: dict[str, Any]  # as --set takes them
+    steps: PositiveInt = Field(description="Training steps of this stage.")
+    settings: dict[str, Any] = Field(description="Training settings of this stage, as nested keys.")
 
 
 class Finetune(Training):
-    iam_steps: PositiveInt | None = None  # replaces `steps` with IAM, in a profile that has a stand-in too
+    iam_steps: PositiveInt | None = Field(default=None, description="Replaces `steps` when IAM is given.")
 
 
 class Evaluate(Settings):
-    splits: list[Split] = Field(min_length=1)
+    splits: list[Split] = Field(min_length=1, description="Which of train, valid and test are scored.")
 
 
 class Fewshot(Settings):
-    sizes: list[PositiveInt] = Field(min_length=1)
-    steps: PositiveInt | None  # None grows with the size
-    repeats: PositiveInt
-    split: Literal["valid", "test"]
-    score_lines: PositiveInt | None  # None scores the whole split
-    settings: dict[str, Any]
+    sizes: list[PositiveInt] = Field(min_length=1, description="Numbers of labelled lines to learn from.")
+    steps: PositiveInt | None = Field(description="Steps of each few-shot run. With null they grow with the size.")
+    repeats: PositiveInt = Field(description="Subsets of each size.")
+    split: Literal["valid", "test"] = Field(description="The split that few-shot models are scored on.")
+    score_lines: PositiveInt | None = Field(description="How many lines of that split are scored. Null is all.")
+    settings: dict[str, Any] = Field(description="Training settings of every few-shot run, as nested keys.")
 
 
 class Profile(Settings):
-    seed: NonNegativeInt
-    device: str
-    launcher: list[str]  # words that come before `recognizer train` and `recognizer finetune`
-    fixed_model: str | None  # replaces `model`, in a profile that is about one architecture
-    corpus: list[str]
-    held_out_fonts: list[str]
-    stand_in: dict[Split, PositiveInt] | None  # lines in each split; None needs IAM
+    seed: NonNegativeInt = Field(description="The random seed of every stage.")
+    device: str = Field(description="Where to train and read: auto, cpu, cuda or cuda:N.")
+    launcher: list[str] = Field(
+        description="A command that starts each training run, such as torchrun and its options."
+    )
+    fixed_model: str | None = Field(description="A preset that replaces `model`, in a profile about one architecture.")
+    corpus: list[str] = Field(description="Text for synthetic lines and language models. DVC tracks only these names.")
+    held_out_fonts: list[str] = Field(description="Fonts that only the stand-in for IAM uses.")
+    stand_in: dict[Split, PositiveInt] | None = Field(
+        description="Lines in each split of the stand-in. Null needs IAM."
+    )
     generate: Generate
     pretrain: Training
     finetune: Finetune
     evaluate: Evaluate
     fewshot: Fewshot | None
-    studies: dict[str, dict[str, Recipe | None]]
-    paragraph_scans: Path | None
+    studies: dict[str, dict[str, RunSizing | None]] = Field(description="The studies to run, each with its recipes.")
+    paragraph_scans: Path | None = Field(
+        description="A folder of scanned paragraphs, each beside its .gt.txt, to score."
+    )
 
 
 @dataclass(frozen=True)
@@ -93,6 +102,9 @@ class Job:
     @property
     def preset(self) -> str:
         return self.profile.fixed_model or self.params.model
+
+    def design(self, study: str) -> Design:
+        return load_design(_named_file("study", study, STUDIES), self.profile.studies[study], STAGE_MODELS)
 
     def study(self, name: str) -> Path:
         return self.folder("studies") / name
@@ -129,11 +141,10 @@ class Job:
 def load_job(**changes: str | Path) -> Job:
     """Read the parameters, refusing at once what would otherwise fail after hours."""
     params = load_settings(Params, PARAMS, changes)
-    for kind, name, folder in (("profile", params.profile, PROFILES), ("model", params.model, PRESETS)):
-        known = sorted(path.stem for path in folder.glob("*.yaml"))
-        if name not in known:
-            raise UserError(f"There is no {kind} called {name!r} in {folder}/. Choose from: {', '.join(known)}.")
-    job = Job(params, load_settings(Profile, PROFILES / f"{params.profile}.yaml"))
+    profile = _named_file("profile", params.profile, PROFILES)
+    _named_file("model", params.model, PRESETS)
+    job = Job(params, load_settings(Profile, profile))
+    _refuse_aliases(profile)
     if not params.iam.is_dir():
         fault = "is a file" if params.iam.exists() else "does not exist"
         raise _iam_error(f"The IAM folder {params.iam} {fault}.")
@@ -147,9 +158,16 @@ def load_job(**changes: str | Path) -> Job:
         raise UserError(f"There is no folder {scans}. Correct paragraph_scans in the profile, or set it to null.")
     if params.start != PRESETS:
         _check_start(job)
-    for name, recipes in job.profile.studies.items():
-        load_design(name, recipes)
+    for name in job.profile.studies:
+        job.design(name)
     return job
+
+
+def _named_file(kind: str, name: str, folder: Path) -> Path:
+    known = sorted(path.stem for path in folder.glob("*.yaml"))
+    if name not in known:
+        raise UserError(f"There is no {kind} called {name!r} in {folder}/. Choose from: {', '.join(known)}.")
+    return folder / f"{name}.yaml"
 
 
 def _check_start(job: Job) -> None:
@@ -160,7 +178,7 @@ def _check_start(job: Job) -> None:
     if start.resolve().is_relative_to(job.folder("").resolve()):
         raise UserError(f"{start} lies in the folder that this run replaces. Copy it elsewhere, and start from that.")
     if config.provenance.real_data:
-        raise UserError(f"{start} has seen real handwriting, so it cannot stand for pretraining. Start from another.")
+        raise UserError(f"{start} has seen real handwriting, so it cannot stand for pretraining. Use START=synthetic.")
     if fixed and config.preset != fixed:
         raise UserError(f"{start} is a {config.preset} model, and this profile is about {fixed}. Leave out START.")
 
@@ -170,19 +188,37 @@ def configure(profile: str, iam: str, start: str = "", model: str = "") -> None:
     params = load_job(
         profile=profile or DEFAULT_PROFILE,
         iam=user_path(iam or DEFAULT_IAM),
-        start=user_path(start or PRESETS),
+        start=_start_folder(start) if start else PRESETS,
         **({"model": model} if model else {}),
     ).params
-    text = read_text(PARAMS)
+    yaml = YAML(pure=True)  # this mode keeps comments
+    yaml.width = sys.maxsize
+    document = yaml.load(read_text(PARAMS))
     for key, given in params:
         value = given.as_posix() if isinstance(given, Path) else given
-        line = yaml_text({key: value}).strip()
-        if line not in text.splitlines():
-            log.info("Setting `%s` in %s.", line, PARAMS)
-            # Indented lines continue a long value, which DVC folds when it writes this file.
-            text = re.sub(rf"^{key}:.*(\n +\S.*)*", line.replace("\\", r"\\"), text, flags=re.MULTILINE)
-    with atomic_write(PARAMS) as temporary:
-        temporary.write_bytes(text.encode())
+        if document.get(key) != value:
+            log.info("Setting %s to %s in %s.", key, value, PARAMS)
+            document[key] = value
+    with atomic_write(PARAMS) as temporary, temporary.open("wb") as file:
+        yaml.dump(document, file)
+
+
+def _start_folder(start: str) -> Path:
+    """DVC can depend only on a path, so a shipped model's name becomes its folder in this clone."""
+    from recognizer.storage import model_folder
+
+    folder = model_folder(start)
+    return folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd() / "recognizer") else folder
+
+
+def _refuse_aliases(path: Path) -> None:
+    if alias := next(
+        (event for event in YAML(pure=True).parse(read_text(path)) if isinstance(event, AliasEvent)), None
+    ):
+        raise UserError(
+            f"{path} has the alias *{alias.anchor} on line {alias.start_mark.line + 1}. `dvc exp run -S` cannot "
+            "change a value that an alias shares, and would ignore the change. Write the values out."
+        )
 
 
 def _iam_error(fault: str) -> UserError:

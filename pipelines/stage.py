@@ -1,7 +1,6 @@
 """What the stages share: resuming or restarting, and calling the two command-line tools."""
 
 import hashlib
-import json
 import logging
 import os
 import shlex
@@ -9,31 +8,54 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, count
 from pathlib import Path
 from string import Template
 from typing import Any
 
 from synthgen.common.errors import UserError
 from synthgen.common.files import atomic_write, digest, is_clutter
-from synthgen.settings import read_yaml
+from synthgen.settings import as_overrides, read_yaml
 
 log = logging.getLogger(__name__)
 
 STAMP, RESULTS = "inputs.txt", "results.txt"
+EARLIER = Path("runs/earlier")  # training whose inputs have changed since
+TOOLS = ("recognizer", "synthgen")
 
 
 def prepare(folder: Path, inputs: str) -> None:
-    """Keep what an earlier run left in a stage's folder only if its inputs were the same."""
+    """Give a stage's folder what an earlier run on the same inputs left, or nothing. No model is ever deleted."""
     # The stamp lies inside the output, so that it stays true when DVC checks out another version of the folder.
     stamp = folder / STAMP
     if stamp.is_file() and stamp.read_text() == inputs:
         return
     if folder.exists():
-        log.info("The parameters, data or code behind %s changed, so it starts afresh.", folder)
-        stamp.unlink(missing_ok=True)
-        shutil.rmtree(folder)
+        log.info("The parameters, data or code behind %s changed.", folder)
+        _clear(folder)
+    if (earlier := _place_aside(folder, inputs)).is_dir():
+        log.info("Taking back %s, which was made from the present ones.", earlier)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(earlier, folder)
     with atomic_write(stamp) as temporary:
         temporary.write_text(inputs)
+
+
+def _clear(folder: Path) -> None:
+    stamp = folder / STAMP
+    if not any(folder.rglob("*.safetensors")):
+        stamp.unlink(missing_ok=True)
+        shutil.rmtree(folder)
+        return
+    first = _place_aside(folder, stamp.read_text() if stamp.is_file() else "")
+    aside = next(path for path in chain([first], (Path(f"{first}-{n}") for n in count(2))) if not path.exists())
+    aside.parent.mkdir(parents=True, exist_ok=True)
+    shutil.move(folder, aside)
+    log.info("Its training is kept in %s. Delete that when you no longer need it.", aside)
+
+
+def _place_aside(folder: Path, inputs: str) -> Path:
+    return EARLIER / "-".join([*(part for part in folder.parts if part != "runs"), digest(inputs)[:12]])
 
 
 def fingerprint(dvc_file: Path, name: str, variables: Mapping[str, Any]) -> str:
@@ -78,16 +100,20 @@ def write_results(folder: Path, results: str) -> None:
         print(results)
 
 
-def call(*words: str | Path, settings: Sequence[Mapping[str, Any]] = (), **options: Any) -> None:
-    """Run a command from PATH, and end if it fails. An option that is a list is repeated; None is left out."""
+def call(
+    *words: str | Path, launcher: Sequence[str] = (), settings: Sequence[Mapping[str, Any]] = (), **options: Any
+) -> None:
+    """Run a command, and end if it fails. An option that is a list is repeated; None is left out."""
     command = [str(word) for word in words]
-    options["set"] = [f"{key}={json.dumps(value)}" for layer in settings for key, value in layer.items()]
+    options["set"] = as_overrides(*settings)
     for name, values in options.items():
-        for value in values if isinstance(values, list) else [values] * (values is not None):
+        for value in values if isinstance(values, list | tuple) else [values] * (values is not None):
             command += ["--" + name.replace("_", "-"), str(value)]
-    if shutil.which(command[0]) is None:
-        raise UserError(f"{command[0]} is not on PATH. Use `make run`, or first run `. .venv/bin/activate`.")
-    log.info("$ %s", shlex.join(command))
+    if launcher and shutil.which(launcher[0]) is None:
+        raise UserError(f"{launcher[0]} is not on PATH. Use `make run`, or first run `. .venv/bin/activate`.")
+    log.info("$ %s", shlex.join([*launcher, *command]))
+    # The tools on PATH may belong to another clone. With -m, Python takes this folder's code, which DVC has hashed.
+    module = [sys.executable, "-m"] * (command[0] in TOOLS)
     # A stage's own results are progress to the reader of the whole run, whose result is the final table.
-    if status := subprocess.run(command, stdout=sys.stderr).returncode:
+    if status := subprocess.run([*launcher, *module, *command], stdout=sys.stderr).returncode:
         sys.exit(status)

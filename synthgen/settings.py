@@ -1,6 +1,7 @@
 """Typed settings, layered from files, mappings and KEY=VALUE overrides."""
 
 import io
+import json
 import reprlib
 import sys
 from collections.abc import Iterable, Mapping
@@ -74,8 +75,13 @@ def yaml_text(values: Mapping[str, Any]) -> str:
     """Write keys and values as YAML, with no line folded."""
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.default_flow_style, yaml.width = False, sys.maxsize
-    yaml.dump(values, text)
+    yaml.dump(json.loads(json.dumps(values)), text)  # as a copy, in which no shared value becomes an alias
     return text.getvalue()
+
+
+def as_overrides(*layers: Mapping[str, Any]) -> list[str]:
+    """Write settings as KEY=VALUE, as --set takes them."""
+    return [f"{key}={json.dumps(value)}" for layer in layers for key, value in layer.items()]
 
 
 def _parse_yaml(text: str, source: str) -> Any:

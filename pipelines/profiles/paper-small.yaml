@@ -12,14 +12,15 @@ generate:
   valid_lines: 200
   settings: {}
 
-pretrain: &pretrain
+pretrain:
   steps: 2000
-  settings: &batches
+  settings:
     training: {batch_size: 64}
 
-finetune: &finetune
+finetune:
   steps: 1000
-  settings: *batches
+  settings:
+    training: {batch_size: 64}
 
 evaluate:
   splits: [valid, test]
@@ -28,14 +29,14 @@ fewshot: null
 
 studies:
   kang:
-    seq2seq: {<<: *pretrain, preset: seq2seq-small}
-    finetune: *finetune
+    seq2seq: {preset: seq2seq-small, steps: 2000, settings: {training: {batch_size: 64}}}
+    finetune: {steps: 1000, settings: {training: {batch_size: 64}}}
     scratch: {steps: 3000}  # pretraining's and fine-tuning's together
     lstm: {}
     fusion: {settings: {weight: 0.2}}
     # These three take as long again as all the rest. `null` leaves their tables out.
     ablation:  # guidance would stand in for the temporal encodings
       {steps: 750, settings: {network: {guidance: 0}, language_model: false}}
-    few: {steps: 1000, settings: {<<: *batches, language_model: false}}
+    few: {steps: 1000, settings: {training: {batch_size: 64}, language_model: false}}
     few-scratch: {steps: 1500, settings: {language_model: false}}
 paragraph_scans: null

@@ -20,11 +20,11 @@ generate:
       tone: 1, contrast: 1, bleed: 0, grain: 0, shading: 0, ruling: 0, show_through: 0, neighbours: 0,
       underlining: 0, specks: 0, blur: 0, noise: 0, threshold: 0}
 
-pretrain: &pretrain
+pretrain:
   steps: 345000  # 40 epochs
   settings: {training: {validations: 20}}
 
-finetune: &real
+finetune:
   steps: 48600  # 120 epochs, by which the rate has halved five times
   settings: {training: {validations: 20}}
 
@@ -35,21 +35,21 @@ fewshot: null
 
 studies:
   kang:
-    seq2seq: {<<: *pretrain, preset: seq2seq}
-    finetune: *real
-    scratch: *real
+    seq2seq: {preset: seq2seq, steps: 345000, settings: {training: {validations: 20}}}
+    finetune: {steps: 48600, settings: {training: {validations: 20}}}
+    scratch: {steps: 48600, settings: {training: {validations: 20}}}
     lstm: {steps: 40000, settings: {units: 2400, optimizer: {rule: adam, learning_rate: 0.001, weight_decay: 0}}}
     fusion: {settings: {weight: 0.2}}
-    ablation: *real
-    few: *real
-    few-scratch: *real
+    ablation: {steps: 48600, settings: {training: {validations: 20}}}
+    few: {steps: 48600, settings: {training: {validations: 20}}}
+    few-scratch: {steps: 48600, settings: {training: {validations: 20}}}
   bluche:
     ctc:
       preset: mdlstm-ctc
       steps: 80000
-      settings: &bluche
+      settings:
         network:
-          encoder: &encoder
+          encoder:
             tile: [2, 2]
             units: [4, 20, 100]
             channels: [12, 32]
@@ -64,6 +64,20 @@ studies:
       preset: mdlstm-attention
       steps: 200000
       settings:
-        <<: *bluche
-        network: {encoder: *encoder, guide_weight: 0, ctc_weight: 0, keys: 80, coverage: false}
+        network:
+          encoder:
+            tile: [2, 2]
+            units: [4, 20, 100]
+            channels: [12, 32]
+            strides: [[4, 2], [4, 2]]
+            normalise: false
+          guide_weight: 0
+          ctc_weight: 0
+          keys: 80
+          coverage: false
+        preparation: {height: 64, spreads: 8.0, squeeze: 0, pitch_weight: 0, upright: false}
+        augmentation: {stretch: 0, zoom: 0, shear: 0, shift: 0, elastic: 0, gamma: 0}
+        optimizer: {rule: rmsprop, learning_rate: 0.001, warmup_steps: 1, decay_share: 0, weight_decay: 0}
+        training: {batch_size: 8, validations: 20}
+        language_model: false
 paragraph_scans: null

@@ -13,13 +13,13 @@ log = logging.getLogger(__name__)
 def run(job: Job, folder: Path) -> None:
     profile, finetune = job.profile, job.profile.finetune
     call(
-        *profile.launcher,
         "recognizer",
         "finetune",
         job.real_lines,
         model=job.model("pretrain"),
         out=job.model("finetune"),
         steps=finetune.iam_steps if job.has_iam and finetune.iam_steps else finetune.steps,
+        launcher=profile.launcher,
         seed=profile.seed,
         device=profile.device,
         settings=[job.synthetic_mix, finetune.settings],

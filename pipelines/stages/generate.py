@@ -1,4 +1,4 @@
-"""The generator's settings, synthetic validation lines and, unless they are drawn on the fly, training lines."""
+"""The generator's settings, synthetic validation lines and, unless they are made on the fly, training lines."""
 
 from pathlib import Path
 from typing import Any

@@ -12,7 +12,6 @@ def run(job: Job, folder: Path) -> None:
         return
     profile = job.profile
     call(
-        *profile.launcher,
         "recognizer",
         "train",
         job.synthetic_lines,
@@ -21,6 +20,7 @@ def run(job: Job, folder: Path) -> None:
         preset=job.preset,
         steps=profile.pretrain.steps,
         corpus=profile.corpus,
+        launcher=profile.launcher,
         seed=profile.seed,
         device=profile.device,
         settings=[profile.pretrain.settings],

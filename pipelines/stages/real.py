@@ -1,4 +1,4 @@
-"""Labelled lines with splits: IAM, or else a stand-in drawn with fonts that training never draws with."""
+"""Labelled lines with splits: IAM, or else a stand-in in fonts that training never uses."""
 
 import logging
 from collections.abc import Iterator, Mapping
@@ -12,7 +12,7 @@ from synthgen.shards import Row, encode_png, write_dataset
 log = logging.getLogger(__name__)
 
 SEED_OFFSET = 2  # pretraining's lines use the seed itself, and its validation lines the next one
-CONVENTION = "labels as drawn, from the same corpus as the language model"
+CONVENTION = "synthetic labels, from the same corpus as the language model"
 
 
 def run(job: Job, folder: Path) -> None:

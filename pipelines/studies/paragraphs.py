@@ -7,21 +7,21 @@ from pathlib import Path
 from typing import Any
 
 import recognizer
-from pipelines.studies.runs import Model
-from pipelines.studies.tables import Scorer
 from recognizer.evaluation.score_tables import Table, score_table
 from recognizer.evaluation.stacked_lines import by_line_count, line_count_table
 from recognizer.formats import read_dataset
+from recognizer.studies.engine import StudyModel
+from recognizer.studies.scorer import Scorer
 
 
-def stacked_table(model: Model, split: str, scorer: Scorer) -> tuple[list[dict[str, Any]], Table]:
+def stacked_table(model: StudyModel, data: Path, split: str, scorer: Scorer) -> tuple[list[dict[str, Any]], Table]:
     # A spawned process would inherit this one's peak memory. A child of the fork server starts from nothing.
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as process:
-        rows = process.submit(_measure, model.folder, scorer.job.real_lines, split).result()
+        rows = process.submit(_measure, model.folder, data, split).result()
     return rows, line_count_table(rows, scorer.dataset.stand_in)
 
 
-def scans_table(model: Model, scans: Path, scorer: Scorer) -> tuple[list[Any], Table]:
+def scans_table(model: StudyModel, scans: Path, scorer: Scorer) -> tuple[list[Any], Table]:
     scorer = replace(scorer, dataset=read_dataset(scans))
     # Without a language model, the default decoding is the greedy one.
     summaries = {

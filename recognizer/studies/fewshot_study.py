@@ -1,34 +1,32 @@
 """The few-shot study: a pretrained model against the same network trained from scratch, on nested subsets."""
 
-import json
-import logging
 import statistics
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from recognizer import storage, training
+from recognizer import storage
 from recognizer.data.sources import Lines, hold_out, training_records
 from recognizer.evaluation.report import write_fewshot_report
-from recognizer.evaluation.scoring import evaluate, grouped_by, has_learnt, select
+from recognizer.evaluation.score_tables import Summary
+from recognizer.evaluation.scoring import grouped_by, has_learnt, select
 from recognizer.formats import read_dataset
-from recognizer.formats.parquet import to_row
 from recognizer.models import ARCHITECTURES
 from recognizer.reader import Reader
 from recognizer.records import Dataset
 from recognizer.runtime import ranks
+from recognizer.studies.design import RunSizing, StudyRun
+from recognizer.studies.engine import Study, StudyModel, write_lines
+from recognizer.studies.scorer import Scorer
 from recognizer.training import RunOptions
 from recognizer.training.inputs.page_text import as_lines
-from recognizer.training.recipe import control_settings, load_recipe
+from recognizer.training.recipe import load_recipe
 from recognizer.training.run_record import JsonRecord
 from synthgen.common.errors import UserError
 from synthgen.common.files import write_json
 from synthgen.common.output import output_folder
 from synthgen.corpus import load_corpus
-from synthgen.shards import write_dataset
-
-log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 RESULTS, REPORT, MODELS, SCORES, LINES = OUTPUTS = "fewshot.json", "fewshot.html", "models", "scores", "lines"
@@ -37,7 +35,18 @@ HELD_OUT_SHARE = 0.2  # of data without splits
 ARMS = ("pretrained", "scratch")
 DECODINGS = ("greedy", "default")
 
-Scores = Mapping[str, Mapping[str, Any]]  # one model's summary under each decoding
+START = "start"
+
+
+class _FewshotRecord(JsonRecord):
+    format_version: int
+    split: str
+    scored_lines: int
+    grouped_by: str
+    convention: str
+    stand_in: bool
+    repeats: int
+    sizes: list[dict[str, Any]]
 
 
 def run_study(
@@ -50,7 +59,10 @@ def run_study(
     score_lines: int | None = None,
     options: RunOptions | None = None,
 ) -> dict[str, Any]:
-    """Run or resume a study, and return the content of its fewshot.json. A size of None is every training line."""
+    """Run or resume a study, and return the content of its fewshot.json. A size of None is every training line.
+
+    The other arguments are those of `recognizer fewshot`.
+    """
     ranks.refuse_several("recognizer fewshot")
     options = options or RunOptions()
     model = storage.model_folder(model)
@@ -71,7 +83,7 @@ def run_study(
         dataset = as_lines(dataset, data, model, options.device, whole=("valid", "test"))
     split = split or "valid"
     scored = select(dataset, split)
-    counts = _settle_sizes(sizes, len(training_records(data, dataset)))
+    counts = _line_counts(sizes, len(training_records(data, dataset)))
     settings = {
         "data": source.fingerprint,
         "model": storage.fingerprint(model),
@@ -86,25 +98,28 @@ def run_study(
     }
     with output_folder(out, "a few-shot study", settings, options.restart, OUTPUTS) as is_finished:
         if is_finished:
-            return JsonRecord.read(out / RESULTS).as_dict()
+            return _FewshotRecord.read(out / RESULTS).as_dict()
         if dataset is not source:
-            data = out / LINES
-            info = {name: getattr(dataset, name) for name in ("convention", "stand_in", "synthetic")}
-            write_dataset(data, map(to_row, dataset.records), info)
+            data = write_lines(out / LINES, dataset, dataset.records)
+        start = StudyModel(model, storage.fingerprint(model))
+        study = Study(out / MODELS, data, dataset, options, options)
+        models = study.train(_runs(counts, repeats), {"all": RunSizing()}, {START: start})
+        scorer = Scorer(dataset, out / SCORES, options.device, score_lines)
 
-        study = _Study(data, dataset, out, model, config.preset, architecture, split, score_lines, options)
-        unchanged = study.score("pretrained-0", model)
+        def score(model: StudyModel, decoding: str) -> Summary:
+            return scorer(model, split, decoding)
+
         results = {
             "format_version": FORMAT_VERSION,
             "split": split if source.has_splits else "held-out",
-            "scored_lines": unchanged["default"]["lines"],
+            "scored_lines": score(start, "default")["lines"],
             "grouped_by": grouped_by(scored),
             "convention": dataset.convention,
             "stand_in": dataset.stand_in,
             "repeats": repeats,
             "sizes": [
-                {"lines": 0, "groups": [0], "steps": 0, "pretrained": _pool([unchanged])},
-                *(study.run_size(lines, repeats) for lines in counts),
+                {"lines": 0, "groups": [0], "steps": 0, "pretrained": _pool([start], score)},
+                *(_size(lines, models, score) for lines in counts),
             ],
         }
         write_fewshot_report(out / REPORT, results)
@@ -112,50 +127,21 @@ def run_study(
     return results
 
 
-@dataclass(frozen=True)
-class _Study:
-    data: Path
-    dataset: Dataset
-    out: Path
-    model: Path
-    preset: str
-    architecture: Mapping[str, Any]
-    split: str
-    score_lines: int | None
-    options: RunOptions
+def _runs(counts: Sequence[int], repeats: int) -> dict[str, StudyRun]:
+    runs = {}
+    for lines in counts:
+        tuned = StudyRun(command="finetune", recipe="all", model=START, lines=lines, repeats=repeats)
+        control = {"command": "train", "model": f"pretrained-{lines}", "settings": {"synthetic.share": 0}}
+        runs |= {f"pretrained-{lines}": tuned, f"scratch-{lines}": tuned.model_copy(update=control)}
+    return runs
 
-    def run_size(self, lines: int, repeats: int) -> dict[str, Any]:
-        scores: dict[str, list[Scores]] = {arm: [] for arm in ARMS}
-        groups = []
-        for seed in range(self.options.seed, self.options.seed + repeats):
-            for arm in ARMS:
-                name = f"{arm}-{lines}-seed{seed}"
-                log.info("Few-shot run %s.", name)
-                run = self.train(arm, lines, seed, self.out / MODELS / name)
-                scores[arm].append(self.score(name, self.out / MODELS / name))
-            groups.append(run["groups"])
-        return {"lines": lines, "groups": groups, "steps": run["steps"]} | {arm: _pool(scores[arm]) for arm in ARMS}
 
-    def train(self, arm: str, lines: int, seed: int, out: Path) -> dict[str, Any]:
-        # The seed alone picks the lines, so both arms get the same ones and each subset lies inside the next.
-        options = replace(self.options, seed=seed, restart=False)
-        if arm == "pretrained":
-            return training.finetune([self.data], out, self.model, lines, options)
-        control = control_settings(self.preset, self.architecture)
-        alike = [f"{section}={json.dumps(values)}" for section, values in control.items()]
-        options = replace(options, overrides=[*alike, *options.overrides, "synthetic.share=0"])
-        return training.train([self.data], out, options, lines, self.preset)
-
-    def score(self, name: str, model: Path) -> Scores:
-        path = self.out / SCORES / f"{name}.json"
-        if not path.exists():
-            reader = Reader(model, self.options.device)
-            evaluations = {
-                decoding: evaluate(reader, self.dataset, self.split, decoding == "greedy", self.score_lines)
-                for decoding in DECODINGS
-            }
-            write_json(path, {decoding: evaluation.summary() for decoding, evaluation in evaluations.items()})
-        return JsonRecord.read(path).as_dict()
+def _size(
+    lines: int, models: Mapping[str, Sequence[StudyModel]], score: Callable[[StudyModel, str], Summary]
+) -> dict[str, Any]:
+    records = [model.record for model in models[f"pretrained-{lines}"]]
+    arms = {arm: _pool(models[f"{arm}-{lines}"], score) for arm in ARMS}
+    return {"lines": lines, "groups": [record.groups for record in records], "steps": records[-1].steps} | arms
 
 
 def _with_held_out_pages(data: Path, dataset: Dataset, seed: int) -> Dataset:
@@ -166,7 +152,7 @@ def _with_held_out_pages(data: Path, dataset: Dataset, seed: int) -> Dataset:
     return Dataset(records, dataset.convention, dataset.stand_in, dataset.synthetic)
 
 
-def _settle_sizes(sizes: Sequence[int | None], available: int) -> list[int]:
+def _line_counts(sizes: Sequence[int | None], available: int) -> list[int]:
     counts = sorted({size or available for size in sizes or [min(size, available) for size in DEFAULT_SIZES]})
     if counts[-1] > available:
         raise UserError(
@@ -176,8 +162,9 @@ def _settle_sizes(sizes: Sequence[int | None], available: int) -> list[int]:
     return counts
 
 
-def _pool(repeats: Sequence[Scores]) -> dict[str, Any]:
+def _pool(models: Sequence[StudyModel], score: Callable[[StudyModel, str], Summary]) -> dict[str, Any]:
     """The mean and standard deviation over the subsets, and each one's own figures."""
+    repeats = [{decoding: score(model, decoding) for decoding in DECODINGS} for model in models]
     pooled: dict[str, Any] = {}
     for decoding in DECODINGS:
         runs = [{key: scores[decoding][key] for key in ("cer", "wer", "cer_interval")} for scores in repeats]

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from recognizer.data.sources import sampled_positions
+from recognizer.decoding.search import Search
 from recognizer.formats.file_set import report_skipped
-from recognizer.models.base import Recognizer, Search
+from recognizer.models.base import Recognizer
 from recognizer.preparation.line import InkImage
 from recognizer.reader import Reader
 from recognizer.runtime import ranks

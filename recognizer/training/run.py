@@ -16,8 +16,9 @@ from recognizer import storage
 from recognizer.alphabet import Alphabet
 from recognizer.data.stream import ExampleCache, Stream
 from recognizer.decoding.language import LanguageModel
+from recognizer.decoding.search import Search
 from recognizer.models import build_network
-from recognizer.models.base import Recognizer, Search
+from recognizer.models.base import Recognizer
 from recognizer.preparation.line import InkImage
 from recognizer.reader import Reader
 from recognizer.runtime import ranks

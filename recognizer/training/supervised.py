@@ -6,7 +6,8 @@ from typing import Any
 
 from recognizer.data.sources import sampled_positions
 from recognizer.decoding.adaptation import MAX_VALIDATION_LINES
-from recognizer.models.base import Recognizer, Search
+from recognizer.decoding.search import Search
+from recognizer.models.base import Recognizer
 from recognizer.models.ctc import CtcRecognizer
 from recognizer.models.mdlstm.paragraph_network import MdlstmAttentionConfig
 from recognizer.preparation.line import InkImage

@@ -57,6 +57,11 @@ def test_all_code_that_training_runs_is_tracked():
     assert untracked <= not_for_training, "Add these to the deps of pretrain in dvc.yaml."
 
 
+def test_nothing_made_from_iam_is_pushed():
+    outs = {name: next(iter(stage["outs"][0].values())) for name, stage in STAGES.items()}
+    assert all(outs[name].get("push") is False for name in rerun_by("${iam}"))
+
+
 def test_every_dep_exists():
     deps = {dep for stage in STAGES.values() for dep in stage.get("deps", ()) if "${" not in dep}
     assert [dep for dep in deps if not (ROOT / dep).exists()] == []

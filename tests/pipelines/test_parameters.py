@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from pipelines.job import DEFAULT_IAM, PARAMS, PRESETS, PROFILES, configure, load_job
-from pipelines.stage import fingerprint, prepare
-from pipelines.studies.design import STUDIES, load_design
+from pipelines.job import DEFAULT_IAM, PARAMS, PRESETS, PROFILES, STUDIES, configure, load_job
+from pipelines.stage import EARLIER, call, fingerprint, prepare
+from pipelines.workspace import link_original_iam, refuse_other_fonts
 from recognizer import storage
 from recognizer.training.recipe import load_recipe
 from synthgen.common.errors import UserError
@@ -35,7 +35,7 @@ def test_every_profile_holds_settings_that_training_takes(name):
     uses = [(job.preset, [stage.settings]) for stage in stages]
     for study, recipes in job.profile.studies.items():
         presets = {"pretrain": job.preset, "finetune": job.preset}
-        for key, run in load_design(study, recipes).runs.items():
+        for key, run in job.design(study).runs.items():
             presets[key] = presets[run.model] if run.model else recipes[run.recipe].preset
             if run.command in ("train", "finetune", "adapt"):
                 uses.append((presets[key], [recipes[run.recipe].settings, run.settings]))
@@ -130,3 +130,53 @@ def test_a_stage_resumes_only_while_its_params_and_deps_are_the_same():
     for content in ("first", "other"):
         Path("my iam/lines.txt").write_text(content)
         assert not resumes()
+
+
+def test_a_model_is_moved_aside_when_its_inputs_change_and_comes_back_with_them():
+    folder = Path("runs/quick/pretrain")
+    weights = folder / "model" / storage.WEIGHTS
+    prepare(folder, "before the edit")
+    weights.parent.mkdir()
+    weights.write_text("hours of training")
+    prepare(folder, "after the edit")
+    assert not weights.exists()
+    assert [path.read_text() for path in EARLIER.rglob(storage.WEIGHTS)] == ["hours of training"]
+    prepare(folder, "before the edit")
+    assert weights.read_text() == "hours of training"
+    assert not any(EARLIER.iterdir())
+
+
+def test_a_profile_with_an_alias_is_refused_because_dvc_would_ignore_a_change_to_it():
+    text = (PROFILES / "quick.yaml").read_text().replace("settings: {}", "settings: *none")
+    (PROFILES / "quick.yaml").write_text(text.replace("*none", "&none {}", 1))
+    with pytest.raises(UserError, match=r"alias \*none on line"):
+        load_job()
+
+
+def test_the_synthetic_model_can_be_named_as_the_start():
+    configure("", "", start="synthetic")
+    assert load_job().params.start == storage.model_folder("synthetic")
+
+
+def test_a_queued_experiment_finds_the_iam_that_git_did_not_copy(monkeypatch, tmp_path):
+    original = tmp_path / "original"
+    (original / DEFAULT_IAM).mkdir(parents=True)
+    (original / DEFAULT_IAM / "lines.tgz").write_text("lines")
+    monkeypatch.setenv("DVC_ROOT", str(original))
+    link_original_iam()
+    assert load_job().has_iam
+    assert (DEFAULT_IAM / "lines.tgz").read_text() == "lines"
+
+
+def test_a_tool_runs_from_this_folder_and_not_from_path(capfd):
+    Path("synthgen").mkdir()
+    Path("synthgen/__init__.py").touch()
+    Path("synthgen/__main__.py").write_text("print('this clone')")
+    call("synthgen", "render")
+    assert "this clone" in capfd.readouterr().err
+
+
+def test_fonts_of_another_clone_are_refused():
+    Path("fonts").mkdir()
+    with pytest.raises(UserError, match="other fonts"):
+        refuse_other_fonts()

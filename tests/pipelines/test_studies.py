@@ -1,4 +1,4 @@
-"""A small study from end to end. Its commands run in this process, which spares each one torch's start-up."""
+"""A small study from end to end."""
 
 import json
 import shutil
@@ -11,13 +11,13 @@ import numpy as np
 import pytest
 
 from pipelines import stage
-from pipelines.job import PARAMS, PRESETS, PROFILES, load_job
-from pipelines.studies.design import STUDIES, Recipe, load_design
+from pipelines.job import PARAMS, PRESETS, PROFILES, STAGE_MODELS, STUDIES, load_job
 from pipelines.studies.study import run_study
 from recognizer import storage
 from recognizer.cli import main
 from recognizer.evaluation.score_tables import STAND_IN_NOTICE
 from recognizer.formats import read_dataset
+from recognizer.studies.design import RunSizing, load_design
 from synthgen import Generator
 from synthgen.common.errors import UserError
 from synthgen.settings import read_yaml, yaml_text
@@ -37,17 +37,16 @@ tables:
 @pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for folder in (PROFILES, PRESETS, STUDIES, Path("recognizer/evaluation")):
+    for folder in (PROFILES, PRESETS, STUDIES):
         shutil.copytree(ROOT / folder, folder)
     Path("pipelines/iam").mkdir()
     PARAMS.write_text("{profile: quick, model: compact, iam: pipelines/iam, start: recognizer/presets}")
     (STUDIES / "small.yaml").write_text(STUDY)
-    monkeypatch.setattr(stage, "shutil", SimpleNamespace(which=str, rmtree=shutil.rmtree))
     monkeypatch.setattr(stage, "subprocess", SimpleNamespace(run=run_here))
 
 
 def run_here(command, stdout):
-    return SimpleNamespace(returncode=main(command[1:], standalone_mode=False))
+    return SimpleNamespace(returncode=main(command[3:], standalone_mode=False))
 
 
 def job_with(control):
@@ -64,7 +63,7 @@ def job_with(control):
 
 def test_a_study_tabulates_its_runs_and_trains_again_only_what_changed():
     job, generator = job_with({}), Generator(fonts=["bundled:caveat"], unit="word")
-    for name in ("real", "pretrain"):
+    for name in ("real", "pretrain", "finetune"):
         stage.prepare(job.folder(name), name)
     rows = [
         Row(str(i), encode_png(generator[i].image), generator[i].text, split, {"page_id": f"page{i // 3}"})
@@ -80,7 +79,9 @@ def test_a_study_tabulates_its_runs_and_trains_again_only_what_changed():
     _, tuned, control = json.loads((folder / "tables.json").read_bytes())["Few (valid split)"]
     assert [(run["training_lines"], run["steps"]) for run in tuned["training"] + control["training"]] == [(7, 2)] * 3
     assert storage.load_config(Path(control["models"][0])).network.features == 8
-    subsets = [Counter(line.page for line in read_dataset(path).records) for path in folder.glob("runs/tuned*/lines")]
+    subsets = [
+        Counter(line.page for line in read_dataset(path).records) for path in folder.glob("runs/tuned*/model-lines")
+    ]
     assert [sorted(pages.values()) for pages in subsets] == [[1, 3, 3]] * 2
     assert subsets[0] != subsets[1]
     rates = [score["cer"] for score in tuned["scores"]["greedy"]]
@@ -97,17 +98,18 @@ def test_a_study_tabulates_its_runs_and_trains_again_only_what_changed():
 
 
 def test_a_null_recipe_leaves_out_its_runs_and_all_that_builds_on_them():
-    design = load_design("small", {"few": None, "control": Recipe()})
+    design = load_design(STUDIES / "small.yaml", {"few": None, "control": RunSizing()}, STAGE_MODELS)
     assert (design.runs, design.tables[0].rows) == ({}, {"None": "pretrain"})
 
 
 def test_a_faulty_study_is_refused():
     (STUDIES / "typo.yaml").write_text(STUDY.replace("Control: control", "Control: contrl"))
-    both = {"few": Recipe(), "control": Recipe()}
+    both = {"few": RunSizing(), "control": RunSizing()}
     for name, recipes, message in [
         ("typo", both, "'contrl' before it is defined"),
-        ("small", {"few": Recipe()}, "exactly these recipes: control, few"),
-        ("large", both, "Choose from: bluche, kang"),
+        ("small", {"few": RunSizing()}, "exactly these recipes: control, few"),
     ]:
         with pytest.raises(UserError, match=message):
-            load_design(name, recipes)
+            load_design(STUDIES / f"{name}.yaml", recipes, STAGE_MODELS)
+    with pytest.raises(UserError, match=r"no study called 'large'.*bluche"):
+        load_job().design("large")

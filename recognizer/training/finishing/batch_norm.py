@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from recognizer.models.base import Recognizer
+from recognizer.models.inference import in_batches
 from recognizer.preparation.line import InkImage
-from recognizer.reader import in_batches
 
 PRIOR_LINES = 16  # what the statistics from training count for, so that a handful of lines cannot upset them
 MOMENTS = ("running_mean", "running_var")

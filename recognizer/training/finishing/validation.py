@@ -5,11 +5,12 @@ from functools import partial
 from typing import TypeVar
 
 from recognizer.decoding.greedy import LogProbs
+from recognizer.decoding.search import Search
 from recognizer.evaluation.metrics import score
-from recognizer.models.base import Recognizer, Search
+from recognizer.models.base import Recognizer
 from recognizer.models.ctc import CtcRecognizer
+from recognizer.models.inference import decode_lines, in_batches
 from recognizer.preparation.line import InkImage
-from recognizer.reader import decode_lines, in_batches
 from recognizer.records import Record
 from synthgen.common.errors import UserError
 from synthgen.common.types import GreyImage

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from recognizer.formats.file_set import report_skipped
 from recognizer.models.ctc import CtcRecognizer
-from recognizer.reader import Reader, in_batches
+from recognizer.models.inference import in_batches
+from recognizer.reader import Reader
 from recognizer.records import UNCHECKED, Dataset, Record
 from synthgen.common.console import progress
 from synthgen.common.errors import UserError

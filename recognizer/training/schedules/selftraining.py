@@ -13,9 +13,10 @@ from pydantic import Field
 
 from recognizer.data.batch import Batch
 from recognizer.data.stream import Example, Stream
-from recognizer.models.base import Recognizer, Search
+from recognizer.decoding.search import Search
+from recognizer.models.base import Recognizer
+from recognizer.models.inference import decode_lines
 from recognizer.preparation.line import InkImage
-from recognizer.reader import decode_lines
 from recognizer.training.finishing.batch_norm import recalibrated
 from recognizer.training.finishing.blending import blended
 from recognizer.training.loop.trainer import TrainerState

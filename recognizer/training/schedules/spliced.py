@@ -11,7 +11,7 @@ from recognizer.data.splicing import Splicer, SplicingConfig, character_edges
 from recognizer.data.stream import Example, Stream
 from recognizer.decoding.paths import character_frames
 from recognizer.models.ctc import CtcRecognizer
-from recognizer.reader import in_batches
+from recognizer.models.inference import in_batches
 from recognizer.runtime import ranks
 from recognizer.training.loop.trainer import TrainerState
 

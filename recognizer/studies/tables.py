@@ -1,45 +1,21 @@
-"""Scoring a study's models, and setting the scores out."""
+"""The scores of a study's models, set out as its design asks."""
 
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
 from statistics import mean, stdev
 from typing import Any
 
-import recognizer
-from pipelines.job import Job
-from pipelines.stage import contents
-from pipelines.studies.design import TableDesign
-from pipelines.studies.runs import Model
 from recognizer.evaluation.score_tables import TOKENISED_NOTE, Summary, Table, convention_note, span
-from recognizer.evaluation.scoring import evaluate
-from recognizer.records import Dataset
-from synthgen.common.files import digest, write_json
+from recognizer.studies.design import TableDesign
+from recognizer.studies.engine import StudyModel
+from recognizer.studies.scorer import Scorer
+from recognizer.training.run_record import RunRecord
 
-SCORING_CODE = Path("recognizer/evaluation")
-
-Row = Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class Scorer:
-    """Keeps each score, so that an interrupted study reads nothing twice."""
-
-    job: Job
-    dataset: Dataset
-    folder: Path
-
-    def __call__(self, model: Model, split: str | None, decoding: str) -> Summary:
-        key = digest(model.stamp, self.dataset.fingerprint, split, decoding, list(contents(SCORING_CODE)))
-        path = self.folder / f"{key}.json"
-        if not path.exists():
-            reader = recognizer.load(model.folder, self.job.profile.device)
-            write_json(path, evaluate(reader, self.dataset, split, decoding == "greedy").summary())
-        return json.loads(path.read_bytes())
+TableRow = Mapping[str, Any]
 
 
-def measure(design: TableDesign, models: Mapping[str, Sequence[Model]], split: str, scorer: Scorer) -> list[Row]:
+def measure(
+    design: TableDesign, models: Mapping[str, Sequence[StudyModel]], split: str, scorer: Scorer
+) -> list[TableRow]:
     return [
         {
             "label": label,
@@ -51,13 +27,11 @@ def measure(design: TableDesign, models: Mapping[str, Sequence[Model]], split: s
     ]
 
 
-def _training(record: Mapping[str, Any]) -> dict[str, float]:
-    epochs = record["lines_seen"] * (1 - record["synthetic_share"]) / record["training_lines"]
-    figures = {key: record[key] for key in ("training_lines", "groups", "steps", "parameters")}
-    return figures | {"epoch_seconds": record["step_seconds"] / epochs}
+def _training(record: RunRecord) -> dict[str, float]:
+    return {key: getattr(record, key) for key in ("training_lines", "groups", "steps", "parameters", "epoch_seconds")}
 
 
-def tabulate(design: TableDesign, rows: Sequence[Row]) -> Table:
+def tabulate(design: TableDesign, rows: Sequence[TableRow]) -> Table:
     first = next(iter(rows[0]["scores"].values()))[0]
     columns = {"": [row["label"] for row in rows]}
     spanned = {} if first["grouped_by"] == "line" else {f"{first['grouped_by'].capitalize()}s": "groups"}
