@@ -60,6 +60,7 @@ stages:
       - recognizer/evaluation/metrics.py
       - recognizer/formats
       - recognizer/images
+      - recognizer/leaks.py
       - recognizer/limits.py
       - recognizer/models
       - recognizer/preparation

@@ -65,6 +65,14 @@ def results() -> None:
 
 
 @main.command()
+def settings_page() -> None:
+    """Write docs/settings.md from the config classes."""
+    from pipelines.settings_page import PAGE, page
+
+    PAGE.write_text(page(), encoding="utf-8")
+
+
+@main.command()
 def ship() -> None:
     """Train the model that ships in the package."""
     from pipelines.ship import rebuild_shipped_model

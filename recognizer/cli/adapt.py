@@ -7,6 +7,7 @@ import click
 
 from recognizer import training
 from recognizer.cli import options
+from recognizer.cli.data_choices import data_choices
 from recognizer.cli.run_summary import print_run
 from recognizer.training import RunOptions
 
@@ -21,6 +22,7 @@ from recognizer.training import RunOptions
     help="Transcribed lines to measure the error on. They change nothing.",
 )
 @options.model_option
+@data_choices
 def adapt(images: tuple[str, ...], out: Path, model: Path | None, **run_options: Any) -> None:
     """Fit a model to scans that have no transcriptions.
 

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from recognizer.cli import options
+from recognizer.cli.data_choices import data_choices
 from recognizer.evaluation.score_tables import fewshot_table
 from recognizer.training import RunOptions
 
@@ -54,6 +55,7 @@ def _parse_sizes(ctx: click.Context, option: click.Parameter, values: tuple[str,
 @options.set_option
 @options.json_option
 @options.restart_option
+@data_choices
 def fewshot(
     data: Path,
     out: Path,

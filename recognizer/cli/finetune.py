@@ -7,6 +7,7 @@ import click
 
 from recognizer import training
 from recognizer.cli import options
+from recognizer.cli.data_choices import data_choices
 from recognizer.cli.run_summary import print_run
 from recognizer.training import RunOptions
 
@@ -15,6 +16,7 @@ from recognizer.training import RunOptions
 @options.run_options
 @options.data_options
 @options.model_option
+@data_choices
 def finetune(data: tuple[str, ...], out: Path, lines: int | None, model: Path | None, **run_options: Any) -> None:
     """Fit a model to your own transcribed lines.
 

@@ -7,6 +7,7 @@ import click
 
 from recognizer import training
 from recognizer.cli import options
+from recognizer.cli.data_choices import data_choices
 from recognizer.cli.run_summary import print_run
 from recognizer.training import RunOptions
 
@@ -15,10 +16,11 @@ from recognizer.training import RunOptions
 @options.run_options
 @options.data_options
 @click.option("--preset", default="compact", show_default=True, metavar="NAME", help="The model and its recipe.")
+@data_choices
 def train(data: tuple[str, ...], out: Path, lines: int | None, preset: str, **run_options: Any) -> None:
     """Train a new model.
 
-    DATA is transcribed lines in any format, or "synth:" or "synth:CONFIG.yaml" for lines drawn on the fly.
+    DATA is transcribed lines in any format, or "synth:" or "synth:CONFIG.yaml" for synthetic lines made on the fly.
     The same command resumes an interrupted run.
 
     \b

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from recognizer.cli import options
+from recognizer.cli.data_choices import data_choices
 from recognizer.training import RunOptions
 
 
@@ -19,6 +20,7 @@ from recognizer.training import RunOptions
 @options.device_option
 @options.set_option
 @options.restart_option
+@data_choices
 def train_lm(data: tuple[str, ...], out: Path, lines: int | None, **run_options: Any) -> None:
     """Train a character LSTM language model, for `fuse`.
 

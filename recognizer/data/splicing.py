@@ -15,10 +15,17 @@ OFF_CENTRE = 3.0  # rows of ink that a cut would cross rather than go through th
 
 
 class SplicingConfig(Settings):
-    share: float = Field(default=0.0, ge=0, le=1, description="of the stored lines that spliced ones replace")
-    start: float = Field(default=0.15, ge=0, lt=1, description="share of the run after which the lines are cut")
-    longest_piece: PositiveInt = Field(default=7, description="characters")
-    max_lines: PositiveInt = Field(default=2000, description="a run on more stored lines has no need of splicing")
+    share: float = Field(
+        default=0.0,
+        ge=0,
+        le=1,
+        description="Share of the stored lines that are replaced by lines spliced from pieces of them.",
+    )
+    start: float = Field(default=0.15, ge=0, lt=1, description="Share of the run after which splicing begins.")
+    longest_piece: PositiveInt = Field(
+        default=7, description="Most characters that are copied in one piece into a spliced line."
+    )
+    max_lines: PositiveInt = Field(default=2000, description="A run on more stored lines than this does not splice.")
 
 
 def character_edges(line: InkImage, middles: NDArray[np.float64]) -> list[int]:

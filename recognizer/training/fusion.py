@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from pydantic import Field, PositiveInt
 
-from recognizer import storage
+from recognizer import leaks, storage
 from recognizer.alphabet import Alphabet
 from recognizer.data.sources import Lines, chosen_lines, training_records
 from recognizer.decoding.language import sample_evenly
@@ -25,7 +25,7 @@ from recognizer.limits import Width
 from recognizer.models import ARCHITECTURES
 from recognizer.models.attention import AttentionRecognizer
 from recognizer.models.base import Loss
-from recognizer.records import UNCHECKED, Dataset
+from recognizer.records import Dataset
 from recognizer.runtime import ranks
 from recognizer.runtime.devices import choose_device, memory_advice
 from recognizer.training.inputs.page_text import as_lines
@@ -113,8 +113,9 @@ def train_lstm(data: Sequence[str | Path], out: Path, lines: int | None, options
             figures = _fit(
                 texts, recipe, Budget(steps, started=started, epoch_steps=epoch_steps), options.seed, device, out
             )
+            known = {leaks.LABELS: leaks.label_filter(labels)}
             real_data = any(not (dataset.synthetic or dataset.stand_in) for dataset in datasets)
-            LstmRecord(**figures, real_data=real_data, inputs=inputs).write(out / RECORD)
+            LstmRecord(**figures, real_data=real_data, inputs=inputs | known).write(out / RECORD)
     return LstmRecord.read(out / RECORD)
 
 
@@ -139,7 +140,7 @@ def _fit(
 def _read(path: str | Path, lines: int | None, device: str) -> Dataset:
     """A page's text is taken whole, unless lines are counted or some of it may be a machine's."""
     dataset = read_dataset(path)
-    is_doubtful = dataset.has_pages and any(record.metadata.get(UNCHECKED) for record in dataset.records)
+    is_doubtful = dataset.has_pages and any(record.unchecked for record in dataset.records)
     return as_lines(dataset, path, device=device) if lines or is_doubtful else dataset
 
 

@@ -12,15 +12,17 @@ from typing import Any
 
 import torch
 
-from recognizer import storage
+from recognizer import leaks, storage
 from recognizer.alphabet import Alphabet
 from recognizer.data.stream import ExampleCache, Stream
 from recognizer.decoding.language import LanguageModel
 from recognizer.decoding.search import Search
+from recognizer.evaluation.scoring import evaluate
 from recognizer.models import build_network
 from recognizer.models.base import Recognizer
 from recognizer.preparation.line import InkImage
 from recognizer.reader import Reader
+from recognizer.records import Dataset
 from recognizer.runtime import ranks
 from recognizer.runtime.devices import memory_advice
 from recognizer.training.finishing import search_fitting
@@ -160,10 +162,15 @@ class ModelRun(ABC):
         """Return the network as it would be saved now, and its share of trained weights."""
         return self._finished_at(trainer.state.step)
 
+    @property
+    def _earlier(self) -> storage.Provenance:
+        return self.parent.config.provenance if self.parent else storage.Provenance(real_data=False, runs=())
+
     def _lead(self) -> None:
         logger.info(self.plan.describe(self.kind_of_lines))
         inherited = ngrams.transcriptions if (ngrams := search_fitting.inherited_ngrams(self.parent)) else ()
-        warn_of_known_validation(self.plan.valid, [*inherited, *self.labels.transcriptions])
+        learnt = leaks.LearntLabels.of(self._earlier.runs, [*inherited, *self.labels.transcriptions])
+        warn_of_known_validation(self.plan.valid, learnt)
         _ = self.language_model  # built now, so that a fault in the corpus shows before the training
         summary = self._score_before()
         trainer = self._trainer(self.closing_lines)
@@ -187,7 +194,7 @@ class ModelRun(ABC):
         return {
             "scored_on": "validation" if self.validation else "training",
             "scored_lines": len(self.comparison.lines),
-            "cer_before": self.comparison.cer(self.parent.network, self.parent.search),
+            "cer_before": evaluate(self.parent, Dataset(self.comparison.records)).score.cer,
         }
 
     def _trainer(self, closing_lines: int) -> Trainer[Recognizer]:
@@ -226,15 +233,15 @@ class ModelRun(ABC):
         if search:
             assert search.ngrams, "a run fits no other language model"
             search.ngrams.save(folder)
-        earlier = self.parent.config.provenance if self.parent else storage.Provenance(real_data=False, runs=())
-        runs = (*earlier.runs, self._totals(state) | plan.inputs())
+        labels = {leaks.LABELS: leaks.label_filter(self.labels.transcriptions)}
+        runs = (*self._earlier.runs, self._totals(state) | plan.inputs() | labels)
         config = storage.ModelConfig(
             preset=plan.preset,
             network=self.recipe.network,
             alphabet=network.alphabet.symbols,
             preparation=self.recipe.preparation,
             decoding=search.config if search else None,
-            provenance=storage.Provenance(real_data=earlier.real_data or plan.has_real_data, runs=runs),
+            provenance=storage.Provenance(real_data=self._earlier.real_data or plan.has_real_data, runs=runs),
         )
         storage.save_model(folder, network, config)
 

@@ -2,11 +2,11 @@
 
 import logging
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from recognizer.data.sources import Lines
-from recognizer.evaluation.metrics import SHORTEST_TELLING_LABEL
+from recognizer.leaks import MOST_LEARNT_SHARE, LearntLabels
 from recognizer.records import Dataset
 from synthgen import Generator
 from synthgen.common.errors import UserError
@@ -16,7 +16,6 @@ logger = logging.getLogger(__name__)
 SYNTHETIC_LABELS = 20_000
 PROBED_SYNTHETIC_LABELS = 100
 MOST_LEFTWARD_SHARE = 0.1  # of a source's lines; a quotation here and there does little harm
-MOST_REPEATED_SHARE = 0.1  # of the validation lines
 
 
 @dataclass
@@ -48,14 +47,12 @@ def survey(stored: Lines, datasets: Sequence[Dataset], generators: Sequence[Gene
     return labels
 
 
-def warn_of_known_validation(valid: Lines, learnt: Iterable[str]) -> None:
+def warn_of_known_validation(valid: Lines, learnt: LearntLabels) -> None:
     """Say so if validation lines are among those that this run, or the starting model, learns from."""
-    known = {text for text in learnt if len(text) >= SHORTEST_TELLING_LABEL}
-    repeated = sum(record.text in known for record in valid) if known else 0
-    if repeated > MOST_REPEATED_SHARE * len(valid):
+    if (share := learnt.share_of(list(valid))) > MOST_LEARNT_SHARE:
         logger.warning(
-            f"{repeated:,} of the {len(valid):,} validation labels are also training labels, of this run or of "
-            "the starting model, so the validation CER will be too low. Give --valid other lines."
+            f"{share:.0%} of the validation text is also in the training labels of this run or of the starting "
+            "model, so the validation CER will be too low. Give --valid other lines."
         )
 
 

@@ -11,7 +11,7 @@ from recognizer.formats.file_set import report_skipped
 from recognizer.models.ctc import CtcRecognizer
 from recognizer.models.inference import in_batches
 from recognizer.reader import Reader
-from recognizer.records import UNCHECKED, Dataset, Record
+from recognizer.records import Dataset, Record
 from synthgen.common.console import progress
 from synthgen.common.errors import UserError
 from synthgen.shards import encode_png
@@ -63,7 +63,7 @@ def as_lines(
 
 def checked_pages(dataset: Dataset, name: str | Path) -> Dataset:
     """For a model that learns from whole pages, leave out those that may still hold a machine's lines."""
-    unchecked = {record.id for record in dataset.records if record.metadata.get(UNCHECKED)} if dataset.has_pages else ()
+    unchecked = {record.id for record in dataset.records if record.unchecked} if dataset.has_pages else ()
     if not unchecked:
         return dataset
     reason = "pages with machine-read lines that may not have been checked; copy a finished one beside its scan"
@@ -84,7 +84,7 @@ def _lines(page: Record, reader: Reader, skipped: dict[str, list[str]]) -> list[
     cuts = [(cutting.number, image) for cutting in segmentations for image in cutting.images]
     width, height = segmentations[0].size
     if "\n" not in page.text and len(segmentations) == len(cuts) == 1 and width >= height and not scans[0].is_pdf:
-        return [replace(page, metadata={})]  # one line, with much paper round it
+        return [replace(page, is_page=False, unchecked=())]  # one line, with much paper round it
     network = reader.network
     assert isinstance(network, CtcRecognizer)
     log_probs = in_batches(network.log_probs, [reader.prepare(image) for _, image in cuts], network.device)
@@ -107,7 +107,7 @@ def _lines(page: Record, reader: Reader, skipped: dict[str, list[str]]) -> list[
 
 def _is_unchecked(label: str, page: Record) -> bool:
     """Matching may move a word from one line to the next, so a label that is mostly the machine's counts too."""
-    unchecked = page.metadata.get(UNCHECKED, ())
+    unchecked = page.unchecked
     if f" {label} " in f" {' '.join(unchecked)} ":
         return True
     if label in page.text.split("\n"):

@@ -11,7 +11,7 @@ from recognizer.formats.detection import read_dataset
 from recognizer.formats.file_set import Source, report_skipped
 from recognizer.images.loading import SCAN_KINDS, SCAN_SUFFIXES
 from recognizer.reader import Reader
-from recognizer.records import IS_PAGE, Record
+from recognizer.records import Record
 from synthgen.common.errors import UserError
 from synthgen.common.files import find_files, user_path
 from synthgen.shards import encode_png
@@ -37,7 +37,7 @@ class _Scans(Source):
 
     def line(self, image: Path, text: str = "", split: str | None = None, **fields: Any) -> list[Record]:
         self.note_image(image)
-        return [Record(self.name(image), "", image, split or self.split_of(image), metadata={IS_PAGE: True})]
+        return [Record(self.name(image), "", image, split or self.split_of(image), is_page=True)]
 
 
 def _records(path: Path) -> Sequence[Record]:
@@ -71,7 +71,7 @@ def _lines(record: Record, reader: Reader) -> Iterator[Record]:
     for scan in record.scans():
         cutting = reader.cut(scan)
         if list(cutting.places) == [None] and scan.count == 1 and not scan.is_pdf:
-            yield replace(record, text="", metadata={})
+            yield replace(record, text="", is_page=False, unchecked=(), metadata={})
             continue
         page = f"{record.id}/page {scan.number}"
         for number, image in enumerate(cutting.images, 1):

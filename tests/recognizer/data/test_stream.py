@@ -8,7 +8,7 @@ import torch
 
 from recognizer.data.augment import AugmentConfig
 from recognizer.data.sources import Lines, hold_out
-from recognizer.data.stream import POOL_BATCHES, Stream
+from recognizer.data.stream import POOL_BATCHES, ExampleCache, Stream
 from recognizer.models.ctc import CtcRecognizer
 from recognizer.preparation.line import PreparationConfig
 from recognizer.records import Record
@@ -45,14 +45,14 @@ def test_an_epoch_shows_every_line_once(records):
     assert seen == Counter(record.text for record in records)
 
 
-def test_drawn_lines_take_their_share_and_do_not_repeat(records):
+def test_synthetic_lines_take_their_share_and_do_not_repeat(records):
     generator = Generator(fonts=["bundled:caveat"])
     stored = {record.text for record in records}
     texts = [text for batch in batches(records, 26, generators=[generator], share=0.25) for text in batch.texts]
     assert sorted(text for text in texts if text not in stored) == sorted(map(generator.text, range(26)))
 
 
-def test_a_drawn_line_that_is_used_again_is_distorted():
+def test_a_synthetic_line_that_is_used_again_is_distorted():
     generator = Generator(fonts=["bundled:caveat"])
     copies = defaultdict(set)
     for batch in batches([], POOL_BATCHES, generators=[generator], share=1, uses=2):
@@ -101,3 +101,21 @@ def test_a_line_is_augmented_from_its_second_epoch_on(records):
     (new, repeat), (other_new, other_repeat) = first_lines(0), first_lines(1)
     assert new == other_new
     assert len({new, repeat, other_repeat}) == 3
+
+
+def stream_of(records, **options):
+    configs = PreparationConfig(), AugmentConfig()
+    return Stream(Lines.of(records), (), 0.0, 4, *configs, CtcRecognizer.min_width, 0, **options)
+
+
+def test_a_line_can_be_augmented_from_its_first_use(records):
+    first = next(stream_of(records[:1] * 4, distort_first_use=True).batches(0, torch.device("cpu"), 0))
+    assert len({line.numpy().tobytes() for line in first.images.pixels}) == 4
+
+
+def test_the_cache_keeps_to_its_memory_and_changes_no_batch(records):
+    streams = [stream_of(records, cache=ExampleCache(size)) for size in (20_000, 1e9)]
+    small, large = (content(islice(stream.batches(0, torch.device("cpu"), 0), 20)) for stream in streams)
+    assert small == large
+    assert 10_000 < sum(line.nbytes for line, _ in streams[0].cache.examples.values()) <= 20_000
+    assert len(streams[1].cache.examples) == len(records)

@@ -1,5 +1,6 @@
 import errno
 import itertools
+import logging
 import os
 import shutil
 import subprocess
@@ -10,9 +11,11 @@ from unittest.mock import patch
 import pytest
 from click.testing import CliRunner
 
+import recognizer
 from recognizer import storage
 from recognizer.cli import main
 from recognizer.training import train
+from recognizer.training.loop.progress_log import progress_log
 from recognizer.training.loop.trainer import Trainer
 from recognizer.training.run_record import RECORD
 from synthgen.common import output
@@ -163,3 +166,37 @@ def test_spawned_workers_and_a_windows_console_change_nothing(words, whole, tmp_
     assert "Łódź: 3 steps" in result.stdout.decode()
     assert b"%|" not in result.stderr, "a progress bar reached a pipe"
     assert content(out) == content(whole)
+
+
+def test_ctrl_c_leaves_a_model_that_reads_and_says_how_to_resume(model, lines, draw, tmp_path):
+    command = ["finetune", lines, "--model", model, "--steps", 4, "--set", "synthetic.share=0", "--out", tmp_path]
+    command, step = list(map(str, command)), Trainer._step
+
+    def interrupted(self, *arguments):
+        if self.state.step == 2:
+            raise KeyboardInterrupt
+        return step(self, *arguments)
+
+    with patch.object(Trainer, "_step", interrupted):
+        result = CliRunner().invoke(main, [*command, "--restart"])
+    assert result.exit_code == 1
+    assert f"--model {tmp_path / 'so-far'}" in result.stderr
+    assert "repeat the same command without --restart" in result.stderr
+    reader = recognizer.load(tmp_path / "so-far")
+    assert reader.read(draw("a great basket")).text == "a great basket"
+    assert reader.config.provenance.runs[-1]["steps"] == 2
+    assert CliRunner().invoke(main, command).exit_code == 0
+    assert not (tmp_path / "so-far").exists()
+
+
+def test_a_run_without_a_terminal_says_how_long_it_will_take_and_how_far_it_is(caplog):
+    caplog.set_level(logging.INFO, "recognizer")
+    with progress_log(0) as log:
+        for second in range(1, 101):
+            log.update(second, second / 600, second, 600 - second)
+    assert [message.partition(". ")[0] for message in caplog.messages] == [
+        "This will take about 10 minutes",
+        "Step 33, 5% done, about 9 minutes left.",
+        "Step 63, 10% done, about 9 minutes left.",
+        "Step 93, 15% done, about 8 minutes left.",
+    ]

@@ -131,10 +131,10 @@ def test_other_labels_leave_no_trace_in_a_model_of_chosen_lines(model, dataset, 
 def test_validating_on_learnt_lines_is_pointed_out(model, dataset, phrases, options, tmp_path, caplog):
     first, second = (dataset([f"{text} or a great basket" for text in phrases(8, seed)]) for seed in (5, 6))
     finetune([first], tmp_path / "a", model, None, options(UNMIXED, "language_model=true", valid=second))
-    assert "also training labels" not in caplog.text
+    assert "also in the training labels" not in caplog.text
     train([first], tmp_path / "b", options(valid=first))
     finetune([second], tmp_path / "c", tmp_path / "a", None, options(UNMIXED, valid=first))
-    assert caplog.text.count("8 of the 8 validation labels are also training labels") == 2
+    assert caplog.text.count("100% of the validation text is also in the training labels") == 2
 
 
 def test_a_rare_right_to_left_word_is_only_pointed_out(dataset, phrases, options, tmp_path, caplog):
