@@ -104,13 +104,21 @@ def line_graph_name(folder: Path, config: storage.ReadingConfig) -> str:
     return graphs.graph_name(folder / storage.WEIGHTS, [config.network, config.preparation.height, config.alphabet])
 
 
-def line_graph(network: "Recognizer", config: storage.ReadingConfig) -> bytes:
-    """Export a network as a graph from ink, (1, 1, height, width), to log-probabilities, (1, frames, 1 + symbols)."""
+def line_graph(network: "Recognizer", config: storage.ReadingConfig, examples: Sequence[InkImage] = ()) -> bytes:
+    """Export a network as a graph from ink, (1, 1, height, width), to log-probabilities, (1, frames, 1 + symbols).
+
+    Given prepared lines as examples, the graph is in 8 bits.
+    """
     from recognizer.models.ctc import LineScorer
     from recognizer.runtime.tracing import to_onnx
 
-    shape = 1, 1, config.preparation.height, 16 * FRAME_WIDTH
-    return to_onnx(LineScorer(network.for_reading()), shape, {"ink": {3: "width"}, "log_probs": {1: "frames"}})
+    scorer, shape = LineScorer(network.for_reading()).eval(), (1, 1, config.preparation.height, 16 * FRAME_WIDTH)
+    export = partial(to_onnx, shape=shape, free_axes={"ink": {3: "width"}, "log_probs": {1: "frames"}})
+    if not examples:
+        return export(scorer)
+    from recognizer.runtime.quantizing import quantized
+
+    return quantized(scorer, list(map(graph_input, examples)), export)
 
 
 def graph_input(line: InkImage) -> LogProbs:

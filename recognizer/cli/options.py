@@ -31,12 +31,13 @@ class _Model(_Place):
 # Inputs stay as they were typed, for they may be patterns, "synth:" or names in the output.
 INPUT = _Place(readable=False)
 FOLDER = _Place(path_type=Path)
+MODEL = _Model(path_type=Path)
 FILE = _Place(dir_okay=False, path_type=Path)
 POSITIVE = click.IntRange(min=1)
 
 model_option = click.option(
     "--model",
-    type=_Model(path_type=Path),
+    type=MODEL,
     metavar="general|synthetic|DIR",
     help="A shipped model, or the folder of your own.  [default: general]",
 )

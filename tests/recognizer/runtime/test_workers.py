@@ -1,0 +1,107 @@
+"""Results are the same however the work is spread, and a lost worker loses nothing."""
+
+import os
+import sys
+from functools import partial
+from pathlib import Path
+
+import cv2
+import pytest
+
+import recognizer
+from recognizer.engines import TorchEngine
+from recognizer.runtime.lockstep import in_lockstep, together
+from recognizer.runtime.workers import Workplace, spread
+from synthgen.common.errors import UserError
+
+PLACE = Workplace("", lambda: str)
+
+
+@pytest.fixture(scope="module")
+def jobs(tmp_path_factory):
+    """A module that workers can import, which a test file is not."""
+    folder = tmp_path_factory.mktemp("jobs")
+    (folder / "fragile_jobs.py").write_text(
+        "import os\n"
+        "def square(tool, job, fatal=(), once=None):\n"
+        "    if job in fatal and not (once and once.exists()):\n"
+        "        once and once.touch()\n"
+        "        os._exit(1)\n"
+        "    return job * job\n"
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)
+        yield __import__("fragile_jobs")
+    del sys.modules["fragile_jobs"]
+
+
+@pytest.fixture(scope="module")
+def cluster(jobs):
+    distributed = pytest.importorskip("distributed")
+    options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **options) as cluster:
+        yield cluster.scheduler_address
+
+
+@pytest.fixture
+def files(draw, phrases, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for number, text in enumerate(phrases(9)):
+        cv2.imwrite(f"{number}.png", draw(text))
+    return [f"{number}.png" for number in range(9)]
+
+
+def test_processes_and_a_cluster_read_as_one_process_does(model, cluster, files):
+    reader = recognizer.load(os.path.relpath(model))
+    alone = reader.read(files)
+    assert len({reading.text for reading in alone}) == len(files)
+    assert reader.read(files, workers=2) == alone
+    assert reader.read(files, cluster=cluster) == alone
+
+
+def test_a_worker_with_other_weights_is_refused(model, cluster, files):
+    reader = recognizer.load(model)
+    reader._fingerprint = "of another release"
+    with pytest.raises(UserError, match="another version"):
+        reader.read(files, cluster=cluster)
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_a_lost_worker_loses_nothing(jobs, cluster, on_cluster, tmp_path):
+    work = partial(jobs.square, fatal=[17], once=tmp_path / "died")
+    assert list(spread(work, range(40), PLACE, 2, cluster if on_cluster else None)) == [n * n for n in range(40)]
+    assert Path(tmp_path, "died").exists()
+
+
+def test_a_job_that_always_kills_its_worker_is_named_and_the_rest_are_done(jobs):
+    results = list(spread(partial(jobs.square, fatal=[3]), range(8), PLACE, 2))
+    assert "3 killed its worker" in str(results.pop(3))
+    assert results == [n * n for n in range(8) if n != 3]
+
+
+def test_jobs_in_lockstep_share_their_batches_in_order():
+    batches = []
+
+    def negated(numbers):
+        batches.append(list(numbers))
+        return [-number for number in numbers]
+
+    def work(job):
+        return [together(negated, [job, 10 * job]) for _ in range(job)]
+
+    assert in_lockstep(work, [2, 0, 1], threads=2) == [[[-2, -20]] * 2, [], [[-1, -10]]]
+    assert batches == [[2, 20, 1, 10], [2, 20]]
+
+
+def test_a_fault_in_a_shared_batch_reaches_its_jobs():
+    with pytest.raises(ZeroDivisionError):
+        in_lockstep(partial(together, lambda numbers: [1 / 0]), [[1], [2]], threads=1)
+
+
+def test_a_torch_network_gets_the_lines_of_several_files_at_once(model, files):
+    reader = recognizer.load(model)
+    texts = [reading.text for reading in reader.read(files)]
+    reader.engine, sizes = TorchEngine(model, "cpu"), []
+    reader.network.register_forward_pre_hook(lambda network, inputs: sizes.append(len(inputs[0].pixels)))
+    assert [reading.text for reading in reader.read(files, unit="line")] == texts
+    assert sum(sizes) == len(files) and max(sizes) > 1
