@@ -112,7 +112,7 @@ class Reader:
         """Read lines or pages.
 
         Args:
-            source: A path, a file's bytes, a PIL image or an array, or a list of them.
+            source: A path, an open file or its bytes, a PIL image or an array, or a list of them.
             greedy: Use neither beam search nor language model.
             unit: "line", "page", or "auto" to tell them apart.
             language: A code such as "fr", "none" for no language model, or "auto" to choose for each page.
@@ -130,7 +130,8 @@ class Reader:
         """
         options = ReadOptions(unit, greedy, language, characters, word_boxes=True)
         self.decoder(options)  # refuses wrong options before anything is read
-        is_one = isinstance(source, str | bytes | Image.Image | np.ndarray) or not isinstance(source, Iterable)
+        is_one = isinstance(source, str | bytes | Image.Image | np.ndarray) or hasattr(source, "read")
+        is_one |= not isinstance(source, Iterable)
         sources: Iterable[ImageLike] = [source] if is_one else source  # type: ignore[assignment, list-item]
         scans = (scan for entry in sources for scan in scans_of(entry))
         if cluster:  # its workers have other working folders
