@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from recognizer.formats.file_set import SPLIT_NAMES, Source, some_of
 from recognizer.formats.text_files import label
 from recognizer.formats.xml.parsing import parse_xml, root_tag
-from recognizer.images.loading import open_image
+from recognizer.images.opening import open_image
 from recognizer.records import SPLITS, Dataset, Record
 from synthgen.common.errors import UserError
 

@@ -1,122 +1,151 @@
-"""Any image file, PIL image or array as 8-bit grey pixels."""
+"""Any image file, open file, PIL image or array as 8-bit grey pixels."""
 
-import io
 import os
-import struct
-import warnings
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
+from typing import IO
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image
 
+from recognizer.images import grey
+from recognizer.images.opening import ImageFile, explained, name_of, open_binary, open_image
+from recognizer.images.sizes import check_size
+from recognizer.images.tiff import page_frames
 from synthgen.common.errors import UserError
 from synthgen.common.types import GreyImage
 
-ImageFile = str | os.PathLike[str] | bytes
-ImageLike = ImageFile | Image.Image | np.ndarray
+ImageLike = ImageFile | IO[bytes] | Image.Image | np.ndarray
 
 IMAGE_SUFFIXES = frozenset(
-    {".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".gif", ".bmp", ".webp"}
+    {".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".ptif", ".gif", ".bmp", ".webp", ".avif", ".heic", ".heif"}
     | {".jp2", ".j2k", ".jpf", ".jpx", ".pbm", ".pgm", ".ppm", ".pnm"}
 )
-# The last four cannot be decoded, but a phone's photos among the scans must be named, and not passed over.
-SCAN_SUFFIXES = IMAGE_SUFFIXES | {".pdf", ".heic", ".heif", ".avif", ".jxl"}
-SCAN_KINDS = "PNG, JPEG, TIFF, PDF, WebP, JPEG 2000, GIF, BMP or PNM"
-MAX_PIXELS = 170_000_000  # an A2 sheet at 600 dpi has 139 million
-MAX_SIDE = 100_000  # pixels; a scroll of four metres at 600 dpi
+# JPEG XL cannot be decoded, but such a file among the scans must be named, and not passed over.
+SCAN_SUFFIXES = IMAGE_SUFFIXES | {".pdf", ".jxl"}
+SCAN_KINDS = "PNG, JPEG, TIFF, PDF, HEIC, AVIF, WebP, JPEG 2000, GIF, BMP or PNM"
 MAX_PAGES = 10_000  # in one file
 
-# Named, because some of Pillow's other decoders start outside programs.
-_DECODERS = ("PNG", "JPEG", "TIFF", "GIF", "BMP", "WEBP", "JPEG2000", "PPM")
-_DEEP_MODES = ("I", "I;16", "I;16L", "I;16B", "I;16N", "F")
-# Pillow's decoders raise all of these.
-_DAMAGE = (OSError, SyntaxError, ValueError, TypeError, EOFError, LookupError, ArithmeticError, struct.error)
-_FAINTEST_INK = 192  # grey level
-_LEAST_DITHER = 0.05  # share of the black pixels that have no black one at any side
-_DITHER_BLUR = 1.0  # pixels
-_SIDES = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]], np.uint8)
-_TIFF_THUMBNAIL = 1  # bit of the NewSubfileType tag
-_PDF_START, _TIFF_STARTS = b"%PDF-", (b"II", b"MM")
+_TIFF_STARTS = (b"II", b"MM")
+_PICTURE_STARTS = (*_TIFF_STARTS, b"\x89PNG", b"\xff\xd8", b"GIF8", b"RIFF", b"\0\0\0")  # these may quote a PDF file
+_PDF_START, _PDF_REACH = b"%PDF-", 16_384  # bytes; mail and web servers leave their headers in front
+_OBLONG_PIXELS, _LEAST_DPI = (1.1, 4.5), 50  # a fax's pixels are up to four times as high as wide
+_SEEKING = threading.RLock()  # the pages of a caller's PIL image share its one position
 
 
 @dataclass(frozen=True, eq=False)
 class Scan:
     """One page of a file, or a picture in memory. It is decoded on request, so a long file takes no memory."""
 
-    source: ImageLike = field(repr=False)
+    source: ImageFile | Image.Image | np.ndarray = field(repr=False)
     number: int = 1
     count: int = 1  # of the pages in its file
     frame: int = 0  # its place in the file, where thumbnails count too
     is_pdf: bool = False
 
     def __str__(self) -> str:
-        return _name(self.source) if self.count == 1 else f"Page {self.number} of {_name(self.source, 'the image')}"
+        source = getattr(self.source, "filename", "") or self.source
+        return name_of(source) if self.count == 1 else f"Page {self.number} of {name_of(source, 'the image')}"
 
-    def load(self) -> GreyImage:
-        if isinstance(self.source, np.ndarray | Image.Image) or not (self.frame or self.is_pdf):
-            return load_grey(self.source)
+    def load(self, reduction: int = 1) -> GreyImage:
+        """Return the page upright. A JPEG file is decoded up to `reduction` times smaller, which is much quicker."""
+        if isinstance(self.source, np.ndarray):
+            return grey.from_array(self.source)
+        if isinstance(self.source, Image.Image):
+            with explained(str(self)), _position_kept(self.source):
+                return self._decoded(self.source)
         if self.is_pdf:
-            from recognizer.images import pdf
+            from recognizer.images import pdf  # slow to load
 
-            return _undithered(pdf.render(self.source, self.frame, str(self)))
-        with open_image(self.source) as image, _explained(str(self)):
+            return grey.undithered(pdf.render(self.source, self.frame, str(self)))
+        with open_image(self.source) as image, explained(str(self)):
+            image.draft("L", (max(image.width // reduction, 1), max(image.height // reduction, 1)))
+            return self._decoded(image)
+
+    def _decoded(self, image: Image.Image) -> GreyImage:
+        if image.format == "TIFF":
             image.seek(self.frame)
-            return _from_pillow(image, str(self))
+        check_size(image.size, str(self))
+        # A TIFF file comes upright from its decoder.
+        tiff_turn = _orientation(image) if image.format == "TIFF" else 1
+        pixels = grey.from_pillow(image)
+        turn = 1 if image.format == "TIFF" else _orientation(image)
+        across, down = _stretch(image)[:: -1 if tiff_turn > 4 else 1]
+        if across != down:
+            check_size((round(across * pixels.shape[1]), round(down * len(pixels))), str(self))
+            pixels = cv2.resize(pixels, None, fx=across, fy=down)
+        return grey.turned(pixels, turn)
 
 
 def load_grey(source: ImageLike) -> GreyImage:
-    """Return the image upright and in 8-bit grey. Of a file with several pages, return the first."""
-    if isinstance(source, np.ndarray):
-        return _from_array(source)
-    if isinstance(source, Image.Image):
-        with _explained(name := getattr(source, "filename", "") or _name(source)):
-            return _from_pillow(source, name)
-    with open_image(source) as image:
-        return _from_pillow(image, _name(source))
+    """Return an image upright and in 8-bit grey.
+
+    Args:
+        source: A path, a file's content, an open binary file, a PIL image or a NumPy array.
+
+    Returns:
+        A uint8 array of shape (height, width). Of a file with several pages, it is the first.
+
+    Example:
+        height, width = load_grey("letter.jpg").shape
+    """
+    return scans_of(source)[0].load()
 
 
 def scans_of(source: ImageLike) -> list[Scan]:
     """List the pages of a TIFF or PDF file, or the one picture that any other source holds."""
-    if not isinstance(source, str | os.PathLike | bytes):
+    if isinstance(source, np.ndarray):
         return [Scan(source)]
-    with (
-        _explained(_name(source)),
-        io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file,
-    ):
-        start = file.read(len(_PDF_START))
-    if is_pdf := start == _PDF_START:
-        from recognizer.images import pdf
-
-        frames: Sequence[int] = range(pdf.count_pages(source, _name(source)))
+    frames: Sequence[int] = [0]  # the further frames of other formats are animation, or a phone's previews
+    is_pdf = False
+    if isinstance(source, Image.Image):
+        frames = [source.tell()]
+        # A caller who has turned to a later page wants that page.
+        if source.format == "TIFF" and not source.tell():
+            with explained(str(Scan(source))), _position_kept(source):
+                frames = page_frames(source, MAX_PAGES + 1) if getattr(source, "is_animated", False) else [0]
     else:
-        # The further frames of other formats are animation, or a phone's previews and depth maps.
-        frames = _tiff_frames(source) if start.startswith(_TIFF_STARTS) else [0]
+        source = _file_or_content(source)
+        with explained(name_of(source)), open_binary(source) as file:
+            start = file.read(_PDF_REACH)
+        if is_pdf := not start.startswith(_PICTURE_STARTS) and _PDF_START in start:
+            from recognizer.images import pdf
+
+            frames = range(pdf.count_pages(source, name_of(source)))
+        elif start.startswith(_TIFF_STARTS):
+            with open_image(source) as image:
+                frames = page_frames(image, MAX_PAGES + 1)
     if frames[-1] >= MAX_PAGES:
-        raise UserError(f"{_name(source)} has more than the limit of {MAX_PAGES:,} pages. Split it into several files.")
+        raise UserError(
+            f"{name_of(source)} has more than the limit of {MAX_PAGES:,} pages. Split it into several files."
+        )
     return [Scan(source, number, len(frames), frame, is_pdf) for number, frame in enumerate(frames, 1)]
 
 
-def _tiff_frames(source: ImageFile) -> list[int]:
-    frames = [0]
-    with open_image(source) as image:
-        for frame in range(1, MAX_PAGES + 1):
-            try:
-                image.seek(frame)
-            except EOFError:
-                break
-            except _DAMAGE:  # the pages before it can still be read, and loading this one says what is wrong
-                return [*frames, frame]
-            if not image.getexif().get(ExifTags.Base.NewSubfileType, 0) & _TIFF_THUMBNAIL:
-                frames.append(frame)
-    return frames
+def _file_or_content(source: ImageFile | IO[bytes]) -> ImageFile:
+    if isinstance(source, str | os.PathLike | bytes):
+        return source
+    if not hasattr(source, "read"):
+        raise UserError(f"A {type(source).__name__} is not an image. Pass a path, a PIL image or a NumPy array.")
+    with explained("The open file"):
+        if hasattr(source, "seekable") and source.seekable():
+            source.seek(0)  # as Pillow does, for a buffer that has just been written
+        if not isinstance(source.read(0), bytes):
+            raise UserError('The file is open as text. Open it with "rb".')
+        return source.read()
 
 
-def _name(source: ImageLike, otherwise: str = "The image") -> str:
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else otherwise
+@contextmanager
+def _position_kept(image: Image.Image) -> Iterator[None]:
+    with _SEEKING:
+        position = image.tell()
+        try:
+            yield
+        finally:
+            image.seek(position)
 
 
 def check_image(source: ImageFile) -> tuple[int, int] | None:
@@ -136,110 +165,22 @@ def check_image(source: ImageFile) -> tuple[int, int] | None:
     return size
 
 
-@contextmanager
-def open_image(source: ImageFile) -> Iterator[Image.Image]:
-    """Open a file without decoding it. A fault, now or while decoding, becomes an error that names the file."""
-    if not isinstance(source, str | os.PathLike | bytes):
-        raise UserError(f"A {type(source).__name__} is not an image. Pass a path, a PIL image or a NumPy array.")
-    file = io.BytesIO(source) if isinstance(source, bytes) else Path(source)
-    with _explained(_name(source)), Image.open(file, formats=_DECODERS) as image:
-        check_size(image.size, _name(source))
-        yield image
+def orientation_of(source: ImageFile) -> int:
+    """Return a picture's EXIF orientation, which is 1 if it is stored upright."""
+    with open_image(source) as image:
+        return _orientation(image)
 
 
-def check_size(size: tuple[int, int], name: str) -> None:
-    width, height = size
-    if width * height > MAX_PIXELS or max(size) > MAX_SIDE:
-        raise _too_large(f"{name}, at {width:,} by {height:,} pixels,")
-    if not width * height:
-        raise UserError(f"{name} has no pixels. Crop or export it again.")
+def _orientation(image: Image.Image) -> int:
+    orientation = image.getexif().get(ExifTags.Base.Orientation)
+    return int(orientation) if orientation in grey.TURNS else 1
 
 
-def _too_large(name: str) -> UserError:
-    return UserError(
-        f"{name} is past the limit of {MAX_PIXELS:,} pixels, or {MAX_SIDE:,} on a side. Scale it down or cut it up."
-    )
-
-
-@contextmanager
-def _explained(name: str) -> Iterator[None]:
-    try:
-        # Pillow warns of large images and of odd metadata. What matters of either becomes an error here.
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except FileNotFoundError as error:
-        raise UserError(f"{name} does not exist. Check the path.") from error
-    except (PermissionError, IsADirectoryError) as error:
-        raise UserError(f"{name} cannot be opened: {error.strerror}. Check the path and its permissions.") from error
-    except UnidentifiedImageError as error:
-        raise UserError(f"{name} is not an image that can be read. Save it as PNG, JPEG or TIFF.") from error
-    except Image.DecompressionBombError as error:
-        raise _too_large(name) from error
-    except _DAMAGE as error:
-        raise UserError(f"{name} is damaged or incomplete ({error}). Copy or export it again.") from error
-
-
-def _from_pillow(image: Image.Image, name: str) -> GreyImage:
-    check_size(image.size, name)
-    image.load()
-    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
-        image = ImageOps.exif_transpose(image)
-    if image.mode in _DEEP_MODES:
-        return _to_8_bits(np.nan_to_num(np.asarray(image), posinf=0, neginf=0))
-    if image.mode == "LAB":
-        return np.array(image.getchannel("L"))
-    if image.has_transparency_data:
-        return _on_paper(image.convert("RGBA"))
-    return _undithered(np.array(image if image.mode == "L" else image.convert("L")))
-
-
-def _undithered(image: GreyImage) -> GreyImage:
-    """Restore the grey that a black-and-white scan imitates with scattered dots. A thresholded one stays as it is."""
-    if cv2.inRange(image[len(image) // 2], 1, 254).any() or cv2.inRange(image, 1, 254).any():
-        return image
-    black = image == 0
-    is_dithered = np.count_nonzero(cv2.erode(image, _SIDES)[black]) > _LEAST_DITHER * np.count_nonzero(black)
-    return cv2.GaussianBlur(image, (0, 0), _DITHER_BLUR) if is_dithered else image
-
-
-def _on_paper(image: Image.Image) -> GreyImage:
-    opacity = image.getchannel("A")
-    paper = Image.new("L", image.size, 255)
-    paper.paste(image.convert("L"), mask=opacity)
-    grey, cover = np.array(paper), np.asarray(opacity)
-    # White writing on a clear ground would vanish on paper, so its opacity is taken as the ink.
-    is_white_writing = grey.min() > _FAINTEST_INK and np.median(cover) == 0
-    return 255 - cover if is_white_writing else grey
-
-
-def _from_array(array: np.ndarray) -> GreyImage:
-    if array.ndim == 3 and array.shape[0] <= 4 < array.shape[2]:  # channels first, as PyTorch has them
-        array = array.transpose(1, 2, 0)
-    if array.ndim == 3 and array.shape[2] == 1:
-        array = array[..., 0]
-    is_picture = array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= 4)
-    if not is_picture or array.size == 0 or array.dtype.kind not in "buif":
-        raise UserError(
-            f"An array of shape {array.shape} and type {array.dtype} is not an image. "
-            "Pass numbers of shape (height, width) or (height, width, channels)."
-        )
-    check_size((array.shape[1], array.shape[0]), "The image array")
-    if not np.isfinite(array).all():
-        raise UserError("The image array holds NaN or infinity. Replace these values first.")
-    pixels = _to_8_bits(array)
-    return _undithered(pixels) if pixels.ndim == 2 else load_grey(Image.fromarray(pixels))
-
-
-def _to_8_bits(array: np.ndarray) -> GreyImage:
-    """Scale by the range that the values use, since 8, 10 and 12-bit scans are often kept in wider types."""
-    lowest, highest = float(array.min()), float(array.max())
-    if array.dtype == np.uint8 and highest > 1:
-        return np.ascontiguousarray(array)
-    if lowest < 0:
-        black, white = lowest, max(highest, 0)
-    elif highest < 2:  # a mask, or floats that resampling has pushed a little over 1
-        black, white = 0, 1
-    else:
-        black, white = 0, 2 ** max(8, int(highest).bit_length()) - 1
-    scaled = (array.astype(np.float32) - black) * (255 / (white - black))
-    return np.ascontiguousarray(scaled.round().clip(0, 255), dtype=np.uint8)
+def _stretch(image: Image.Image) -> tuple[float, float]:
+    """Return the factors, across and down, that make the pixels square. An edited image keeps a stale resolution."""
+    across, down = map(float, image.info.get("dpi", (0, 0)))
+    if image.format and min(across, down) >= _LEAST_DPI:
+        finest = max(across, down)
+        if _OBLONG_PIXELS[0] <= finest / min(across, down) <= _OBLONG_PIXELS[1]:
+            return finest / across, finest / down
+    return 1, 1

@@ -13,7 +13,7 @@ from PIL import Image
 from recognizer.formats import iam, import_dataset, read_dataset, text_files
 from recognizer.formats.ledger import LEDGER, Entry, Ledger
 from recognizer.formats.xml import parsing
-from recognizer.images import loading
+from recognizer.images import loading, sizes
 from recognizer.images.loading import load_grey, scans_of
 from synthgen.common.errors import UserError
 
@@ -32,7 +32,7 @@ def test_an_image_is_refused_by_its_header_alone(size):
 
 def test_arrays_and_the_scans_in_a_pdf_have_the_same_limit(monkeypatch):
     pdf = saved([Image.new("L", (300, 100))], "PDF")
-    monkeypatch.setattr(loading, "MAX_SIDE", 299)
+    monkeypatch.setattr(sizes, "MAX_SIDE", 299)
     for source in (pdf, np.zeros((100, 300), np.uint8)):
         with pytest.raises(UserError, match="at 300 by 100 pixels, is past the limit"):
             scans_of(source)[0].load()

@@ -1,10 +1,17 @@
 import io
+import os
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
+import cv2
 import numpy as np
+import pillow_heif
+import pypdfium2
 import pytest
-from PIL import ExifTags, Image
+import tifffile
+from PIL import ExifTags, Image, ImageOps
 
-from recognizer.images import loading
+from recognizer.images import sizes
 from recognizer.images.loading import check_image, load_grey, scans_of
 from synthgen.common.errors import UserError
 
@@ -19,6 +26,25 @@ def encoded(image, format, **options):
     buffer = io.BytesIO()
     image.save(buffer, format, **options)
     return buffer.getvalue()
+
+
+def tiff(*frames, **options):
+    buffer = io.BytesIO()
+    with tifffile.TiffWriter(buffer) as writer:
+        for frame in frames:
+            writer.write(frame, metadata=None, **options)
+    return buffer.getvalue()
+
+
+def heic(image, **options):
+    buffer = io.BytesIO()
+    pillow_heif.from_pillow(image).save(buffer, quality=-1, **options)
+    return buffer.getvalue()
+
+
+def with_hot_pixel(pixels):
+    pixels[0, 0] = 65535
+    return pixels
 
 
 def on_clear_ground(ink):
@@ -45,6 +71,12 @@ FILES = {
     "palette GIF": encoded(PLAIN.convert("RGB").quantize(4), "GIF"),
     "WebP": encoded(PLAIN, "WEBP", lossless=True),
     "JPEG 2000": encoded(PLAIN, "JPEG2000"),
+    "10 bits with a hot pixel": tiff(with_hot_pixel(GREY.astype(np.uint16) * 4)),
+    "16-bit planes": tiff(RGB.transpose(2, 0, 1).astype(np.uint16) * 257, photometric="rgb", planarconfig="separate"),
+    "10-bit colour TIFF": cv2.imencode(".tif", RGB.astype(np.uint16) * 4)[1].tobytes(),
+    "12-bit colour PNG": cv2.imencode(".png", RGB.astype(np.uint16) * 16)[1].tobytes(),
+    "AVIF": encoded(PLAIN, "AVIF", quality=100),
+    "HEIC": heic(PLAIN),
     "BMP": encoded(PLAIN, "BMP"),
 }
 ARRAYS = {
@@ -88,11 +120,12 @@ def test_dithering_becomes_grey_again():
         assert np.abs(load_grey(source)[4:-4, 4:-4] - 180.0).mean() < 10
 
 
-@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "WEBP"])
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF"])
 def test_an_exif_rotation_is_applied_once(format):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
-    photo = encoded(PLAIN.transpose(Image.Transpose.ROTATE_90), format, exif=exif, lossless=True)
+    quality = {} if format == "TIFF" else {"quality": 100}
+    photo = encoded(PLAIN.transpose(Image.Transpose.ROTATE_90), format, exif=exif, lossless=True, **quality)
     assert difference(load_grey(photo)) <= 3
 
 
@@ -129,7 +162,7 @@ def test_what_is_not_an_image_is_refused(tmp_path):
 
 
 def test_the_pixel_limit_is_stated(monkeypatch):
-    monkeypatch.setattr(loading, "MAX_PIXELS", 2000)
+    monkeypatch.setattr(sizes, "MAX_PIXELS", 2000)
     with pytest.raises(UserError, match="limit of 2,000 pixels"):
         load_grey(FILES["plain"])
 
@@ -153,3 +186,71 @@ def test_the_pages_before_the_cut_in_a_tiff_are_still_read():
     assert np.array_equal(first.load(), PLAIN)
     with pytest.raises(UserError, match="of the image is damaged"):
         last.load()
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_pillows(orientation):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    photo = encoded(PLAIN, "PNG", exif=exif)
+    upright = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(photo))))
+    tag, deep = [(ExifTags.Base.Orientation, "H", 1, orientation)], RGB.astype(np.uint16) * 257
+    planes = tiff(deep.transpose(2, 0, 1), photometric="rgb", planarconfig="separate", extratags=tag)
+    for file in (photo, tiff(GREY, extratags=tag), tiff(deep, extratags=tag), planes, heic(PLAIN, exif=exif.tobytes())):
+        assert np.abs(load_grey(file).astype(int) - upright).max() <= 3
+
+
+def test_the_pixels_of_a_fax_are_made_square():
+    assert load_grey(encoded(PLAIN.convert("1"), "TIFF", dpi=(200, 100))).shape == (64, 80)
+    assert load_grey(encoded(PLAIN, "JPEG", dpi=(72, 1))).shape == GREY.shape
+
+
+def test_a_pyramid_is_one_page_and_a_small_page_is_another():
+    page = np.kron(GREY, np.ones((8, 8), np.uint8))
+    assert [scan.load().shape for scan in scans_of(tiff(page, page[::2, ::2], page[::4, ::4]))] == [page.shape]
+    assert len(scans_of(tiff(page, page[::-2, ::2]))) == 2
+    file = io.BytesIO()
+    with tifffile.TiffWriter(file) as writer:
+        writer.write(GREY[:9], subfiletype=1)
+        writer.write(page)
+    assert [scan.load().shape for scan in scans_of(file)] == [page.shape]
+
+
+def test_open_files_and_pil_images_give_every_page(tmp_path):
+    (path := tmp_path / "pages.tif").write_bytes(tiff(GREY, 255 - GREY))
+    with path.open("rb") as file, Image.open(path) as image:
+        for source in (file, image):
+            assert [scan.load()[0, 0] for scan in scans_of(source)] == [255, 0]
+        assert image.tell() == 0
+        image.seek(1)
+        assert [scan.load()[0, 0] for scan in scans_of(image)] == [0]
+    with path.open() as text, pytest.raises(UserError, match="open as text"):
+        load_grey(text)
+
+
+@pytest.mark.parametrize("junk", [3, 3000])
+def test_a_pdf_with_bytes_before_its_header_and_a_name_that_is_not_utf_8(junk, tmp_path):
+    path = tmp_path / os.fsdecode(b"lettr\xe9.pdf")
+    path.write_bytes(b"x" * junk + encoded(PLAIN.resize((320, 128)), "PDF"))
+    assert load_grey(path).shape == (128, 320)
+
+
+def test_writing_above_a_coarse_background_keeps_its_resolution():
+    document, file = pypdfium2.PdfDocument.new(), io.BytesIO()
+    page = document.new_page(400, 400)
+    for pixels, points in ((100, 400), (300, 100)):
+        picture = pypdfium2.PdfImage.new(document)
+        picture.set_bitmap(pypdfium2.PdfBitmap.from_pil(Image.new("RGB", (pixels, pixels))))
+        picture.set_matrix(pypdfium2.PdfMatrix().scale(points, points))
+        page.insert_obj(picture)
+    page.gen_content()
+    document.save(file)
+    assert load_grey(file).shape == (1200, 1200)
+
+
+def test_threads_read_pdfs_and_leave_the_warnings_alone():
+    files, filters = [encoded(PLAIN.resize((320, 128)), "PDF"), FILES["plain"]], list(warnings.filters)
+    with ThreadPoolExecutor(8) as threads:
+        shapes = list(threads.map(lambda file: load_grey(file).shape, files * 100))
+    assert shapes == [(128, 320), GREY.shape] * 100
+    assert warnings.filters == filters
