@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ import click
 
 RECOGNIZER, SYNTHGEN = (Path(sys.executable).with_name(name) for name in ("recognizer", "synthgen"))
 MAXRSS_MEGABYTES = 1e-6 if sys.platform == "darwin" else 1024e-6
+THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 
 
 class Cost(NamedTuple):
@@ -23,9 +24,10 @@ class Cost(NamedTuple):
     megabytes: float  # peak resident memory of the largest
 
 
-def measure(*commands: Sequence[object], threads: int = 1) -> Cost:
-    """Run the commands, all at once. Their output is shown only if one fails."""
-    environment = os.environ | dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads))
+def measure(*commands: Sequence[object], threads: int | None = 1, variables: Mapping[str, str] | None = None) -> Cost:
+    """Run the commands, all at once. Their output is shown only if one fails. With no `threads`, libraries choose."""
+    environment = {name: value for name, value in os.environ.items() if name not in THREAD_SETTINGS}
+    environment |= {**dict.fromkeys(THREAD_SETTINGS if threads else (), str(threads)), **(variables or {})}
     with tempfile.TemporaryFile("w+") as log:
         start, usages = time.perf_counter(), []
         processes = [

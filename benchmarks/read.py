@@ -1,80 +1,133 @@
-"""Speed and memory of `recognizer read`, beside a reference network on the same machine.
+"""Speed and memory of `recognizer read` with default settings, side by side with another checkout.
 
-    python benchmarks/read.py path/to/reference_networks.py LINES
+    python benchmarks/read.py LINES [PAGES] [--against CHECKOUT] [--cluster] [--reference reference_networks.py]
 
-LINES is a folder of line images, such as IAM's. Our figure for lines covers the whole command: start-up, decoding the
-files, preparation and beam search. The reference times its network alone. The pages are synthetic, A4 at 300 dpi with
-25 lines. Run it on an idle machine, on Linux or macOS.
+LINES is a folder of line images, such as IAM's, and PAGES a folder of scans. Without PAGES they are synthetic, A4 at
+300 dpi with 25 lines. Each figure covers the whole command, start-up included. Figures by the clock need an idle
+machine. Needs Linux or macOS.
 """
 
 import json
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
 import click
-from cost import RECOGNIZER, Cost, apart, measure
+from cost import Cost, apart, measure
 
 A4 = 2480, 3508  # pixels
 PAGE_LINES = 25
 DIFFERENT_PAGES = 10
-FEW_PAGES = 20
+COLD_STARTS = 5
+SCAN_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
+HERE = Path(__file__).resolve().parents[1]
 
 
-def read(*arguments: object) -> Cost:
-    return measure([RECOGNIZER, "read", "--device", "cpu", *arguments])
+@dataclass(frozen=True)
+class Checkout:
+    folder: Path
+    options: tuple[str, ...] = ()
+
+    def read(self, *arguments: object) -> Cost:
+        command = [sys.executable, "-P", "-m", "recognizer", "read", *self.options, *arguments]
+        return measure(command, threads=None, variables={"PYTHONPATH": str(self.folder)})
+
+    def cold_start(self, file: Path) -> Cost:
+        return Cost(*map(median, zip(*(self.read(file) for _ in range(COLD_STARTS)), strict=True)))
 
 
 def linked(files: list[Path], count: int, folder: Path) -> Path:
-    """Fill a folder with `count` links, going round the files."""
+    """Fill a folder with `count` links, spread evenly over the files, or going round them."""
     folder.mkdir()
     for number in range(count):
-        file = files[number % len(files)]
+        file = files[number * max(len(files) // count, 1) % len(files)]
         (folder / f"{number}{file.suffix}").symlink_to(file.resolve())
     return folder
 
 
-def draw_pages(folder: Path) -> list[Path]:
+def draw_pages(folder: Path, count: int = DIFFERENT_PAGES) -> list[Path]:
     from PIL import Image
 
     from synthgen import Generator
 
     generator = Generator(unit="paragraph", paragraph_lines=(PAGE_LINES, PAGE_LINES), height=96, seed=1)
-    files = [folder / f"page{number}.jpg" for number in range(DIFFERENT_PAGES)]
+    files = [folder / f"page{number}.jpg" for number in range(count)]
     for number, file in enumerate(files):
         Image.fromarray(generator[number].image).resize(A4).convert("RGB").save(file, quality=90)
     return files
 
 
+def on_cluster(checkout: Checkout, pages: Path) -> Cost:
+    """Read on a local Dask cluster of two workers that are running already, but have not yet loaded a model."""
+    from distributed import LocalCluster
+
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+        return checkout.read(pages, "--cluster", cluster.scheduler_address)
+
+
+def images_in(folder: Path) -> list[Path]:
+    if files := sorted(path for path in folder.rglob("*") if path.suffix.lower() in SCAN_SUFFIXES):
+        return files
+    raise click.ClickException(f"{folder} holds no images.")
+
+
+def show(name: str, costs: list[Cost], figure: Callable[[Cost], float], less_is_better: bool = False) -> None:
+    ours, *others = map(figure, costs)
+    cells = (f"{other:9.2f} {other / ours if less_is_better else ours / other:9.2f}" for other in others)
+    click.echo(f"{name:44} {ours:9.2f} {' '.join(cells)}")
+
+
+FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+
+
 @click.command(help=__doc__)
-@click.argument("reference", type=click.Path(exists=True, dir_okay=False))
-@click.argument("folder", metavar="LINES", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--lines", default=2915, show_default=True, type=click.IntRange(1))
-@click.option("--pages", default=1000, show_default=True, type=click.IntRange(FEW_PAGES + 1))
-@click.option("--model", help="A model's folder.  [default: the shipped one]")
-def main(reference: str, folder: Path, lines: int, pages: int, model: str | None) -> None:
-    options = ["--model", model] if model else []
-    files = sorted(folder.rglob("*.png"))
-    if not files:
-        raise click.ClickException(f"{folder} holds no PNG files. Give a folder of line images.")
+@click.argument("line_folder", metavar="LINES", type=FOLDER)
+@click.argument("page_folder", metavar="[PAGES]", type=FOLDER, required=False)
+@click.option("--against", type=FOLDER, help="Another checkout of this project.")
+@click.option("--cluster", is_flag=True, help="Also compare a local Dask cluster of two workers with --workers 2.")
+@click.option("--reference", type=click.Path(exists=True, dir_okay=False), help="A script that times a plain CRNN.")
+@click.option("--lines", default=2000, show_default=True, type=click.IntRange(1))
+@click.option("--pages", default=60, show_default=True, type=click.IntRange(1))
+@click.option("--model", help="For this checkout.  [default: general]")
+def main(
+    line_folder: Path,
+    page_folder: Path | None,
+    against: Path | None,
+    cluster: bool,
+    reference: str | None,
+    lines: int,
+    pages: int,
+    model: str | None,
+) -> None:
+    ours = Checkout(HERE, ("--model", model) if model else ())
+    checkouts = [ours, Checkout(against)] if against else [ours]
     with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        scans = apart(draw_pages, scratch)
-        read(files[0], scans[0], *options)  # fills the cache of compiled code
-        baseline = json.loads(subprocess.check_output([sys.executable, reference, "read"]))["per_cpu_second"]
-        speed = lines / read(linked(files, lines, scratch / "lines"), *options).cpu_seconds
-        click.echo(f"reference  {baseline:7.1f} lines per CPU-second")
-        click.echo(f"read       {speed:7.1f} lines per CPU-second, {speed / baseline:.1f} times the reference")
-        seconds, cpu_seconds, _ = map(median, zip(*(read(files[0], *options) for _ in range(3)), strict=True))
-        click.echo(f"one line   {seconds:7.2f} seconds from a cold start ({cpu_seconds:.2f} CPU-seconds)")
-        few, many = (
-            read(linked(scans, count, scratch / f"pages{count}"), "--out", scratch / f"out{count}", *options)
-            for count in (FEW_PAGES, pages)
-        )
-    click.echo(f"one page   {(many.cpu_seconds - few.cpu_seconds) / (pages - FEW_PAGES):7.2f} CPU-seconds once loaded")
-    click.echo(f"memory     {few.megabytes:7.0f} MB for {FEW_PAGES} pages, {many.megabytes:.0f} MB for {pages:,}")
+        scratch, files = Path(name), images_in(line_folder)
+        scans = images_in(page_folder) if page_folder else apart(draw_pages, scratch)
+        many_lines, many_pages = linked(files, lines, scratch / "lines"), linked(scans, pages, scratch / "pages")
+        for checkout in checkouts:
+            checkout.read(files[0], scans[0])  # fills the caches of compiled code
+        click.echo(f"{'':44} {'this':>9} " + (f"{'other':>9} {'gain':>9}" if against else ""))
+
+        costs = [checkout.read(many_lines) for checkout in checkouts]
+        show("Lines per CPU-second", costs, lambda cost: lines / cost.cpu_seconds)
+        if reference:
+            speed = json.loads(subprocess.check_output([sys.executable, reference, "read"]))["per_cpu_second"]
+            show("  beside the reference network alone", [costs[0], Cost(0, lines / speed, 0)], lambda c: lines / c[1])
+        costs = [checkout.read(many_pages) for checkout in checkouts]
+        show("Pages per second", costs, lambda cost: pages / cost.seconds)
+        show("Pages per CPU-second", costs, lambda cost: pages / cost.cpu_seconds)
+        show("Peak MB of the largest process, on pages", costs, lambda cost: cost.megabytes, less_is_better=True)
+        costs = [checkout.cold_start(files[0]) for checkout in checkouts]
+        show("Seconds for one line from a cold start", costs, lambda cost: cost.seconds, less_is_better=True)
+        show("  in CPU-seconds", costs, lambda cost: cost.cpu_seconds, less_is_better=True)
+        if cluster:
+            costs = [on_cluster(ours, many_pages), ours.read(many_pages, "--workers", 2)]
+            show("Pages per second: Dask, then --workers 2", costs, lambda cost: pages / cost.seconds)
 
 
 if __name__ == "__main__":
