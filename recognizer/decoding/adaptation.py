@@ -1,5 +1,6 @@
 """Fit the language model, and its weight in the search, to the user's own lines."""
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,6 +13,8 @@ from rapidfuzz.distance import Levenshtein
 from recognizer.decoding.beam import BeamSearch
 from recognizer.decoding.greedy import LogProbs
 from recognizer.decoding.language import USUAL_ENTROPY, LanguageModel, personal_ngrams
+from recognizer.decoding.lm.fragments import common_runs, not_in
+from recognizer.decoding.lm.identification import identify_language
 from recognizer.decoding.search_config import SearchConfig
 from recognizer.decoding.spacing import marks_set_apart
 
@@ -33,33 +36,43 @@ def adapt_decoding(
     validation: Sequence[tuple[LogProbs, str]] = (),
     search: SearchConfig = SearchConfig(),  # noqa: B008 (frozen)
 ) -> tuple[LanguageModel, SearchConfig]:
-    """Add the training transcriptions to the model, and scale `search` to how far the model can be trusted.
+    """Add transcriptions to a language model, and scale the search to how far the result can be trusted.
 
-    Pass `transcriptions` in the order of their pages, and a `search` that has not been adapted before. The labels of
-    `validation` only judge the weight and the bonus; they never enter the model.
+    Args:
+        language_model: The model so far. What it has learnt from earlier transcriptions is kept.
+        transcriptions: Lines of text, in the order of their pages. Only runs of characters that recur are stored.
+        symbols: The network's alphabet.
+        validation: Frames and labels of other lines. They judge the weight and the bonus, and never enter the model.
+        search: Settings that have not been adapted before.
+
+    Returns:
+        The new model and its settings.
+
+    Example:
+        model, settings = adapt_decoding(general, transcriptions, symbols)
     """
-    new = _thin(list(dict.fromkeys(filter(None, transcriptions))), MAX_TRANSCRIPTIONS)
-    known = set(new)
-    earlier = _thin([line for line in language_model.transcriptions if line not in known], MAX_TRANSCRIPTIONS)
-    if not new:
-        new, earlier = earlier, []
-
-    entropy, trust = USUAL_ENTROPY, 1.0
+    new = _thin(list(dict.fromkeys(filter(None, transcriptions or language_model.transcriptions))), MAX_TRANSCRIPTIONS)
     if new:
         alphabet = "".join(sorted({" ", *symbols, *"".join(new)}))
+        earlier = not_in(language_model.learnt_runs(), new)
         share, entropy = _choose_share(language_model, earlier, new, alphabet)
         trust = float(np.clip((1 - entropy / _single_character_entropy(new, alphabet)) / USUAL_SAVING, 0, 1))
-        lines = (*earlier, *new)
-        language_model = LanguageModel(language_model.general, personal_ngrams(lines), share, lines)
+        language_model = language_model.with_runs(earlier + common_runs(new))
+        language_model = replace(language_model, personal_share=share, entropy=entropy, trust=trust)
+        if not language_model.word_share:  # with one, the language also names the word frequencies to use
+            language_model = replace(language_model, language=identify_language(new))
         search = search.model_copy(update={"set_apart": marks_set_apart(new)})
 
-    candidates = [_scale(search, trust, entropy)]
+    entropy = language_model.entropy
+    candidates = [search.scaled(language_model.trust, entropy - USUAL_ENTROPY)]
     if not validation:
         return language_model, candidates[0]
-    candidates += [_scale(search, scale, entropy, shift) for scale in WEIGHT_SCALES for shift in BONUS_SHIFTS]
-    lines_to_read = _thin(validation, MAX_VALIDATION_LINES)
-    errors = [_errors(BeamSearch(symbols, language_model, candidate), lines_to_read) for candidate in candidates]
-    return language_model, candidates[_clearly_best(np.array(errors))]
+    scales = itertools.product(WEIGHT_SCALES, BONUS_SHIFTS)
+    candidates += [search.scaled(scale, entropy - USUAL_ENTROPY, shift) for scale, shift in scales]
+    errors = _errors(
+        [BeamSearch(symbols, language_model, each) for each in candidates], _thin(validation, MAX_VALIDATION_LINES)
+    )
+    return language_model, candidates[_clearly_best(errors)]
 
 
 def _thin(items: Sequence[T], limit: int) -> list[T]:
@@ -67,7 +80,7 @@ def _thin(items: Sequence[T], limit: int) -> list[T]:
     return [items[index * len(items) // count] for index in range(count)]
 
 
-def _choose_share(model: LanguageModel, earlier: list[str], new: list[str], alphabet: str) -> tuple[float, float]:
+def _choose_share(model: LanguageModel, earlier: Counter[str], new: list[str], alphabet: str) -> tuple[float, float]:
     """Return the personal share that best predicts held-out new lines, and their entropy with it."""
     general_only = replace(model, personal_share=0.0)
     general, personal = [], []
@@ -75,7 +88,7 @@ def _choose_share(model: LanguageModel, earlier: list[str], new: list[str], alph
     for fold in range(FOLDS):
         start, stop = fold * len(new) // FOLDS, (fold + 1) * len(new) // FOLDS
         held_out = "".join(f"{line} " for line in new[start:stop])
-        personal_only = LanguageModel(model.general, personal_ngrams(earlier + new[:start] + new[stop:]), 1.0)
+        personal_only = LanguageModel(model.general, personal_ngrams(new[:start] + new[stop:], earlier), 1.0)
         general.append(general_only.probabilities(held_out, alphabet))
         personal.append(personal_only.probabilities(held_out, alphabet))
     by_general, by_personal = np.concatenate(general), np.concatenate(personal)
@@ -90,15 +103,12 @@ def _single_character_entropy(lines: list[str], alphabet: str) -> float:
     return float(-np.average(np.log(probabilities), weights=counts))
 
 
-def _scale(search: SearchConfig, scale: float, entropy: float, bonus_shift: float = 0.0) -> SearchConfig:
-    weight = search.weight * scale
-    # Text that the model predicts less well costs more for each character, and without a refund would be cut short.
-    bonus = search.bonus * scale + weight * (entropy - USUAL_ENTROPY) + bonus_shift
-    return search.model_copy(update={"weight": round(weight, 3), "bonus": round(bonus, 3)})
-
-
-def _errors(search: BeamSearch, lines: list[tuple[LogProbs, str]]) -> list[int]:
-    return [Levenshtein.distance(search(log_probs).text, label) for log_probs, label in lines]
+def _errors(searches: list[BeamSearch], lines: list[tuple[LogProbs, str]]) -> NDArray[np.int64]:
+    """Return the errors of each search on each line."""
+    prepared = ((searches[0].frames(log_probs), label) for log_probs, label in lines)
+    return np.array(
+        [[Levenshtein.distance(s.find(frames).text, label) for s in searches] for frames, label in prepared]
+    ).T
 
 
 def _clearly_best(errors: NDArray[np.int64]) -> int:

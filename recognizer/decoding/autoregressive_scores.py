@@ -13,7 +13,7 @@ from recognizer.decoding.greedy import BLANK
 from recognizer.decoding.kernels import PROBABILITY_MASK, Index, Tables
 from recognizer.decoding.language import LanguageModel
 from recognizer.decoding.lm.ngram import PROBABILITIES, PROBABILITY_BITS
-from synthgen.common.code import compiled
+from recognizer.runtime.jit import kernel
 
 NEGLIGIBLE = 1e-30  # share of a prefix's probability; skipping smaller ones leaves a few frames of work for each step
 
@@ -57,7 +57,7 @@ def _logarithms(probabilities: Floats, tokens: Tensor) -> Tensor:
     return torch.from_numpy(np.log(probabilities.astype(np.float32))).view(*tokens.shape, -1).to(tokens.device)
 
 
-@compiled(nogil=True)
+@kernel
 def _ctc_step(
     probabilities: Floats, frames: Integers, paths: Floats, last: Integers, tokens: Integers, following: Floats
 ) -> None:
@@ -82,7 +82,7 @@ def _ctc_step(
         scores[END] = blank[frames[line]] + inked[frames[line]]
 
 
-@compiled(nogil=True)
+@kernel
 def _extend(probabilities: Floats, blank: Floats, inked: Floats, last: int, token: int) -> None:
     """Run CTC's forward recursion for a prefix with one more token, in place. END stands for the empty prefix."""
     entering, total = np.empty(len(probabilities)), NEGLIGIBLE**3
@@ -99,7 +99,7 @@ def _extend(probabilities: Floats, blank: Floats, inked: Floats, last: int, toke
             inked[time + 1] += inked[time] * probabilities[time, token]
 
 
-@compiled(nogil=True)
+@kernel
 def _ngram_step(tables: Tables, states: Integers, columns: Integers, following: Floats) -> None:
     """Move each state on by its column, and add the probability of every column that may follow."""
     probabilities, targets = np.empty(tables.first_arc[1]), np.empty(tables.first_arc[1], np.int64)
@@ -111,7 +111,7 @@ def _ngram_step(tables: Tables, states: Integers, columns: Integers, following: 
             following[row, column] += tables.shares[column] * probabilities[label]
 
 
-@compiled(nogil=True)
+@kernel
 def _all_arcs(tables: Tables, state: Index, probabilities: Floats, targets: Integers) -> None:
     """Fill in each label's probability and next state, from the longest context that has an arc for it."""
     targets[:] = -1

@@ -1,6 +1,7 @@
 """CTC prefix beam search with a character language model."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,16 @@ WORD_LEAST_DOUBT = 0.02
 WORD_LANGUAGE_WEIGHT = 0.43  # of the language model's part in the search's score, above that of usual text
 
 
+class Found(NamedTuple):
+    """The best text of a search, and the two parts of its score."""
+
+    text: str
+    columns: NDArray[np.int64]  # with the spaces before and after it
+    network: float  # log P(text | image)
+    language: float  # log P(text)
+    weight: float  # that the search gave to the latter
+
+
 class BeamSearch:
     """Finds the text with the best score under `SearchConfig`. One instance can serve several threads at once.
 
@@ -26,51 +37,76 @@ class BeamSearch:
 
     def __init__(self, symbols: str, language_model: LanguageModel, config: SearchConfig) -> None:
         self._symbols = symbols if " " in symbols else symbols + " "
-        self._config = config
-        self._general, self._personal, floor = language_model.tables(self._symbols)
+        self._config, self._entropy = config, max(language_model.entropy, USUAL_ENTROPY)
+        *self._tables, floor = language_model.tables(self._symbols)
         space = self._symbols.index(" ") + 1
         self._rules = kernels.Rules(space, config.weight, math.exp(config.bonus), floor, math.exp(-config.beam_margin))
         self._start = np.zeros((3, config.beam + 1), kernels.READING)
         empty = self._start[0, 0]
         empty["mass"], empty["blank_mass"], empty["key"], empty["column"] = 1, 1, 1, space
-        empty["general_state"] = kernels.step(self._general, 0, space)[1]
-        empty["personal_state"] = kernels.step(self._personal, 0, space)[1]
+        for part, tables in zip(("general", "personal", "words"), self._tables, strict=True):
+            empty[f"{part}_state"] = kernels.step(tables, 0, space)[1]
 
     def __call__(self, log_probs: LogProbs) -> Hypothesis:
+        """Read one line.
+
+        Args:
+            log_probs: float32 of shape (frames, 1 + len(symbols)). Column 0 is the blank.
+
+        Returns:
+            Its text, its confidence and its words.
+
+        Example:
+            BeamSearch(symbols, model, settings)(log_probs).text
+        """
+        frames = self.frames(log_probs)
+        return self.judged(self.find(frames), frames)
+
+    def frames(self, log_probs: LogProbs) -> kernels.Frames:
+        """Return the probabilities worth trying, and a last frame that holds a space."""
         frames = np.zeros((len(log_probs) + 1, len(self._symbols) + 1))
         is_likely = log_probs >= log_probs.max(axis=1, keepdims=True) - self._config.frame_margin
         np.exp(log_probs, out=frames[:-1, : log_probs.shape[1]], where=is_likely)
         frames[-1, self._rules.space] = 1
+        return frames
 
+    def find(self, frames: kernels.Frames, scale: float = 1.0) -> Found:
+        """Search with the weight and the bonus multiplied by `scale`."""
+        weight, bonus = scale * self._config.weight, scale * self._config.bonus
+        rules = self._rules._replace(weight=weight, bonus_factor=math.exp(bonus))
         beams = self._start.copy()
         tree = np.empty((len(frames) * self._config.beam + 1, 2), np.int64)
-        score = kernels.search(frames, self._general, self._personal, self._rules, beams, tree)
+        score = kernels.search(frames, *self._tables, rules, beams, tree)
 
-        columns, node = [], beams[0, 0]["node"]
+        path, node = [], beams[0, 0]["node"]
         while node:
-            columns.append(tree[node, 1])
+            path.append(tree[node, 1])
             node = tree[node, 0]
-        columns.reverse()
-        text = spell(np.array(columns, np.int64), self._symbols)
-        confidence = self._confidence(score, float(beams[0, 0]["language"]), len(columns))
-        return Hypothesis(text, confidence, self._words(text, np.array([self._rules.space, *columns]), frames))
+        columns, language = np.array([rules.space, *path[::-1]], np.int64), float(beams[0, 0]["language"])
+        network = min(score - weight * language - bonus * len(path), 0.0)
+        return Found(spell(columns, self._symbols), columns, network, language, weight)
 
-    def _confidence(self, score: float, language: float, length: int) -> float:
-        """Return P(text | image) per character, with the doubt counting for more where the text is unusual."""
-        doubt = max(self._config.weight * language + self._config.bonus * length - score, 0) / (length + 1)
-        strangeness = (1 - language / USUAL_ENTROPY) / (length + 1)
-        return math.exp(-doubt * strangeness)
+    def likelihood(self, text: str, frames: kernels.Frames) -> float:
+        """Return log P(text | image) for a text that the frames allow."""
+        columns = np.array([self._symbols.index(character) + 1 for character in f" {text} "])
+        return float(self._reached(columns, frames)[-1])
 
-    def _words(self, text: str, columns: NDArray[np.int64], frames: kernels.Frames) -> tuple[Word, ...]:
-        """Judge each word, with the space that ends it, given the words before it."""
-        if not text:
-            return ()
-        reached, general, personal = np.empty((3, len(columns)))
+    def judged(self, found: Found, frames: kernels.Frames) -> Hypothesis:
+        """The line's confidence is P(text | image) per character. Doubt counts for more where the text is unusual."""
+        strangeness = (1 - found.language / self._entropy) / len(found.columns)
+        confidence = math.exp(found.network / len(found.columns) * strangeness)
+        return Hypothesis(found.text, confidence, self._words(found, frames) if found.text else ())
+
+    def _reached(self, columns: NDArray[np.int64], frames: kernels.Frames) -> NDArray[np.float64]:
+        reached = np.empty(len(columns))
         kernels.reach(frames, columns, self._rules.space, reached)
-        kernels.follow(self._general, 0, columns, general)
-        kernels.follow(self._personal, 0, columns, personal)
-        spaces = np.flatnonzero(columns == self._rules.space)
-        doubt = np.maximum(-np.diff(reached[spaces]), 0) + WORD_LEAST_DOUBT
-        language = np.diff((np.log(general + personal + self._rules.floor) + USUAL_ENTROPY).cumsum()[spaces])
-        odds = WORD_BIAS - WORD_DOUBT_WEIGHT * np.log(doubt) + WORD_LANGUAGE_WEIGHT * self._config.weight * language
-        return tuple(map(Word, text.split(" "), (0.5 + 0.5 * np.tanh(odds / 2)).tolist()))
+        return reached
+
+    def _words(self, found: Found, frames: kernels.Frames) -> tuple[Word, ...]:
+        """Judge each word, with the space that ends it, given the words before it."""
+        spaces = np.flatnonzero(found.columns == self._rules.space)
+        doubt = np.maximum(-np.diff(self._reached(found.columns, frames)[spaces]), 0) + WORD_LEAST_DOUBT
+        probabilities = kernels.follow_all(self._tables, found.columns) + self._rules.floor
+        language = np.diff((np.log(probabilities) + self._entropy).cumsum()[spaces])
+        odds = WORD_BIAS - WORD_DOUBT_WEIGHT * np.log(doubt) + WORD_LANGUAGE_WEIGHT * found.weight * language
+        return tuple(map(Word, found.text.split(" "), (0.5 + 0.5 * np.tanh(odds / 2)).tolist()))

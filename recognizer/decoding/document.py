@@ -4,12 +4,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from recognizer.decoding import Hypothesis
+from recognizer.decoding.characters import Restriction, as_lone_digit
 from recognizer.decoding.greedy import LogProbs, greedy
 from recognizer.decoding.search import Search
 from recognizer.decoding.search_config import SearchConfig
-from recognizer.decoding.spacing import respaced
+from synthgen.common.errors import UserError
+from synthgen.text.languages import LANGUAGES
+
+if TYPE_CHECKING:
+    from recognizer.decoding.choice import LanguageChooser
+
+
+def check_language(language: str) -> None:
+    if language not in ("auto", "none", *LANGUAGES):
+        raise UserError(
+            f"There is no language model for {language!r}. Choose from: auto, none, {', '.join(LANGUAGES)}. "
+            "For another language, fine-tune with --corpus."
+        )
 
 
 @dataclass(frozen=True)
@@ -18,24 +32,61 @@ class DecodingOptions:
     language: str = "auto"
     characters: str | None = None
 
+    def __post_init__(self) -> None:
+        check_language(self.language)
+        if self.greedy and self.language in LANGUAGES:
+            raise UserError(
+                f"--greedy uses no language model, so it cannot use that of {self.language}. Give one of them."
+            )
+
 
 class DocumentDecoder:
-    """Made once for a model and its options, and shared between threads. Its tables are loaded on first use."""
+    """Made once for a model and its options, and shared between threads. Compiled code is loaded on first use."""
 
     def __init__(
-        self, folder: Path, symbols: str, config: SearchConfig | None, options: DecodingOptions, device: object = "cpu"
+        self,
+        folder: Path | None,
+        symbols: str,
+        config: SearchConfig | Search | None,
+        options: DecodingOptions = DecodingOptions(),
+        device: object = "cpu",
     ) -> None:
-        self._folder, self._symbols, self._device = folder, symbols, device
-        self._config = None if options.greedy else config
-        self.views = bool(self._config and self._config.views)  # whether the network should also read distorted copies
+        """`config` is that of the model in `folder`, or a whole search that has not been saved yet."""
+        self._folder, self._options = folder, options
+        self._restriction = None if options.characters is None else Restriction(symbols, options.characters)
+        self._symbols = self._restriction.symbols if self._restriction else symbols
+        self._own: Search | None = None
+        if isinstance(config, Search):
+            self._own, config = config, config.config
+        elif folder and config and not options.greedy and options.language != "none":
+            self._own = Search.load(folder, self._symbols, config, device)
+        elif options.language in LANGUAGES:
+            self._own = Search.without_text(self._symbols)
+        self.views = bool(config and config.views and not options.greedy)  # whether to read distorted copies too
 
     @cached_property
     def search(self) -> Search | None:
         """The search of an attention model, which decodes as it reads and so has no frames to hand over."""
-        return Search.load(self._folder, self._symbols, self._config, self._device) if self._config else None
+        if self._restriction:
+            raise UserError("--characters needs a CTC model, and this one has attention. Leave the option out.")
+        if self._own and self._options.language in LANGUAGES:
+            return self._own.in_language(self._options.language, self._folder)
+        return self._own
+
+    @cached_property
+    def _chooser(self) -> "LanguageChooser":
+        from recognizer.decoding.choice import LanguageChooser  # imports numba
+
+        assert self._own
+        return LanguageChooser(self._folder, self._own)
 
     def __call__(self, lines: Sequence[LogProbs]) -> tuple[list[Hypothesis], str | None]:
         """Return the reading of each line, and the code of the language that was used, if any."""
-        if not (search := self.search):
-            return [greedy(line, self._symbols) for line in lines], None
-        return [respaced(search.ctc(line), search.config.set_apart) for line in lines], None
+        if self._restriction:
+            lines = list(map(self._restriction, lines))
+        readings, language = [greedy(line, self._symbols) for line in lines], None
+        if self._options.greedy:
+            return readings, None
+        if self._own and lines:
+            readings, language = self._chooser(lines, readings, self._options.language)
+        return [as_lone_digit(*pair, self._symbols) for pair in zip(readings, lines, strict=True)], language

@@ -1,29 +1,19 @@
 """The compiled loops of the n-gram model and the beam search."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recognizer.decoding.greedy import BLANK
-from recognizer.decoding.lm.ngram import PROBABILITIES, PROBABILITY_BITS
-from synthgen.common.code import compiled
+from recognizer.decoding.lm.ngram import PROBABILITIES, PROBABILITY_BITS, Tables
+from recognizer.runtime.jit import kernel
 
 PROBABILITY_MASK = 2**PROBABILITY_BITS - 1
 KEY_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 ENDING_SHIFT = np.uint64(10)  # a character leaves a 64-bit hash after six more, as it leaves a 7-gram's context
 NEGLIGIBLE = 1e-100  # share of the mass; dropping such states keeps the cost of a long line linear
-
-
-class Tables(NamedTuple):
-    """An n-gram model's tables (see `Ngrams`), tied to the columns of one network's output."""
-
-    first_arc: NDArray[np.uint32]
-    backoff_links: NDArray[np.uint32]
-    arc_labels: NDArray[np.uint16]
-    arc_links: NDArray[np.uint32]
-    labels: NDArray[np.uint16]  # (columns,)
-    shares: NDArray[np.float64]  # (columns,) the part of its label's probability that each column gets
 
 
 class Rules(NamedTuple):
@@ -50,6 +40,7 @@ READING = np.dtype(
         ("node", np.int64),  # where the text ends in the tree of all texts
         ("general_state", np.int64),
         ("personal_state", np.int64),
+        ("words_state", np.int64),
     ]
 )
 Index = int | np.int64  # np.int64(0) in place of 0 keeps numba from compiling a second copy for the literal
@@ -57,7 +48,7 @@ Readings = NDArray[np.void]
 Frames = NDArray[np.float64]  # (frames, columns) probabilities, 0 for symbols that are not to be tried
 
 
-@compiled(nogil=True)
+@kernel
 def step(tables: Tables, state: Index, column: int) -> tuple[float, Index]:
     """Return the probability of a column in a state, and the state that follows."""
     label, probability = tables.labels[column], tables.shares[column]
@@ -77,14 +68,22 @@ def step(tables: Tables, state: Index, column: int) -> tuple[float, Index]:
     return probability * PROBABILITIES[link & PROBABILITY_MASK], np.int64(link) >> PROBABILITY_BITS
 
 
-@compiled(nogil=True)
+@kernel
 def follow(tables: Tables, state: Index, columns: NDArray[np.int64], probabilities: NDArray[np.float64]) -> None:
     """Fill in the probability of each column after those before it."""
     for index in range(len(columns)):
         probabilities[index], state = step(tables, state, columns[index])
 
 
-@compiled(nogil=True)
+def follow_all(parts: Sequence[Tables], columns: NDArray[np.int64]) -> NDArray[np.float64]:
+    """Return the probability of each column after those before it, summed over the parts of a mix."""
+    probabilities = np.empty((len(parts), len(columns)))
+    for tables, row in zip(parts, probabilities, strict=True):
+        follow(tables, 0, columns, row)
+    return probabilities.sum(axis=0)
+
+
+@kernel
 def _insert(beam: Readings, size: np.int64, reading: np.void) -> np.int64:
     """Put a reading into a beam sorted by mass, whose last slot is spare, and return the beam's new size.
 
@@ -106,7 +105,7 @@ def _insert(beam: Readings, size: np.int64, reading: np.void) -> np.int64:
     return size
 
 
-@compiled(nogil=True)
+@kernel
 def _mass_open_to(reading: np.void, column: int, space: int) -> float:
     """Return the mass of the paths on which `column` adds a character. A second space never does."""
     if column != reading["column"]:
@@ -114,7 +113,7 @@ def _mass_open_to(reading: np.void, column: int, space: int) -> float:
     return 0.0 if column == space else reading["blank_mass"]
 
 
-@compiled(nogil=True)
+@kernel
 def _carry(
     beam: Readings, size: Index, frame: NDArray[np.float64], space: int, after: Readings, draft: Readings
 ) -> np.int64:
@@ -136,7 +135,7 @@ def _carry(
     return count
 
 
-@compiled(nogil=True)
+@kernel
 def _holds(beam: Readings, size: Index, key: np.uint64) -> bool:
     found = False
     for index in range(size):
@@ -144,9 +143,15 @@ def _holds(beam: Readings, size: Index, key: np.uint64) -> bool:
     return found
 
 
-@compiled(nogil=True)
+@kernel
 def search(
-    frames: Frames, general: Tables, personal: Tables, rules: Rules, beams: Readings, tree: NDArray[np.int64]
+    frames: Frames,
+    general: Tables,
+    personal: Tables,
+    words: Tables,
+    rules: Rules,
+    beams: Readings,
+    tree: NDArray[np.int64],
 ) -> float:
     """Run a CTC prefix beam search from `beams[0, 0]`, leave the best reading there and return its score.
 
@@ -174,7 +179,8 @@ def search(
                     continue
                 general_part, new["general_state"] = step(general, old["general_state"], column)
                 personal_part, new["personal_state"] = step(personal, old["personal_state"], column)
-                language = np.log(general_part + personal_part + rules.floor)
+                words_part, new["words_state"] = step(words, old["words_state"], column)
+                language = np.log(general_part + personal_part + words_part + rules.floor)
                 new["language"] = old["language"] + language
                 new["factor"] = np.exp(rules.weight * language) * rules.bonus_factor
                 new["mass"], new["blank_mass"] = mass * new["factor"], 0.0
@@ -198,7 +204,7 @@ def search(
     return score
 
 
-@compiled(nogil=True)
+@kernel
 def reach(frames: Frames, columns: NDArray[np.int64], space: int, log_masses: NDArray[np.float64]) -> None:
     """Fill in, at each space of a text, the log-probability that the line starts with the text up to that space.
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recognizer.decoding.greedy import BLANK, LogProbs
-from synthgen.common.code import compiled
+from recognizer.runtime.jit import kernel
 
 
 def first_frames(log_probs: LogProbs, columns: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -20,7 +20,7 @@ def character_frames(log_probs: LogProbs, columns: Sequence[int]) -> NDArray[np.
     return (np.searchsorted(path, states) + np.searchsorted(path, states, side="right")) / 2 if len(path) else None
 
 
-@compiled(nogil=True)
+@kernel
 def _best_path(log_probs: LogProbs, columns: NDArray[np.int64]) -> NDArray[np.int64]:
     """Return each frame's state (Viterbi), or nothing if there is no path. Odd states are characters."""
     states = 2 * len(columns) + 1

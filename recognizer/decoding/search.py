@@ -5,13 +5,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, cast
 
+from recognizer.decoding.language import USUAL_ENTROPY, LanguageModel, no_ngrams
 from recognizer.decoding.search_config import SearchConfig
 from synthgen.common.errors import UserError
 
 if TYPE_CHECKING:
     from recognizer.decoding.autoregressive import Steps
     from recognizer.decoding.beam import BeamSearch
-    from recognizer.decoding.language import LanguageModel
     from recognizer.decoding.lm.lstm import CharacterLstm
 
 
@@ -29,23 +29,42 @@ class Search:
             from recognizer.decoding.lm.lstm import CharacterLstm
 
             return cls(symbols, CharacterLstm.load(folder).to(str(device)), config)
-        from recognizer.decoding.language import LanguageModel
-
         return cls(symbols, LanguageModel.load(folder), config)
 
-    @property
-    def ngrams(self) -> "LanguageModel | None":
-        from recognizer.decoding.language import LanguageModel
+    @classmethod
+    def without_text(cls, symbols: str) -> Self:
+        """Return a stand-in for a model that has no language model, from which `in_language` can start."""
+        return cls(symbols, LanguageModel(no_ngrams()), SearchConfig())
 
+    @property
+    def ngrams(self) -> LanguageModel | None:
         return self.language_model if isinstance(self.language_model, LanguageModel) else None
+
+    @property
+    def ctc_ngrams(self) -> LanguageModel:
+        if not self.ngrams:
+            raise UserError('A CTC model decodes with n-grams. Set "language_model" to "ngram" in its config.json.')
+        return self.ngrams
 
     @cached_property
     def ctc(self) -> "BeamSearch":
         from recognizer.decoding.beam import BeamSearch
 
-        if not self.ngrams:
-            raise UserError('A CTC model decodes with n-grams. Set "language_model" to "ngram" in its config.json.')
-        return BeamSearch(self.symbols, self.ngrams, self.config)
+        return BeamSearch(self.symbols, self.ctc_ngrams, self.config)
+
+    def in_language(self, language: str, folder: Path | None) -> Self:
+        """Return the search for a language. `folder` is the model's, which may hold n-grams of that language."""
+        if not (own := self.ngrams):
+            raise UserError("A fused model decodes with its LSTM, so it takes no --language. Leave the option out.")
+        if (model := own.in_language(language, folder)) is own:
+            return self
+        config, entropy = self.config, own.entropy
+        if own.personal_share:  # the weights were fitted to other text
+            config, entropy = (
+                config.model_copy(update=SearchConfig().model_dump(include={"weight", "bonus"})),
+                USUAL_ENTROPY,
+            )
+        return type(self)(self.symbols, model, config.scaled(1, model.entropy - entropy))
 
     def language_steps(self, lines: int) -> "Steps":
         from recognizer.decoding.autoregressive_scores import NgramSteps

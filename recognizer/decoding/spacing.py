@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from recognizer.decoding import Hypothesis, Word
+from recognizer.decoding import Hypothesis
 
 OPENING, CLOSING = '("«“', '?!;:)"»”'
 HABITS = ("?!", ";:", "()", '"', "«»", "“”")  # marks that people space alike, so each is evidence for the other
@@ -33,7 +33,7 @@ def set_apart(text: str, marks: str) -> str:
 def respaced(reading: Hypothesis, marks: str) -> Hypothesis:
     if not marks:
         return reading
-    words = (Word(part, word.confidence) for word in reading.words for part in set_apart(word.text, marks).split(" "))
+    words = (replace(word, text=part) for word in reading.words for part in set_apart(word.text, marks).split(" "))
     return replace(reading, text=set_apart(reading.text, marks), words=tuple(words))
 
 

@@ -6,11 +6,12 @@ An n-gram is one integer, its labels being the digits, so a single sort counts t
 import math
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recognizer.decoding.lm.ngram import DIGITS, Ngrams, code_points, label_characters, pack_links
+from recognizer.decoding.lm.ngram import DIGITS, UNKNOWN, Ngrams, code_points, label_characters, pack_links
 
 ORDER = 7
 RAREST_CHARACTER = 2e-5  # share of the text; rarer ones have too few contexts to learn from, and use their plain form
@@ -28,6 +29,7 @@ class Level:
     prefixes: NDArray[np.int32]  # index in the level below, without the last character
     suffixes: NDArray[np.int32]  # the same, without the first character
     kept: NDArray[np.bool_]
+    withheld: NDArray[np.float64] | None = None  # for each context, its occurrences before characters not told of
 
 
 @dataclass
@@ -42,10 +44,45 @@ class Estimate:
 def estimate_ngrams(text: str, max_ngrams: int, order: int = ORDER) -> Ngrams:
     """Model running text with about `max_ngrams` n-grams at most. Alphabets of over 500 characters lower the order."""
     vocabulary, labels = _label_text(text + " ")
+    base, order = _digits(vocabulary, order)
+    # Read as a ring, the text has no ends: every prefix of an n-gram is also the suffix of another.
+    ring = np.pad(labels, (0, order - 1), mode="wrap")
+    keys = np.zeros(len(labels), np.int64)
+    for offset in range(order):
+        keys *= base
+        keys += ring[offset : offset + len(labels)]
+    return _estimate(vocabulary, _count(*np.unique(keys, return_counts=True), base, order), max_ngrams)
+
+
+def estimate_from_fragments(fragments: Counter[str], max_ngrams: int) -> Ngrams:
+    """Model a text of which only fragments are known (see `Fragments`). All that they leave out counts as pruned."""
+    runs = sorted(fragments) or [" "]
+    counts = np.array([fragments[run] or 1 for run in runs])
+    vocabulary, _ = _label_text("".join(run[-1] * count for run, count in zip(runs, counts.tolist(), strict=True)))
+    base, order = _digits(vocabulary, ORDER)
+    codes, places = np.unique(
+        code_points("".join(run[-order:].rjust(order, "\n") for run in runs)), return_inverse=True
+    )
+    labels = label_characters(vocabulary, "".join(map(chr, codes)))[0][places].reshape(-1, order)
+    keys, places = np.unique(labels @ base ** np.arange(order)[::-1], return_inverse=True)
+    levels = _count(keys, np.bincount(places, counts), base, order)
+    is_known = levels[0].labels != UNKNOWN
+    for shorter, level in pairwise(levels):
+        is_known = level.kept = is_known[level.prefixes] & is_known[level.suffixes] & (level.counts > 0)
+        told = np.bincount(level.prefixes, level.counts * level.kept, len(shorter.counts))
+        level.withheld = np.maximum(shorter.counts - told, 0) * shorter.kept
+    return _estimate(vocabulary, levels, max_ngrams)
+
+
+def _digits(vocabulary: NDArray[np.uint32], order: int) -> tuple[int, int]:
+    """Return the base in which an n-gram is written, and the highest order up to `order` that fits an integer."""
     base = len(vocabulary) + 1
-    levels = _count(labels, base, min(order, int(63 / math.log2(base + 1))))
+    return base, min(order, int(63 / math.log2(base + 1)))
+
+
+def _estimate(vocabulary: NDArray[np.uint32], levels: list[Level], max_ngrams: int) -> Ngrams:
     estimates = _smooth(levels)
-    if sum(len(level.labels) for level in levels[1:]) > max_ngrams:
+    if sum(level.kept.sum() for level in levels[1:]) > max_ngrams:
         _prune(levels, estimates, max_ngrams)
         estimates = _smooth(levels)
     return _link(vocabulary, levels, estimates)
@@ -64,29 +101,24 @@ def _label_text(text: str) -> tuple[NDArray[np.uint32], NDArray[np.uint16]]:
     return vocabulary, label_of_code[codes]
 
 
-def _count(labels: NDArray[np.uint16], base: int, order: int) -> list[Level]:
-    # Read as a ring, the text has no ends: every prefix of an n-gram is also the suffix of another.
-    ring = np.pad(labels, (0, order - 1), mode="wrap")
-    keys = np.zeros(len(labels), np.int64)
-    for offset in range(order):
-        keys *= base
-        keys += ring[offset : offset + len(labels)]
-    keys, occurrences = np.unique(keys, return_counts=True)
-    counts = occurrences.astype(np.float32)
-
-    levels = []
+def _count(keys: NDArray[np.int64], occurrences: NDArray, base: int, order: int) -> list[Level]:
+    counts, levels = occurrences.astype(np.float32), []
     for length in range(order, 0, -1):
         prefix_keys, suffix_keys = keys // base, keys % base ** (length - 1)
-        shorter = np.arange(base) if length == 2 else np.unique(prefix_keys, return_counts=True)[0]
+        # With counts, np.unique sorts, which is several times quicker here than its hashing.
+        shorter = (
+            np.unique(np.append(prefix_keys, suffix_keys), return_counts=True)[0] if length != 2 else np.arange(base)
+        )
         prefixes, suffixes = (np.searchsorted(shorter, part).astype(np.int32) for part in (prefix_keys, suffix_keys))
         levels.append(Level((keys % base).astype(np.uint16), counts, prefixes, suffixes, np.ones(len(keys), bool)))
         keys, counts = shorter, np.bincount(suffixes, counts, len(shorter)).astype(np.float32)
     return levels[::-1]
 
 
-def _discounts(counts: NDArray[np.floating]) -> NDArray[np.float64]:
+def _discounts(counts: NDArray[np.floating], more_singletons: float) -> NDArray[np.float64]:
     """Return what to take from each count: Chen and Goodman's three discounts, held in range for tiny texts."""
     n = np.bincount(np.minimum(counts, 5).astype(np.uint8), minlength=6) + 1.0
+    n[1] += more_singletons
     k = np.arange(1, 4)
     discounts = np.clip(k - (k + 1) * n[1] / (n[1] + 2 * n[2]) * n[k + 1] / n[k], 0.3 * k, 0.95 * k)
     return np.interp(counts, [0, *k], [0, *discounts]) * np.maximum(counts / 3, 1) ** DISCOUNT_GROWTH
@@ -102,8 +134,10 @@ def _smooth(levels: list[Level]) -> list[Estimate]:
     estimates = []
     shorter = np.array([1 / len(levels[0].labels)])
     for level, counts in zip(levels, served, strict=True):
-        totals = np.maximum(np.bincount(level.prefixes, counts, len(shorter)), 1)
-        own = level.kept * (counts - _discounts(counts)) / totals[level.prefixes]
+        withheld = np.zeros(len(shorter)) if level.withheld is None else level.withheld
+        told = counts if level.withheld is None else counts * level.kept
+        totals = np.maximum(np.bincount(level.prefixes, told, len(shorter)) + withheld, 1)
+        own = level.kept * (counts - _discounts(told, withheld.sum())) / totals[level.prefixes]
         backoffs: NDArray = 1 - np.bincount(level.prefixes, own, len(shorter))
         weights, fallback = backoffs[level.prefixes], shorter[level.suffixes]
         shorter = own + weights * fallback
@@ -119,7 +153,7 @@ def _prune(levels: list[Level], estimates: list[Estimate], max_ngrams: int) -> N
         np.maximum.at(gains[length - 1], levels[length].prefixes, gains[length])
     threshold = np.partition(np.concatenate(gains[1:]), -max_ngrams - 1)[-max_ngrams - 1]
     for level, gain in zip(levels[1:], gains[1:], strict=True):
-        level.kept = gain > threshold
+        level.kept &= gain > threshold
 
 
 def _link(vocabulary: NDArray[np.uint32], levels: list[Level], estimates: list[Estimate]) -> Ngrams:

@@ -2,6 +2,7 @@
 
 import sys
 import unicodedata
+from random import Random
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -39,11 +40,41 @@ class Ngrams(NamedTuple):
             and (self.first_arc[1:] > self.first_arc[:-1]).all()
             and (self.backoff_links[1:] >> PROBABILITY_BITS < np.arange(1, states, dtype=np.uint32)).all()
             and self.arc_links.max() >> PROBABILITY_BITS < states
+            and self.arc_labels.max() <= len(self.vocabulary)
             and self.vocabulary.max() <= sys.maxunicode
         )
         if not is_sound:
             raise ValueError("The n-gram tables do not fit together")
         return self
+
+    def typical_lines(self, length: int = 400) -> list[str]:
+        """Return text drawn from the model, always the same, for telling its language."""
+        random, state, characters = Random(0), 0, " " + "".join(map(chr, self.vocabulary))
+        text = ""
+        for _ in range(length):
+            arcs = slice(*self.first_arc[state : state + 2])
+            links = self.arc_links[arcs].tolist()
+            arc = random.choices(range(len(links)), [PROBABILITIES[link % len(PROBABILITIES)] for link in links])[0]
+            text, state = text + characters[self.arc_labels[arcs][arc]], links[arc] >> PROBABILITY_BITS
+        return [text]
+
+
+class Tables(NamedTuple):
+    """An n-gram model's tables (see `Ngrams`), tied to the columns of one network's output."""
+
+    first_arc: NDArray[np.uint32]
+    backoff_links: NDArray[np.uint32]
+    arc_labels: NDArray[np.uint16]
+    arc_links: NDArray[np.uint32]
+    labels: NDArray[np.uint16]  # (columns,)
+    shares: NDArray[np.float64]  # (columns,) the part of its label's probability that each column gets
+
+
+def tie(ngrams: Ngrams, symbols: str, share: float) -> Tables:
+    """Return the tables for a network with these symbols. Their probabilities add up to `share`."""
+    labels, shares = label_characters(ngrams.vocabulary, symbols)
+    blank_first = (1, 0)
+    return Tables(*ngrams[1:], np.pad(labels, blank_first), np.pad(shares * share, blank_first))
 
 
 def pack_links(states: NDArray[np.integer], probabilities: NDArray[np.floating]) -> NDArray[np.uint32]:

@@ -17,6 +17,7 @@ from recognizer.decoding.beam import BeamSearch
 from recognizer.decoding.greedy import greedy
 from recognizer.decoding.language import FLOOR, LanguageModel, sample_evenly
 from recognizer.decoding.lm import kneser_ney
+from recognizer.decoding.lm.fragments import common_runs
 from recognizer.decoding.search_config import SearchConfig
 from synthgen.common.errors import UserError
 from synthgen.corpus import load_corpus
@@ -149,6 +150,15 @@ def test_threads_share_one_search(english):
         assert list(pool.map(search, lines)) == list(map(search, lines))
 
 
+def discounts_by_the_book(counts):
+    """Chen and Goodman's equation 26, with the three changes that docs/decoding.md names."""
+    n = {count: list(counts.values()).count(count) + 1 for count in range(1, 5)}
+    y = n[1] / (n[1] + 2 * n[2])
+    one, two, more = 1 - 2 * y * n[2] / n[1], 2 - 3 * y * n[3] / n[2], 3 - 4 * y * n[4] / n[3]
+    one, two, more = min(max(one, 0.3), 0.95), min(max(two, 0.6), 1.9), min(max(more, 0.9), 2.85)
+    return {ngram: {1: one, 2: two}.get(count, more * (count / 3) ** 0.6) for ngram, count in counts.items()}
+
+
 def kneser_ney_by_the_book(text, order):
     counts = {order: Counter((text + text)[i : i + order] for i in range(len(text)))}
     for length in range(order - 1, 0, -1):
@@ -158,7 +168,7 @@ def kneser_ney_by_the_book(text, order):
         if not ngram:
             return 1 / (len(set(text)) + 1)
         level = counts[len(ngram)]
-        discounts = dict(zip(level, kneser_ney._discounts(np.array(list(level.values()))), strict=True))
+        discounts = discounts_by_the_book(level)
         rivals = [other for other in level if other[:-1] == ngram[:-1]]
         if not rivals:
             return probability(ngram[1:])
@@ -228,7 +238,7 @@ def test_saving_and_loading_changes_nothing(english, tmp_path):
     model, _ = adapt_decoding(english, sentences(FINNISH, 20), SYMBOLS)
     model.save(tmp_path / "a")
     loaded = LanguageModel.load(tmp_path / "a")
-    assert loaded.transcriptions == model.transcriptions
+    assert loaded.learnt_runs() == model.learnt_runs() != Counter()
     assert (loaded.probabilities(FINNISH + ENGLISH, SYMBOLS) == model.probabilities(FINNISH + ENGLISH, SYMBOLS)).all()
     loaded.save(tmp_path / "b")
     assert (tmp_path / "a" / model.FILE).read_bytes() == (tmp_path / "b" / model.FILE).read_bytes()
@@ -276,7 +286,7 @@ def test_validation_lowers_a_harmful_weight_and_stays_out_of_the_model(english):
     training = sentences(ENGLISH, 20, seed=1)
     model, search = adapt_decoding(english, training, SYMBOLS, noisy(codes(30)))
     assert search.weight < SearchConfig().weight / 2
-    assert model.transcriptions == tuple(training)
+    assert model.learnt_runs() == common_runs(training)
     without, _ = adapt_decoding(english, training, SYMBOLS)
     assert (model.probabilities(codes(1)[0], SYMBOLS) == without.probabilities(codes(1)[0], SYMBOLS)).all()
 
@@ -287,4 +297,58 @@ def test_adapting_again_keeps_earlier_lines_without_trusting_repeats(english):
         twice, search_again = adapt_decoding(once, repeated, SYMBOLS)
         assert (twice.personal_share, search_again) == (once.personal_share, search)
     more, _ = adapt_decoding(once, sentences(FINNISH, 5), SYMBOLS)
-    assert more.transcriptions == (*codes(30), *sentences(FINNISH, 5))
+    assert more.learnt_runs().total() > 0.3 * once.learnt_runs().total()
+
+
+def test_further_fine_tuning_still_knows_the_earlier_words(english):
+    first, _ = adapt_decoding(english, sentences(FINNISH, 60), SYMBOLS)
+    later = sentences("zwei drei vier sechs sieben acht neun zehn elf", 60)
+    both, only = (adapt_decoding(start, later, SYMBOLS)[0] for start in (first, english))
+    text = " ".join(sentences(FINNISH, 10, seed=1))
+    with_them, without, before = (-np.log(m.probabilities(text, SYMBOLS)).mean() for m in (both, only, first))
+    assert with_them < 1.5 * before < without
+
+
+def rebuilt(ngrams, line, known=12):
+    """Continue the start of a line with the likeliest character, as someone who holds the model might."""
+    model, text = LanguageModel(ngrams), line[:known]
+    while len(text) < len(line):
+        text += max(SYMBOLS, key=lambda symbol: model.probabilities(text[-8:] + symbol, SYMBOLS)[-1])
+    return text
+
+
+@pytest.mark.parametrize("count", [1, 5, 200])
+def test_no_transcription_can_be_rebuilt_from_a_saved_model(english, tmp_path, count):
+    lines = ["patient odile marchand got syphilis", *sentences(ENGLISH, count - 1)]
+    assert rebuilt(kneser_ney.estimate_ngrams(" ".join(lines), 10**6), lines[0]) == lines[0]  # so the attempt is sound
+    adapt_decoding(english, lines * 3, SYMBOLS)[0].save(tmp_path)
+    model = LanguageModel.load(tmp_path)
+    assert Levenshtein.normalized_distance(rebuilt(model.personal, lines[0])[12:], lines[0][12:]) > 0.5
+    stored = (tmp_path / model.FILE).read_bytes()
+    assert not any(word.encode() in stored for word in ("odil", "marc", "syph", *lines))
+
+
+def test_fragments_predict_nearly_as_well_as_the_whole_text():
+    lines, text = sentences(FINNISH, 200), " ".join(sentences(FINNISH, 30, seed=1))
+    parts = kneser_ney.estimate_ngrams(" ".join(lines), 10**6), language.personal_ngrams(lines)
+    whole, private = (-np.log(LanguageModel(part.checked()).probabilities(text, SYMBOLS)).mean() for part in parts)
+    assert private < 1.05 * whole
+
+
+def test_a_version_1_model_opens_whole_and_is_saved_without_its_text(english, tmp_path):
+    lines = ["patient odile marchand got syphilis", *sentences(FINNISH, 20)]
+    old = LanguageModel(english.general, kneser_ney.estimate_ngrams(" ".join(lines), 10**6), 0.3)
+    tensors = {
+        "format_version": np.array([1]),
+        "personal_share": np.array([0.3]),
+        "transcriptions": np.frombuffer("".join(f"{line}\n" for line in lines).encode(), np.uint8),
+        **{f"{part}.{k}": v for part in ("general", "personal") for k, v in getattr(old, part)._asdict().items()},
+    }
+    safetensors.numpy.save_file(tensors, tmp_path / old.FILE)
+    opened = LanguageModel.load(tmp_path)
+    assert opened.transcriptions == tuple(lines)
+    assert (opened.probabilities(lines[0], SYMBOLS) == old.probabilities(lines[0], SYMBOLS)).all()
+    opened.save(tmp_path)
+    saved = LanguageModel.load(tmp_path)
+    assert (saved.transcriptions, saved.learnt_runs()) == ((), common_runs(lines))
+    assert "syph" not in rebuilt(saved.personal, lines[0])
