@@ -45,20 +45,17 @@ class DocumentDecoder:
 
     def __init__(
         self,
-        folder: Path | None,
+        folder: Path,
         symbols: str,
-        config: SearchConfig | Search | None,
+        config: SearchConfig | None,
         options: DecodingOptions = DecodingOptions(),
         device: object = "cpu",
     ) -> None:
-        """`config` is that of the model in `folder`, or a whole search that has not been saved yet."""
         self._folder, self._options = folder, options
         self._restriction = None if options.characters is None else Restriction(symbols, options.characters)
         self._symbols = self._restriction.symbols if self._restriction else symbols
         self._own: Search | None = None
-        if isinstance(config, Search):
-            self._own, config = config, config.config
-        elif folder and config and not options.greedy and options.language != "none":
+        if config and not options.greedy and options.language != "none":
             self._own = Search.load(folder, self._symbols, config, device)
         elif options.language in LANGUAGES:
             self._own = Search.without_text(self._symbols)
