@@ -3,9 +3,10 @@
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,6 +18,7 @@ END_MARGIN = 2.0  # nats; a reading may not end while another token is better by
 SHARED_ENDING = 6  # characters; readings that end alike have about the same future
 LONGEST_LAG = 4  # characters by which a reading may be longer than a finished one, and overtake it by their bonus
 STILL_BUSY = 0.75  # share of the lines at which the finished ones are dropped, which copies the memory of all others
+GPU_RUN = 8  # steps that a GPU takes before the host waits to see which lines have ended
 WORD = re.compile(r"\S+")
 
 
@@ -60,6 +62,20 @@ class Fusion:
     bonus: float
 
 
+class _Endings(NamedTuple):
+    """The readings of one step, and for each line, whether and where they hold its best finished one so far."""
+
+    is_better: Tensor
+    places: Tensor
+    texts: Tensor
+    evidence: Tensor
+
+    def spelt(self, symbols: str) -> Iterator[tuple[int, Hypothesis]]:
+        for line in self.is_better.nonzero()[:, 0].tolist():
+            path = line, self.places[line]
+            yield line, _spell(self.texts[path].tolist(), self.evidence[path].tolist(), symbols)
+
+
 def running_text(symbols: str) -> str:
     """Return what each token is to a language model. Lines start and end mid-sentence, but between words."""
     return " " + symbols.replace("\n", " ")
@@ -74,6 +90,7 @@ def read(decoder: Steps, limits: Tensor, symbols: str, beam: int = 1, fusion: Fu
     best = torch.full_like(totals[:, 0], -math.inf)  # of each line's finished readings
     texts, evidence = tokens[:, :0], totals[:, :0]  # (lines * readings, length): tokens and their log-probabilities
     bonus_to_come = LONGEST_LAG * max(fusion.bonus, 0) if fusion else 0
+    unread: list[_Endings] = []
     for length in count():
         log_probs = decoder.step(tokens)
         scores = log_probs + (fusion.weight * fusion.steps.step(tokens) + fusion.bonus if fusion else 0)
@@ -86,9 +103,7 @@ def read(decoder: Steps, limits: Tensor, symbols: str, beam: int = 1, fusion: Fu
         evidence = torch.cat([evidence[rows], log_probs.flatten(1).gather(1, choices)[..., None]], 2)
 
         finished, places = totals.masked_fill(tokens != END, -math.inf).max(1)
-        for line in (finished > best).nonzero()[:, 0].tolist():
-            path = line, places[line]
-            hypotheses[int(lines[line])] = _spell(texts[path].tolist(), evidence[path].tolist(), symbols)
+        unread.append(_Endings(finished > best, places, texts, evidence))
         best = best.maximum(finished)
         totals = totals.masked_fill(tokens == END, -math.inf)
         if beam > 1:
@@ -96,10 +111,14 @@ def read(decoder: Steps, limits: Tensor, symbols: str, beam: int = 1, fusion: Fu
 
         is_going = totals.amax(1) + bonus_to_come > best
         totals = totals.masked_fill(~is_going[:, None], -math.inf)  # so that a line's batch cannot change its result
-        going = is_going.nonzero()[:, 0]
-        if not len(going):
-            break
-        remaining = going if len(going) <= STILL_BUSY * len(lines) else None
+        remaining = None
+        if limits.is_cpu or length % GPU_RUN == GPU_RUN - 1:
+            while unread:
+                for line, hypothesis in unread.pop(0).spelt(symbols):
+                    hypotheses[int(lines[line])] = hypothesis
+            if not len(going := is_going.nonzero()[:, 0]):
+                break
+            remaining = going if len(going) <= STILL_BUSY * len(lines) else None
         if remaining is not None:
             lines, limits, best, totals, tokens, rows, texts, evidence = (
                 tensor[going] for tensor in (lines, limits, best, totals, tokens, rows, texts, evidence)

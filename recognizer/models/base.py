@@ -1,19 +1,24 @@
 """The contract that every architecture meets, and all that the trainer and the reader know of one."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from copy import deepcopy
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from recognizer.alphabet import Alphabet
-from recognizer.data.batch import Batch, Images
+from recognizer.data.batch import Batch, Extent, Images, padded_width, to_device
 from recognizer.decoding import Hypothesis
 from recognizer.decoding.search import Search
 from recognizer.decoding.search_config import SearchConfig
 from recognizer.preparation.line import InkImage, PreparationConfig, prepare
 from synthgen.common.types import GreyImage
+
+GRAPH_WIDTHS = (4, 8, 11, 14, 17, 21, 28, 48)  # line heights; they lie closest around the width of a usual line
+CHARACTERS_PER_HEIGHT = 5  # at most, in nearly all lines
 
 
 class Loss(NamedTuple):
@@ -33,7 +38,12 @@ class Recognizer(nn.Module, ABC):
     cpu_batch_lines = 8  # read at once; a CPU is fastest while a batch fits its cache
 
     @abstractmethod
-    def loss(self, batch: Batch) -> Loss: ...
+    def labels(self, batch: Batch, extent: Extent) -> Sequence[NDArray[Any]]:
+        """Return what `total_loss` needs of the texts, in arrays whose shapes depend only on the extent."""
+
+    @abstractmethod
+    def total_loss(self, images: Images, *labels: Tensor) -> Tensor:
+        """Return the summed loss. It reads nothing back from the device, so that a CUDA graph can hold it."""
 
     @abstractmethod
     def decode(self, images: Images, search: Search | None) -> list[Hypothesis]:
@@ -51,6 +61,19 @@ class Recognizer(nn.Module, ABC):
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
+
+    def loss(self, batch: Batch) -> Loss:
+        labels = (to_device(part, self.device) for part in self.labels(batch, batch.extent))
+        return Loss(self.total_loss(batch.images, *labels), self.symbols(batch))
+
+    def symbols(self, batch: Batch) -> int:
+        """Return the number of symbols that the loss is summed over."""
+        return sum(map(len, batch.texts))
+
+    def extents(self, height: int) -> list[Extent]:
+        """Return the few shapes, smallest first, that CUDA graphs pad a batch of this height to."""
+        lengths = {width * height: width * CHARACTERS_PER_HEIGHT for width in GRAPH_WIDTHS}
+        return [Extent(height, padded_width(width), length, 1, length) for width, length in lengths.items()]
 
     def prepare(self, image: GreyImage, config: PreparationConfig) -> InkImage:
         return prepare(image, config)

@@ -10,7 +10,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 from recognizer.alphabet import Alphabet
 from recognizer.data.batch import Images
 from recognizer.limits import OptionalDepth, Reach, Width
-from recognizer.models.ctc import FRAME_WIDTH, CtcRecognizer, frame_counts
+from recognizer.models.ctc import FRAME_WIDTH, CtcRecognizer, frames_on_device
 from recognizer.models.quick_layers import Depthwise, Dropout, Linear
 from synthgen.settings import Settings
 
@@ -148,7 +148,7 @@ def fold_norms(network: Network) -> Network:
 def inside_lines(images: Images, frame_width: int = FRAME_WIDTH) -> Tensor:
     """Return (batch, 1, 1, frames): True within each line and False in its padding."""
     pixels = images.pixels
-    ends = torch.tensor(frame_counts(images, frame_width)).to(pixels.device, non_blocking=True)
+    ends = frames_on_device(images, frame_width)
     return torch.arange(pixels.shape[3] // frame_width, device=pixels.device) < ends.view(-1, 1, 1, 1)
 
 

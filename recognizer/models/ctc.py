@@ -3,18 +3,20 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
-import torch
-import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from recognizer.alphabet import Alphabet
-from recognizer.data.batch import Batch, Images, stack
+from recognizer.data.batch import Batch, Extent, Images, stack
 from recognizer.decoding import Hypothesis
-from recognizer.decoding.greedy import BLANK, LogProbs, greedy
+from recognizer.decoding.greedy import LogProbs, greedy
+from recognizer.decoding.reading_order import logical_frames
 from recognizer.decoding.search import Search
-from recognizer.models.base import Loss, Recognizer
+from recognizer.models.base import Recognizer
+from recognizer.models.ctc_lattice import ctc_loss
 from recognizer.preparation.views import mean_of_views
+from synthgen.common.bidi import to_visual
 
 FRAME_WIDTH = 4  # pixels
 
@@ -24,15 +26,13 @@ def frame_counts(images: Images, frame_width: int = FRAME_WIDTH) -> list[int]:
 
 
 def narrowest_line(text: str, frame_width: int = FRAME_WIDTH) -> int:
+    text = to_visual(text)
     # A doubled letter needs a blank between its halves; two more frames are for the margins.
     return frame_width * (len(text) + sum(a == b for a, b in pairwise(text)) + 2)
 
 
-def ctc_loss(log_probs: Tensor, frames: Sequence[int], texts: Sequence[str], alphabet: Alphabet) -> Tensor:
-    """Return the summed loss of (batch, frames, 1 + symbols)."""
-    labels = torch.tensor(alphabet.encode("".join(texts)), dtype=torch.long, device=log_probs.device) + 1
-    lengths = torch.tensor([len(text) for text in texts])
-    return F.ctc_loss(log_probs.transpose(0, 1), labels, torch.tensor(frames), lengths, BLANK, reduction="sum")
+def frames_on_device(images: Images, frame_width: int = FRAME_WIDTH) -> Tensor:
+    return -(-images.sizes[:, 1] // frame_width)
 
 
 class CtcRecognizer(Recognizer):
@@ -43,10 +43,11 @@ class CtcRecognizer(Recognizer):
     def forward(self, images: Images) -> Tensor:
         """Return logits of shape (batch, frames, 1 + symbols). Column 0 is the blank."""
 
-    def loss(self, batch: Batch) -> Loss:
-        log_probs = self(batch.images).float().log_softmax(-1)
-        total = ctc_loss(log_probs, frame_counts(batch.images, self.frame_width), batch.texts, self.alphabet)
-        return Loss(total, sum(map(len, batch.texts)))
+    def labels(self, batch: Batch, extent: Extent) -> Sequence[NDArray[Any]]:
+        return [self.alphabet.padded(list(map(to_visual, batch.texts)), max(extent.length, 1))]
+
+    def total_loss(self, images: Images, *labels: Tensor) -> Tensor:
+        return ctc_loss(self(images).float().log_softmax(-1), frames_on_device(images, self.frame_width), *labels)
 
     def log_probs(self, images: Images, views: bool = False) -> list[LogProbs]:
         if views:
@@ -57,9 +58,9 @@ class CtcRecognizer(Recognizer):
         return [line[:frames] for line, frames in zip(padded, frame_counts(images, self.frame_width), strict=True)]
 
     def decode(self, images: Images, search: Search | None) -> list[Hypothesis]:
-        if search:
-            return [search.ctc(line) for line in self.log_probs(images, search.config.views)]
-        return [greedy(line, self.alphabet.symbols) for line in self.log_probs(images)]
+        symbols = self.alphabet.symbols
+        lines = (logical_frames(line, symbols) for line in self.log_probs(images, bool(search and search.config.views)))
+        return [search.ctc(line) if search else greedy(line, symbols) for line in lines]
 
     min_width = staticmethod(narrowest_line)
 

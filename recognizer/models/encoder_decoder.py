@@ -2,31 +2,39 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Sequence
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
+import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from recognizer.alphabet import Alphabet
-from recognizer.data.batch import Batch, Images
+from recognizer.data.batch import Batch, Extent, Images
+from recognizer.decoding import Hypothesis
 from recognizer.decoding.autoregressive import END, Blend, Steps
 from recognizer.decoding.greedy import BLANK
+from recognizer.decoding.reading_order import logical_reading, writes_leftward
+from recognizer.decoding.search import Search
 from recognizer.decoding.search_config import SearchConfig
 from recognizer.limits import Width
-from recognizer.models.attention import IGNORED, AttentionRecognizer
-from recognizer.models.base import Loss
+from recognizer.models.attention import IGNORED, AttentionRecognizer, DecoderSteps, inputs_and_targets
 from recognizer.models.compact import CompactEncoder, CompactEncoderConfig, fold_norms, inside_lines
-from recognizer.models.ctc import ctc_loss, frame_counts, narrowest_line
+from recognizer.models.ctc import frame_counts, frames_on_device, narrowest_line
+from recognizer.models.ctc_lattice import ctc_loss
 from recognizer.models.quick_layers import Dropout
 from recognizer.models.resnet import ResNet, ResNetConfig
+from synthgen.common.bidi import reads_leftward, to_visual, visual_order
 from synthgen.common.errors import UserError
 from synthgen.settings import Settings
 
 JOINT_SEARCH = SearchConfig(beam=8, ctc_weight=0.6, weight=0.5, bonus=1.5)
 CHARACTER_WIDTH = 0.33  # line heights, roughly
+START_SHARPNESS = 6.0  # nats by which untrained attention prefers the frame where it expects a character
 MISCOUNT = 0.2  # deviation of each character's count in training, so that the decoder learns to survive CTC's slips
 STRONGEST_GUIDANCE = 20.0  # nats; more would only make subnormal numbers, on which CPUs are very slow
 
@@ -101,9 +109,13 @@ class EncoderDecoder(AttentionRecognizer):
 
     @abstractmethod
     def advance(
-        self, tokens: Tensor, position: int, memory: list[Tensor], prior: Tensor, state: list[Tensor]
+        self, tokens: Tensor, position: Tensor, memory: list[Tensor], prior: Tensor, state: list[Tensor]
     ) -> tuple[Tensor, list[Tensor]]:
         """Take one token for each of (lines, readings), and return their outputs and new state. It starts empty."""
+
+    def with_room(self, state: list[Tensor], position: int, readings: int) -> list[Tensor]:
+        """Return the decoder's state with room for this position. `advance` changes no shapes after its first step."""
+        return state
 
     @abstractmethod
     def follow(self, tokens: Tensor, memory: list[Tensor], prior: Tensor, looks: list[Tensor] | None = None) -> Tensor:
@@ -144,14 +156,21 @@ class EncoderDecoder(AttentionRecognizer):
             written = written * (1 + MISCOUNT * torch.randn_like(written))
         return written.cumsum(1) - written / 2
 
-    def loss(self, batch: Batch) -> Loss:
+    def as_written(self, text: str) -> str:
+        """Return the text in the decoder's order. One that CTC helps has to go from left to right, as CTC does."""
+        return to_visual(text) if self.ctc else text
+
+    def labels(self, batch: Batch, extent: Extent) -> Sequence[NDArray[Any]]:
+        return [self.alphabet.padded(list(map(self.as_written, batch.texts)), max(extent.length, 1))]
+
+    def total_loss(self, images: Images, *labels: Tensor) -> Tensor:
         config = self.config
-        tokens, targets = self.tokens(batch.texts)
+        tokens, targets = inputs_and_targets(*labels)
         if self.training and config.typos:
             others = tokens.gather(1, torch.randint_like(tokens, tokens.shape[1]))
             is_typo = (torch.rand(tokens.shape, device=self.device) < config.typos) & (tokens != END) & (others != END)
             tokens = torch.where(is_typo, others, tokens)
-        logits, ctc = self(batch.images, tokens)
+        logits, ctc = self(images, tokens)
         total = F.cross_entropy(
             logits.float().flatten(0, 1),
             targets.flatten(),
@@ -160,12 +179,21 @@ class EncoderDecoder(AttentionRecognizer):
             label_smoothing=config.label_smoothing,
         )
         if ctc is not None:
-            total = total.lerp(ctc_loss(ctc, self.limits(batch.images), batch.texts, self.alphabet), config.ctc_share)
-        return Loss(total, sum(len(text) + 1 for text in batch.texts))
+            total = total.lerp(ctc_loss(ctc, frames_on_device(images, self.cnn.frame_width), *labels), config.ctc_share)
+        return total
+
+    def decode(self, images: Images, search: Search | None) -> list[Hypothesis]:
+        readings = super().decode(images, search)
+        if not (self.ctc and writes_leftward(self.alphabet.symbols)):
+            return readings
+        if search:  # the language model would meet right-to-left words backwards
+            pairs = zip(super().decode(images, None), readings, strict=True)
+            readings = [greedy if reads_leftward(greedy.text) else searched for greedy, searched in pairs]
+        return list(map(logical_reading, readings))
 
     def start(self, images: Images, search: SearchConfig | None = None) -> Steps:
         (inside, counts, frames), ctc = self.see(images)
-        decoder = LineDecoderSteps(self, [inside, counts, *self.memorise(frames)])
+        decoder = LineDecoderSteps(self, [inside, counts, *self.memorise(frames)]).fastest()
         if not (search and search.ctc_weight):
             return decoder
         if ctc is None:
@@ -179,8 +207,9 @@ class EncoderDecoder(AttentionRecognizer):
 
     def attention(self, images: Images, text: str) -> Tensor:
         looks: list[Tensor] = []
-        self(images, self.tokens([text])[0], looks)
-        return torch.stack(looks).mean(0)[0, : len(text), None]
+        self(images, self.tokens([self.as_written(text)])[0], looks)
+        maps = torch.stack(looks).mean(0)[0, : len(text), None]
+        return maps[np.argsort([source for source, _ in visual_order(text)]).tolist()] if self.ctc else maps
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         outer = {layer.weight for layer in (self.embedding, self.output, self.ctc) if layer}
@@ -191,14 +220,22 @@ class EncoderDecoder(AttentionRecognizer):
         return fold_norms(super().for_reading())
 
 
-class LineDecoderSteps(Steps):
-    def __init__(self, network: EncoderDecoder, memory: list[Tensor]) -> None:
-        self.network, self.memory, self.state, self.position = network, memory, [], 0
+class LineDecoderSteps(DecoderSteps):
+    """The first of the state is the position, with a copy for each reading."""
 
-    def step(self, tokens: Tensor) -> Tensor:
-        network, (inside, counts, *memory) = self.network, self.memory
-        prior = network.prior(inside, counts, tokens.new_full((1,), self.position))
-        outputs, self.state = network.advance(tokens, self.position, memory, prior, self.state)
-        self.position += 1
+    def __init__(self, network: EncoderDecoder, memory: list[Tensor]) -> None:
+        self.network, self.memory, self._steps = network, memory, 0
+        self.state = [memory[0].new_zeros(len(memory[0]), dtype=torch.long)]
+
+    def make_room(self) -> None:
+        positions, *state = self.state
+        self.state = [positions, *self.network.with_room(state, self._steps, len(positions))]
+        self._steps += 1
+
+    def advance(self, tokens: Tensor, *state: Tensor) -> Sequence[Tensor]:
+        network, (inside, counts, *memory), (positions, *before) = self.network, self.memory, state
+        prior = network.prior(inside, counts, positions[:1])
+        outputs, after = network.advance(tokens, positions[:1], memory, prior, before)
         # Smoothing caps the probability of a sure character. Left in, that would count against every long reading.
-        return network.output(outputs).log_softmax(-1) - math.log1p(-network.config.label_smoothing)
+        log_probs = network.output(outputs).log_softmax(-1) - math.log1p(-network.config.label_smoothing)
+        return log_probs, positions + 1, *after

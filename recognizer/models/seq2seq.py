@@ -9,17 +9,21 @@ from torch import Tensor, nn
 
 from recognizer.alphabet import Alphabet
 from recognizer.limits import Depth, Reach, Width
-from recognizer.models.encoder_decoder import EncoderDecoder, EncoderDecoderConfig
+from recognizer.models.encoder_decoder import CHARACTER_WIDTH, START_SHARPNESS, EncoderDecoder, EncoderDecoderConfig
 from recognizer.runtime.devices import run_recurrent
 
 
 class Seq2SeqConfig(EncoderDecoderConfig):
     architecture: Literal["seq2seq"] = "seq2seq"
-    features: Width = Field(default=512, description="of each frame, each character and each GRU")
-    encoder_layers: Depth = 2
-    decoder_layers: Depth = 2
-    attention_units: Width = 256
-    reach: Reach = Field(default=10, description="frames on each side in which attention sees its last weights")
+    features: Width = Field(
+        default=512, description="Size of the vector for each frame and character, and of each GRU."
+    )
+    encoder_layers: Depth = Field(default=2, description="Number of bidirectional GRU layers in the encoder.")
+    decoder_layers: Depth = Field(default=2, description="Number of GRU layers in the decoder.")
+    attention_units: Width = Field(default=256, description="Size of the additive attention's hidden layer.")
+    reach: Reach = Field(
+        default=10, description="Frames on each side within which attention sees its previous weights."
+    )
 
 
 class BidirectionalGru(nn.Module):
@@ -54,6 +58,16 @@ class Seq2Seq(EncoderDecoder):
         self.decoder = nn.ModuleList(
             nn.GRUCell(size if layer else 2 * size, size) for layer in range(config.decoder_layers)
         )
+        if config.monotonic_start:
+            self._start_moving_right(CHARACTER_WIDTH * height / self.cnn.frame_width)
+
+    @torch.no_grad()
+    def _start_moving_right(self, pace: float) -> None:
+        """Initialise attention to prefer the frames that lie about `pace` to the right of where it last looked."""
+        offsets = torch.arange(-self.config.reach, self.config.reach + 1)
+        behind = 2 * torch.exp(-(((offsets + pace) / pace) ** 2))
+        self.energy.weight.copy_(self.energy.weight.sign() * START_SHARPNESS / self.energy.in_features)
+        self.location.weight += self.energy.weight.T.sign() * behind  # strong enough that the peak lasts
 
     def encode(self, frames: Tensor, inside: Tensor) -> Tensor:
         for layer in self.encoder:
@@ -76,7 +90,7 @@ class Seq2Seq(EncoderDecoder):
         return self.dropout(torch.stack(outputs, 1))
 
     def advance(
-        self, tokens: Tensor, position: int, memory: list[Tensor], prior: Tensor, state: list[Tensor]
+        self, tokens: Tensor, position: Tensor, memory: list[Tensor], prior: Tensor, state: list[Tensor]
     ) -> tuple[Tensor, list[Tensor]]:
         outputs, state = self._step(self.embedding(tokens.flatten()), memory, prior, state)
         return outputs.unflatten(0, tokens.shape), state

@@ -3,7 +3,7 @@
 import math
 from contextlib import nullcontext
 from itertools import zip_longest
-from typing import Literal, Self, cast
+from typing import Literal, NamedTuple, Self, cast
 
 import torch
 import torch.nn.functional as F
@@ -13,7 +13,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from recognizer.alphabet import Alphabet
 from recognizer.limits import Depth, OptionalDepth, Width
-from recognizer.models.encoder_decoder import CHARACTER_WIDTH, EncoderDecoder, EncoderDecoderConfig
+from recognizer.models.encoder_decoder import CHARACTER_WIDTH, START_SHARPNESS, EncoderDecoder, EncoderDecoderConfig
 from recognizer.models.quick_layers import Dropout
 
 LONGEST_WAVE = 10_000  # positions for each radian of the temporal encoding's slowest sinusoid
@@ -24,26 +24,33 @@ CACHE_GROWTH = 16  # characters at a time, because growing copies the whole cach
 # For the monotonic start:
 START_WAVES = (1.0, 0.05)  # radians for each character, of the fastest and the slowest sinusoid that a head compares
 START_PACES = (-0.4, 0.4)  # of the slowest and the fastest head, in octaves from the usual width of a character
-START_SHARPNESS = 6.0  # nats by which a head prefers the frame where it expects a character to a distant one
 START_CONTENT = 0.5  # size of the frames and embeddings, which must not drown the temporal encoding
 
 
 class TransformerConfig(EncoderDecoderConfig):
     architecture: Literal["transformer"] = "transformer"
-    heads: Width = 8
-    hidden: int = Field(default=1024, ge=1, le=16_384, description="units of each block's feed-forward layer")
-    encoder_blocks: OptionalDepth = 4
-    decoder_blocks: Depth = 4
-    visual_temporal_encoding: bool = True
-    text_temporal_encoding: bool = True
-    visual_self_attention: bool = True
-    language_self_attention: bool = True
+    heads: Width = Field(default=8, description="Number of heads in each attention layer.")
+    hidden: int = Field(default=1024, ge=1, le=16_384, description="Hidden units of each block's feed-forward layer.")
+    encoder_blocks: OptionalDepth = Field(default=4, description="Number of self-attention blocks over the image.")
+    decoder_blocks: Depth = Field(default=4, description="Number of blocks in the decoder.")
+    visual_temporal_encoding: bool = Field(
+        default=True, description="Add the sinusoidal position encoding to the image."
+    )
+    text_temporal_encoding: bool = Field(default=True, description="Add the sinusoidal position encoding to the text.")
+    visual_self_attention: bool = Field(default=True, description="Give the encoder's blocks self-attention.")
+    language_self_attention: bool = Field(default=True, description="Give the decoder's blocks masked self-attention.")
 
     @model_validator(mode="after")
     def _heads_share_the_features(self) -> Self:
         if self.features % self.heads:
             raise ValueError(f"features ({self.features}) must be a multiple of heads ({self.heads})")
         return self
+
+
+class Cache(NamedTuple):
+    keys_values: Tensor  # of the characters so far, with room to spare
+    position: Tensor  # (1,): where those of the present character go
+    is_filled: Tensor  # (1, room): true up to there
 
 
 class Attention(nn.Module):
@@ -69,20 +76,14 @@ class Attention(nn.Module):
             looks.append((queries @ keys.mT / keys.shape[3] ** 0.5 + prior[:, None]).softmax(3).mean(1))
         return inputs + self._merge(_attend(queries, keys, values, prior[:, None]))
 
-    def within(self, inputs: Tensor, inside: Tensor | None = None, cache: Tensor | None = None) -> Tensor:
-        """Attend to the inputs that are `inside`, or else to those so far.
-
-        With a cache of earlier keys and values there is one input, whose own go into the cache's last place.
-        """
+    def within(self, inputs: Tensor, inside: Tensor | None = None, cache: Cache | None = None) -> Tensor:
+        """Attend to the inputs that are `inside`, or else to those so far. With a cache there is one input."""
         normed = self.norm(inputs)
-        keys_values = self.keys_values(normed)
+        keys_values, mask = self.keys_values(normed), None if inside is None else inside[:, None, None]
         if cache is not None:
-            cache[..., -1:, :] = keys_values
-        keys, values = (keys_values if cache is None else cache).unbind(1)
-        mask = None if inside is None else inside[:, None, None]
-        is_causal = inside is None and cache is None
-        heads = _attend(self._queries(normed), keys, values, mask, is_causal)
-        return inputs + self._merge(heads)
+            keys_values, mask = cache.keys_values.index_copy_(3, cache.position, keys_values), cache.is_filled
+        keys, values = keys_values.unbind(1)
+        return inputs + self._merge(_attend(self._queries(normed), keys, values, mask, is_causal=mask is None))
 
     @torch.no_grad()
     def start_diagonal(self, pace: float) -> None:
@@ -142,7 +143,7 @@ class DecoderBlock(nn.Module):
         characters: Tensor,
         keys_values: Tensor,
         prior: Tensor,
-        cache: Tensor | None = None,
+        cache: Cache | None = None,
         looks: list[Tensor] | None = None,
     ) -> Tensor:
         """Take and return (readings, length, features)."""
@@ -184,29 +185,32 @@ class Transformer(EncoderDecoder):
             characters = block(characters, keys_values, prior, looks=looks)
         return self.decoder_norm(characters)
 
-    def advance(
-        self, tokens: Tensor, position: int, memory: list[Tensor], prior: Tensor, state: list[Tensor]
-    ) -> tuple[Tensor, list[Tensor]]:
+    def with_room(self, state: list[Tensor], position: int, readings: int) -> list[Tensor]:
         """The state is each block's cache of keys and values."""
-        characters, config = self._embed(tokens.reshape(-1, 1), position), self.config
+        config = self.config
         if not position and config.language_self_attention:
-            shape = tokens.numel(), 2, config.heads, 0, config.features // config.heads
-            state = [characters.new_empty(shape) for _ in self.decoder]
-        if not position % CACHE_GROWTH:
-            state = [F.pad(cache, (0, 0, 0, CACHE_GROWTH)) for cache in state]
-        caches = [cache[..., : position + 1, :] for cache in state]
+            shape = readings, 2, config.heads, 0, config.features // config.heads
+            state = [self.output.weight.new_empty(shape) for _ in self.decoder]
+        return state if position % CACHE_GROWTH else [F.pad(cache, (0, 0, 0, CACHE_GROWTH)) for cache in state]
+
+    def advance(
+        self, tokens: Tensor, position: Tensor, memory: list[Tensor], prior: Tensor, state: list[Tensor]
+    ) -> tuple[Tensor, list[Tensor]]:
+        characters = self._embed(tokens.reshape(-1, 1), position)
+        is_filled = torch.arange(state[0].shape[3] if state else 0, device=tokens.device)[None] <= position
+        caches = [Cache(keys_values, position, is_filled) for keys_values in state]
         for block, keys_values, cache in zip_longest(self.decoder, memory, caches):
             characters = block(characters, keys_values, prior, cache)
         return self.decoder_norm(characters).view(*tokens.shape, -1), state
 
-    def _embed(self, tokens: Tensor, first: int) -> Tensor:
+    def _embed(self, tokens: Tensor, first: Tensor | int) -> Tensor:
         characters = self.embedding(tokens)
         return self.dropout(self._placed(characters, first) if self.config.text_temporal_encoding else characters)
 
-    def _placed(self, sequences: Tensor, first: int = 0) -> Tensor:
+    def _placed(self, sequences: Tensor, first: Tensor | int = 0) -> Tensor:
         """Add the temporal encoding. It is computed, not stored, so no line is too long for it."""
         lines, length, features = sequences.shape
-        positions = torch.arange(first, first + length, device=sequences.device)[None]
+        positions = first + torch.arange(length, device=sequences.device)[None]
         if self.training and self.config.guidance:
             # Guided attention needs no absolute positions, and what never learns them can read far longer lines.
             positions = positions + torch.randint(-LARGEST_SHIFT, LARGEST_SHIFT, (lines, 1), device=sequences.device)

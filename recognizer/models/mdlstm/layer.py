@@ -11,6 +11,7 @@ One forget gate is shared between both neighbours: with a gate each, the state g
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,8 +21,11 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
+from recognizer.data.batch import to_device
+from recognizer.models.kernels import agrees
+
 T = TypeVar("T")
-Sizes = NDArray[np.int64]  # (batch, 2): each image's rows and columns
+Sizes = Tensor  # (batch, 2): each image's rows and columns, on the maps' device
 
 DIRECTIONS = 4  # starting top left, bottom left, top right and bottom right
 GATES = 5
@@ -52,7 +56,9 @@ class MDLSTM(nn.Module):
             raise ValueError(f"The layer takes {self.inputs} inputs, and the maps have {inputs}.")
         if true_sizes.shape != (batch, 2) or (true_sizes < 0).any() or (true_sizes > (height, width)).any():
             raise ValueError(f"Give a (height, width) within ({height}, {width}) for each of the {batch} images.")
-        return self.scan(maps.permute(0, 2, 3, 1), true_sizes.astype(np.int64)).permute(1, 0, 4, 2, 3)
+        return self.scan(maps.permute(0, 2, 3, 1), to_device(true_sizes.astype(np.int64), maps.device)).permute(
+            1, 0, 4, 2, 3
+        )
 
     def scan(self, maps: Tensor, sizes: Sizes, context: Tensor | None = None) -> Tensor:
         """Turn (batch, height, width, inputs) into (4, batch, height, width, units), in the weights' precision.
@@ -64,18 +70,38 @@ class MDLSTM(nn.Module):
         maps = maps.to(weights.dtype)
         # Rounding to bfloat16 at each of a page's thousands of steps would swamp the cells.
         with torch.autocast(maps.device.type, enabled=False):
-            if maps.device.type == "cpu" and maps.dtype == torch.float32:
-                return _FusedScan.apply(maps, weights, bias, sizes, torch.is_grad_enabled())
-            return diagonal_scan(maps, weights, bias, sizes)
+            if maps.dtype != torch.float32:
+                return diagonal_scan(maps, weights, bias, sizes)
+            if maps.is_cpu:
+                return _CpuScan.apply(maps, weights, bias, sizes.contiguous().numpy(), torch.is_grad_enabled())
+            return (triton_scan if kernel_works(maps.device, self.units) else diagonal_scan)(maps, weights, bias, sizes)
 
 
-class _FusedScan(torch.autograd.Function):
+def triton_scan(maps: Tensor, weights: Tensor, bias: Tensor, sizes: Sizes) -> Tensor:
+    from recognizer.models.kernels.mdlstm_scan import FusedRecurrence
+
+    batch, height, width, channels = maps.shape
+    inputs = maps.masked_fill(~inside(sizes, height, width)[..., None], 0).reshape(1, -1, channels)
+    given = (inputs @ weights[:, :channels]).unflatten(1, (batch, height, width)) + bias[:, :, None, None]
+    return FusedRecurrence.apply(given, weights[:, channels:], sizes, GRADIENT_LIMIT)
+
+
+@cache
+def kernel_works(device: torch.device, units: int) -> bool:
+    """Each number of units is compiled apart, and so is checked apart."""
+    with torch.inference_mode(False), torch.enable_grad():
+        generator, sizes = torch.Generator().manual_seed(0), torch.tensor([[18, 20], [3, 7]], device=device)
+        shapes = (2, 18, 20, 3), (DIRECTIONS, 3 + 2 * units, GATES * units), (DIRECTIONS, 2, GATES * units)
+        sample = [(torch.randn(shape, generator=generator) / (2 * units + 3) ** 0.5).to(device) for shape in shapes]
+        return agrees("the MDLSTM", triton_scan, diagonal_scan, [*(part.requires_grad_() for part in sample), sizes])
+
+
+class _CpuScan(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, maps: Tensor, weights: Tensor, bias: Tensor, sizes: Sizes, is_learning: bool) -> Tensor:
-        from recognizer.models.mdlstm.cpu_scan import (
-            LANES,
-            scan,
-        )  # compiled code, which the other architectures do without
+    def forward(
+        ctx: Any, maps: Tensor, weights: Tensor, bias: Tensor, sizes: NDArray[np.int64], is_learning: bool
+    ) -> Tensor:
+        from recognizer.models.mdlstm.cpu_scan import LANES, scan  # compiled; other architectures do without
 
         maps, bias = maps.contiguous(), bias.contiguous()
         batch, height, width, _ = maps.shape
@@ -122,9 +148,9 @@ def _in_each_direction(function: Callable[[int], T], hidden: np.ndarray) -> list
         return list(pool.map(function, range(DIRECTIONS)))
 
 
-def inside(sizes: Sizes, height: int, width: int, device: torch.device) -> Tensor:
+def inside(sizes: Sizes, height: int, width: int) -> Tensor:
     """Return (batch, height, width): true within each image and false in its padding."""
-    rows, columns = torch.from_numpy(sizes).to(device)[:, :, None, None].unbind(1)
+    device, (rows, columns) = sizes.device, sizes[:, :, None, None].unbind(1)
     return (torch.arange(height, device=device)[:, None] < rows) & (torch.arange(width, device=device) < columns)
 
 
@@ -132,7 +158,7 @@ def diagonal_scan(maps: Tensor, weights: Tensor, bias: Tensor, sizes: Sizes) -> 
     """The same scan in PyTorch's own operations, a whole diagonal of every image and direction at a time."""
     batch, height, width, channels = maps.shape
     units = weights.shape[2] // GATES
-    is_inside = inside(sizes, height, width, maps.device)[..., None]
+    is_inside = inside(sizes, height, width)[..., None]
     # States are held at zero in the padding, so a scan that starts there reaches the image as if from its edge.
     marked = torch.cat([maps.masked_fill(~is_inside, 0), is_inside.to(maps.dtype)], 3)
     turned = _turn(marked.expand(DIRECTIONS, *marked.shape))

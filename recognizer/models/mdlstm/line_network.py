@@ -4,7 +4,7 @@ import math
 from functools import partial
 from typing import Annotated, Literal
 
-import numpy as np
+import torch
 import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
@@ -21,13 +21,19 @@ Stride = tuple[Pixels, Pixels]  # rows, columns
 
 
 class MdlstmEncoderConfig(Settings):
-    tile: Stride = Field(default=(4, 4), description="pixels that the first layer takes as one input")
-    units: tuple[Width, Width, Width] = Field(default=(32, 48, 96), description="for each direction")
-    channels: tuple[Width, Width] = Field(default=(64, 96), description="of the two convolutions")
-    strides: tuple[Stride, Stride] = Field(default=((2, 2), (2, 1)), description="and sizes of the two convolutions")
-    features: Width = 80
-    normalise: bool = Field(default=True, description="a layer norm after each convolution")
-    dropout: float = Field(default=0.0, ge=0, lt=1, description="after the last MDLSTM")
+    tile: Stride = Field(default=(4, 4), description="Height and width of the pixel tiles that the first layer reads.")
+    units: tuple[Width, Width, Width] = Field(
+        default=(32, 48, 96), description="Units of the three MDLSTM layers, for each scanning direction."
+    )
+    channels: tuple[Width, Width] = Field(
+        default=(64, 96), description="Output channels of the two convolutions between the MDLSTM layers."
+    )
+    strides: tuple[Stride, Stride] = Field(
+        default=((2, 2), (2, 1)), description="Height and width by which each of the two convolutions subsamples."
+    )
+    features: Width = Field(default=80, description="Size of the encoder's output at each position.")
+    normalise: bool = Field(default=True, description="Put a layer norm after each convolution.")
+    dropout: float = Field(default=0.0, ge=0, lt=1, description="Dropout rate after the last MDLSTM layer.")
 
     @property
     def cell(self) -> tuple[int, int]:
@@ -66,14 +72,14 @@ class MdlstmEncoder(nn.Module):
 
     def forward(self, images: Images) -> tuple[Tensor, Sizes]:
         """Return (batch, rows, columns, features), zero in the padding, and each image's rows and columns."""
-        sizes = -(-np.array([images.heights, images.widths]).T // self.config.tile).copy()
+        sizes = _in_steps(images.sizes, self.config.tile)
         first, *others = self.layers.children()
         scans = first.scan(_patches(images.pixels[None, :, 0, :, :, None], self.config.tile), sizes)  # type: ignore[operator]
         for convolution, stride, layer in zip(self.convolutions, self.config.strides, others, strict=True):
-            sizes = -(-sizes // stride)
+            sizes = _in_steps(sizes, stride)
             scans = layer.scan(convolution(scans), sizes)  # type: ignore[operator]
         features = self.linear(self.dropout(_patches(scans, (1, 1))))
-        return features * inside(sizes, features.shape[1], features.shape[2], features.device)[..., None], sizes
+        return features * inside(sizes, features.shape[1], features.shape[2])[..., None], sizes
 
 
 class MdlstmCtc(CtcRecognizer):
@@ -97,6 +103,10 @@ class MdlstmCtc(CtcRecognizer):
 def weight_matrices(*modules: nn.Module) -> list[nn.Parameter]:
     named = (entry for module in modules for entry in module.named_parameters())
     return [weight for name, weight in named if weight.ndim == 2 and "weight" in name]
+
+
+def _in_steps(sizes: Sizes, stride: Stride) -> Sizes:
+    return torch.stack([-(-size // step) for size, step in zip(sizes.unbind(1), stride, strict=True)], 1)
 
 
 def _patches(scans: Tensor, size: Stride) -> Tensor:

@@ -12,7 +12,10 @@ from recognizer.data.batch import Batch
 from recognizer.models.base import Loss, Recognizer
 from recognizer.runtime import ranks
 from recognizer.runtime.devices import has_bfloat16
+from recognizer.runtime.replay import SWITCH, replays
+from recognizer.training.loop.captured import CapturedPasses
 from recognizer.training.loop.training_config import LoopConfig
+from synthgen.common.errors import UserError
 
 
 class Gradients:
@@ -31,17 +34,17 @@ class Gradients:
             self._objective = DistributedDataParallel(self._objective, find_unused_parameters=True)
         if config.compile:
             _compile_blocks(network)
+        self._captured = None
+        if replays(network.device) and isinstance(network, Recognizer):
+            if ranks.count() > 1 or config.compile:
+                raise UserError(f"CUDA graphs work with neither torchrun nor training.compile. Unset {SWITCH}.")
+            self._captured = CapturedPasses(network, self._autocast)
 
     def compute(self, batch: Batch) -> Tensor:
         """Give the weights the gradient of the whole batch's loss for each symbol, and return that loss."""
-        device, objective = self.network.device, self._objective
-        sums = torch.zeros(2, device=device)  # of the loss and of the symbols
+        sums = torch.zeros(2, device=self.network.device)  # of the loss and of the symbols
         for rows in self._passes:
-            is_held_back = isinstance(objective, DistributedDataParallel) and rows != self._passes[-1]
-            with objective.no_sync() if is_held_back else nullcontext():  # type: ignore[operator]
-                with torch.autocast(device.type, torch.bfloat16, enabled=self._bfloat16):
-                    total, symbols = objective(batch.rows(rows))
-                total.backward()
+            total, symbols = self._captured(batch.rows(rows)) if self._captured else self._pass(batch, rows)
             sums[0] += total.detach()
             sums[1] += symbols
         total, symbols = ranks.summed(sums)
@@ -49,6 +52,18 @@ class Gradients:
         gradients = [weight.grad for weight in self.network.parameters() if weight.grad is not None]
         torch._foreach_mul_(gradients, ranks.count() / symbols)  # DDP leaves the mean over the ranks, not the sum
         return total / symbols
+
+    def _pass(self, batch: Batch, rows: slice) -> Loss:
+        objective = self._objective
+        is_held_back = isinstance(objective, DistributedDataParallel) and rows != self._passes[-1]
+        with objective.no_sync() if is_held_back else nullcontext():  # type: ignore[operator]
+            with self._autocast():
+                total, symbols = objective(batch.rows(rows))
+            total.backward()
+        return Loss(total, symbols)
+
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast(self.network.device.type, torch.bfloat16, enabled=self._bfloat16)
 
 
 class _Objective(nn.Module):

@@ -12,8 +12,9 @@ from recognizer.decoding.language import LanguageModel
 from recognizer.models import build_network, transformer
 from recognizer.models.base import Search
 from recognizer.training import RunOptions, train
-from recognizer.training.recipe import load_recipe
+from recognizer.training.recipe import PRESETS, load_recipe
 from synthgen.common.errors import UserError
+from synthgen.settings import read_yaml
 
 CPU = torch.device("cpu")
 TINY = ["network.cnn={channels: [4, 8, 8], features: 16, mixers: 1}", "network.features=16"]
@@ -108,7 +109,7 @@ def test_settings_that_do_not_fit_together_are_refused(override, message):
 
 @pytest.mark.parametrize(("preset", "millions"), [("transformer", 95.4), ("seq2seq", 37.6)])
 def test_the_papers_presets_train_save_and_reload_at_full_size(preset, millions, dataset, draw, tmp_path):
-    options = RunOptions(steps=2, device="cpu", overrides=["training.batch_size=2"])
+    options = RunOptions(steps=2, device="cpu", overrides=["training.batch_size=2", "optimizer.warmup_steps=1"])
     run = train([dataset(["go", "at"])], tmp_path, options, preset=preset)
     reader = recognizer.load(tmp_path, "cpu")
     assert round(run["parameters"] / 1e6, 1) == millions
@@ -117,3 +118,26 @@ def test_the_papers_presets_train_save_and_reload_at_full_size(preset, millions,
     assert json.loads((tmp_path / "config.json").read_bytes())["preparation"]["height"] == 64
     assert 0 < reader.read(draw("a"), unit="line").confidence < 1
     (tmp_path / "model.safetensors").unlink()  # pytest keeps the folders of its last runs
+
+
+def test_the_narrow_preset_differs_from_the_papers_only_in_size():
+    sizes = {"resnet", "features", "heads", "hidden", "encoder_blocks", "decoder_blocks"}
+    paper, narrow = (read_yaml(PRESETS / f"{name}.yaml") for name in ("transformer", "transformer-narrow"))
+    narrow["train"]["network"] = {k: v for k, v in narrow["train"]["network"].items() if k not in sizes}
+    assert narrow == paper
+
+
+@torch.inference_mode()
+def test_the_untrained_resnet_sees_every_row_of_a_line():
+    network, lines = build_network(load_recipe("transformer-narrow").network, 64, Alphabet()).eval(), np.eye(64)
+    frames = network.cnn(stack([np.tile(255 * line[:, None], 32).astype(np.uint8) for line in lines], CPU))
+    assert frames.flatten(1).any(1).all()
+
+
+@pytest.mark.parametrize(("preset", "sizes"), [("transformer", "features: 128"), ("seq2seq", "features: 16")])
+@torch.inference_mode()
+def test_untrained_attention_moves_from_left_to_right(preset, sizes):
+    weights = tiny(preset, f"network={{{sizes}}}").attention(images(256), "abc abc abc")[:, 0]
+    middles = (3 * weights.log()).softmax(1) @ torch.arange(64.0)  # of the peaks
+    assert np.corrcoef(middles, range(11))[0, 1] > 0.9
+    assert middles[-1] > middles[0] + 5

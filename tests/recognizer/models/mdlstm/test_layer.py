@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from recognizer.models import MDLSTM
+from recognizer.models.mdlstm.layer import triton_scan
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -45,7 +46,7 @@ def with_gradients(function, maps, layer):
     ]
 
 
-# In float64 the layer takes the same route as on a GPU.
+# In float64 the layer scans by diagonals, as on a GPU without Triton.
 @pytest.mark.parametrize("route", [torch.float32, torch.float64, pytest.param("cuda", marks=needs_cuda)], ids=str)
 @pytest.mark.parametrize(
     ("inputs", "units", "sizes"),
@@ -55,6 +56,27 @@ def test_values_and_gradients_are_those_of_a_plain_loop(route, inputs, units, si
     layer, maps = new_layer(inputs, units), 2 * torch.randn(len(sizes), inputs, *sizes[0])
     expected = with_gradients(lambda x: plain_loop(x, sizes, layer.weights, layer.bias), maps, layer)
     actual = with_gradients(lambda x: layer(x, sizes), maps.to(route), layer.to(route))
+    torch.testing.assert_close(actual, expected, atol=1e-5, rtol=1e-5)
+
+
+def scanned(scan, layer, sizes):
+    def forward(maps):
+        weights, bias = torch.stack(list(layer.weights)), layer.bias[:, None].expand(-1, len(maps), -1)
+        scans = scan(maps.permute(0, 2, 3, 1), weights, bias, torch.tensor(sizes, device=maps.device))
+        return scans.permute(1, 0, 4, 2, 3)
+
+    return forward
+
+
+@pytest.mark.parametrize(("units", "sizes"), [(3, [(3, 3), (2, 1), (0, 0)]), (17, [(1, 2)])])
+def test_the_triton_kernels_equal_the_plain_loop(units, sizes, triton_device, monkeypatch):
+    # Small blocks, which only the interpreter allows, cut even these diagonals and units into several.
+    if triton_device == "cpu":
+        monkeypatch.setattr("recognizer.models.kernels.mdlstm_scan.SMALLEST_BLOCK", 2)
+        monkeypatch.setattr("recognizer.models.kernels.mdlstm_scan.WIDEST_BLOCK", 16)
+    layer, maps = new_layer(2, units), 2 * torch.randn(len(sizes), 2, *sizes[0])
+    expected = with_gradients(lambda x: plain_loop(x, sizes, layer.weights, layer.bias), maps, layer)
+    actual = with_gradients(scanned(triton_scan, layer.to(triton_device), sizes), maps.to(triton_device), layer)
     torch.testing.assert_close(actual, expected, atol=1e-5, rtol=1e-5)
 
 
@@ -76,7 +98,7 @@ def test_whatever_lies_in_the_padding_changes_nothing(precision):
 def test_threads_autocast_and_inference_change_no_bit(monkeypatch):
     layer, maps = new_layer(3, 6), torch.randn(2, 3, 9, 11).bfloat16()
     expected = with_gradients(layer, maps, layer)
-    monkeypatch.setattr(layer, "SMALLEST_THREADED_SCAN", 0)
+    monkeypatch.setattr("recognizer.models.mdlstm.layer.SMALLEST_THREADED_SCAN", 0)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
     with torch.autocast("cpu", torch.bfloat16):
         torch.testing.assert_close(with_gradients(layer, maps, layer), expected, atol=0, rtol=0)

@@ -9,8 +9,9 @@ from recognizer.data.batch import Batch, stack
 from recognizer.decoding.autoregressive import END, read
 from recognizer.decoding.paths import first_frames
 from recognizer.models.mdlstm import paragraph_network
-from recognizer.models.mdlstm.guide import guide_along_lines, sought
-from recognizer.models.mdlstm.paragraph_network import AttentionTargets, MdlstmAttention, MdlstmAttentionConfig
+from recognizer.models.mdlstm.decoder import SHARPNESS, AttentionTargets
+from recognizer.models.mdlstm.guide import guide_along_lines, known_lines, sought
+from recognizer.models.mdlstm.paragraph_network import MdlstmAttention, MdlstmAttentionConfig
 
 CPU = torch.device("cpu")
 TEXTS, MIDDLES = ["ab a\nbb", "ba"], [[16.0, 44.0], []]
@@ -20,7 +21,7 @@ def new_network(**settings):
     torch.manual_seed(0)
     encoder = {"units": (2, 3, 4), "channels": (3, 4), "features": 6}
     config = MdlstmAttentionConfig(encoder=encoder, keys=2, attention_units=3, state_units=5, **settings)
-    return MdlstmAttention(config, 32, Alphabet("ab \n"))
+    return MdlstmAttention(config, 32, Alphabet("ab \nאב"))
 
 
 def images(*shapes):
@@ -55,9 +56,19 @@ def test_the_loss_survives_autocast_a_blank_label_and_unknown_places():
     assert all(weight.grad.isfinite().all() for weight in network.parameters())
 
 
+def guide_for(batch):
+    network = new_network()
+    lines = map(torch.from_numpy, known_lines(batch, batch.extent, network.alphabet))
+    return guide_along_lines(network.lines, *network.lines.encoder(batch.images), 32, *lines)
+
+
+def test_the_guide_changes_direction_with_the_script():
+    columns = guide_for(Batch(images((32, 256)), ["אבא ab ב"])).columns[0]
+    assert columns.diff().sign().tolist() == [-1, -1, -1, -1, 1, -1, -1, -1]
+
+
 def test_the_guide_runs_along_each_line_in_turn():
-    network, batch = new_network(), Batch(images((61, 70), (61, 45)), [TEXTS[0], "a\nb"], MIDDLES)
-    guide = guide_along_lines(network.lines, *network.lines.encoder(batch.images), batch, 32)
+    guide = guide_for(Batch(images((61, 70), (61, 45)), [TEXTS[0], "a\nb"], MIDDLES))
     np.testing.assert_allclose(guide.rows[0], [[0.5, 0.5, 0, 0]] * 5 + [[0, 0, 0.9, 0.1]] * 3, atol=1e-6)
     assert (np.diff(guide.columns[0, :4]) > 0).all()
     assert not guide.rows[1].any()
@@ -79,7 +90,7 @@ def test_decoding_ends_though_the_network_never_does_and_ignores_padding(conditi
     network.decoder.output.bias[END] = -50
 
     def decode(batch):
-        return read(network.start(batch), torch.tensor(network.limits(batch)), "abcd", beam)
+        return read(network.start(batch), torch.tensor(network.limits(batch)), "abcdef", beam)
 
     texts = [hypothesis.text for hypothesis in decode(images(*shapes))]
     assert texts == [decode(images(shape))[0].text for shape in shapes]
@@ -89,7 +100,7 @@ def test_decoding_ends_though_the_network_never_does_and_ignores_padding(conditi
 @torch.inference_mode()
 def test_attention_that_is_stuck_ends_the_reading_early():
     network, batch = new_network().eval(), images((96, 320))
-    network.decoder.output.bias[END] = -50
+    network.decoder.output.bias[END : END + 2] = torch.tensor([-50, 5])
     network.decoder.score *= 1000
     network.decoder.context.weight.zero_()
     assert 0 < len(network.decode(batch, None)[0].text) < network.limits(batch)[0] / 4
@@ -110,17 +121,17 @@ def test_attention_is_led_unless_it_seeks_its_character_and_is_not_lost(is_sough
     features, sizes = network.lines.encoder(batch)
     decoder, memory = network.decoder, network.remember(features, sizes)
     due, start = torch.eye(16)[None, 5:6], decoder.begin(memory)
-    targets = AttentionTargets(torch.tensor([[END]]), np.array([[is_sought]]), due, torch.full_like(due, is_lost))
+    targets = AttentionTargets(torch.tensor([[END]]), torch.tensor([[is_sought]]), due, torch.full_like(due, is_lost))
     state, _, misses = decoder.follow(memory, sizes, start, targets)
     own = decoder.look(memory.keys, memory.padding, sizes, start)
-    expected = (paragraph_network.SHARPNESS * own).softmax(1) if is_sought and not is_lost else due[0]
+    expected = (SHARPNESS * own).softmax(1) if is_sought and not is_lost else due[0]
     torch.testing.assert_close(state.attention, expected)
     torch.testing.assert_close(misses, -own[0, 5] * is_sought)
 
 
 def test_a_guided_passage_is_sought_at_every_line_start_and_few_other_places():
     text = "\n".join(["a" * 42] * 12)
-    guided, unguided, short = sought([text, text, "ab"], np.array([True, False, True]), practice=16)
+    guided, unguided, short = sought([text, text, "ab"], np.array([True, False, True]), practice=16, length=len(text))
     assert guided[::43].all()
     assert 16 <= guided.sum() <= 16 + 12
     assert unguided.all()
