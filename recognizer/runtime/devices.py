@@ -51,7 +51,8 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         with torch.cuda.device(device):
             return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    # The processor may have them while torch has been told to keep to AVX2.
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16")) and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def run_recurrent(layer: nn.GRU | nn.LSTM, inputs: Tensor) -> Tensor:
