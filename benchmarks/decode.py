@@ -23,8 +23,8 @@ from recognizer.data.batch import Batch, padded_width, stack
 from recognizer.data.stream import POOL_BATCHES, Example
 from recognizer.decoding.autoregressive import END, read
 from recognizer.models import build_network
+from recognizer.models.inference import GPU_BATCH_LINES, cpu_batch_lines
 from recognizer.models.transformer import Transformer
-from recognizer.reader import GPU_BATCH_LINES
 from recognizer.runtime.devices import choose_device, has_bfloat16
 from recognizer.training.loop.gradients import Gradients
 from recognizer.training.loop.optimizer import Optimizer
@@ -76,7 +76,7 @@ def compare_decoding(network: Transformer, examples: Sequence[Example]) -> None:
     network = network.for_reading()
     network.output.bias[END] = -100  # so that the labels set the lengths
     device, examples = network.device, by_width(examples)
-    size = network.cpu_batch_lines if device.type == "cpu" else GPU_BATCH_LINES
+    size = cpu_batch_lines(network) if device.type == "cpu" else GPU_BATCH_LINES
     ways: dict[str, tuple[Decoder, int]] = {
         "cached, batched": (cached, size),
         "rerun, batched": (rerun, size),

@@ -20,19 +20,25 @@ STRIDES = ((2, 2), (2, 2), (2, 1))  # of the three stages; their widths multiply
 
 
 class CompactEncoderConfig(Settings):
-    channels: tuple[Width, Width, Width] = (16, 48, 96)
-    depths: tuple[OptionalDepth, OptionalDepth, OptionalDepth] = Field(default=(0, 1, 0), description="residual layers")
-    features: Width = Field(default=160, description="of each frame")
-    mixers: OptionalDepth = 3
-    reach: Reach = Field(default=3, description="frames that a mixer sees on each side")
-    expansion: int = Field(
-        default=2, ge=1, le=16, description="width of a mixer's hidden layer, in multiples of `features`"
+    channels: tuple[Width, Width, Width] = Field(
+        default=(16, 48, 96), description="Channels in each of the three convolutional stages."
     )
-    dropout: float = Field(default=0.0, ge=0, lt=1)
+    depths: tuple[OptionalDepth, OptionalDepth, OptionalDepth] = Field(
+        default=(0, 1, 0), description="Residual layers in each of the three convolutional stages."
+    )
+    features: Width = Field(default=160, description="Features of each frame, which is four pixels of a line's width.")
+    mixers: OptionalDepth = Field(
+        default=3, description="Blocks that mix frames along the line, after the convolutions."
+    )
+    reach: Reach = Field(default=3, description="Frames that each mixing block sees on either side.")
+    expansion: int = Field(
+        default=2, ge=1, le=16, description="Width of a mixing block's hidden layer, as a multiple of `features`."
+    )
+    dropout: float = Field(default=0.0, ge=0, lt=1, description="Dropout rate on each mixing block's output.")
 
 
 class CompactConfig(CompactEncoderConfig):
-    architecture: Literal["compact"] = "compact"
+    architecture: Literal["compact"] = Field(default="compact", description="Selects the compact CTC network.")
 
 
 class Convolution(nn.Module):

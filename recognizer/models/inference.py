@@ -11,17 +11,24 @@ from recognizer.decoding import BLANK_LINE, Hypothesis
 from recognizer.decoding.search import Search
 from recognizer.decoding.spacing import respaced
 from recognizer.models.base import Recognizer
+from recognizer.models.encoder_decoder import EncoderDecoder
 from recognizer.preparation.line import InkImage
 
 T = TypeVar("T")
 
+CPU_BATCH_LINES = 8  # a CPU is fastest while a batch fits its cache
+DECODER_BATCH_LINES = 32  # a step of a decoder costs little more for many lines than for one
 GPU_BATCH_LINES = 128
 USUAL_WIDTH = 640  # pixels; batches of wider lines are smaller
 TALLEST_LINE = 64  # pixels; batches of paragraphs are smaller
 
 
+def cpu_batch_lines(network: Recognizer) -> int:
+    return DECODER_BATCH_LINES if isinstance(network, EncoderDecoder) else CPU_BATCH_LINES
+
+
 def decode_lines(network: Recognizer, lines: Sequence[InkImage], search: Search | None) -> list[Hypothesis]:
-    hypotheses = in_batches(partial(network.decode, search=search), lines, network.device, network.cpu_batch_lines)
+    hypotheses = in_batches(partial(network.decode, search=search), lines, network.device, cpu_batch_lines(network))
     if search:
         hypotheses = [respaced(hypothesis, search.config.set_apart) for hypothesis in hypotheses]
     return [hypothesis if line.any() else BLANK_LINE for line, hypothesis in zip(lines, hypotheses, strict=True)]
@@ -32,7 +39,7 @@ def in_batches(
     function: Callable[[Images], list[T]],
     lines: Sequence[InkImage],
     device: torch.device,
-    cpu_lines: int = Recognizer.cpu_batch_lines,
+    cpu_lines: int = CPU_BATCH_LINES,
     gpu_lines: int = GPU_BATCH_LINES,
 ) -> list[T]:
     """Apply a function to batches of lines of like width, and return its results in the order of the lines."""
