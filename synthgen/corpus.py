@@ -63,7 +63,17 @@ class Corpus:
 
 
 def load_corpus(sources: Sequence[str | Path] = ()) -> Corpus:
-    """Open files, folders, `nltk:NAME` and `builtin`. With no source, open the built-in corpus."""
+    """Open files, folders, `nltk:NAME` and `builtin`. With no source, open the built-in English corpus.
+
+    Args:
+        sources: As given to `--corpus`.
+
+    Returns:
+        The text, cleaned and cached.
+
+    Example:
+        corpus = load_corpus(["book.txt", "nltk:gutenberg"])
+    """
     return Corpus(tuple(map(_load_source, sources or [BUILT_IN])))
 
 

@@ -53,7 +53,7 @@ class Span(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Line:
+class _ScoredLine:
     number: int
     frames: Scores  # (frames, kinds of symbol)
     garbage: float  # the score of senseless text
@@ -97,18 +97,18 @@ def _kind(character: str) -> str:
     return " " if character == "\n" else plain_form(character).lower()
 
 
-def _score(number: int, log_probs: LogProbs, merge: NDArray[np.float32], decoy: Places) -> _Line:
+def _score(number: int, log_probs: LogProbs, merge: NDArray[np.float32], decoy: Places) -> _ScoredLine:
     softened = np.exp(SHARPNESS * log_probs)
     frames = np.log(softened @ merge / softened.sum(axis=1, keepdims=True) + FLOOR, dtype=np.float64)
     free = np.zeros(len(decoy))
     scores, _ = _sweep(frames, decoy, free, free + CHARACTER_BONUS)
     garbage = float(np.quantile(scores, DECOY_QUANTILE))
     best = np.maximum(frames[:, BLANK], frames[:, BLANK + 1 :].max(axis=1) + CHARACTER_BONUS).sum()
-    return _Line(number, frames, garbage, max(best - garbage, 1.0))
+    return _ScoredLine(number, frames, garbage, max(best - garbage, 1.0))
 
 
 def _match(
-    lines: Sequence[_Line],
+    lines: Sequence[_ScoredLine],
     columns: Places,
     text: str,
     off_break: float,
@@ -131,7 +131,7 @@ def _match(
 
 
 def _best_spans(
-    lines: Sequence[_Line], columns: Places, text: str, off_break: float, jump: float, settled: Sequence[Span]
+    lines: Sequence[_ScoredLine], columns: Places, text: str, off_break: float, jump: float, settled: Sequence[Span]
 ) -> list[Span]:
     """Dynamic programming over the lines. The state is the character at which the next line starts."""
     size = len(text)

@@ -61,7 +61,7 @@ def code_likelihood(text: str) -> float:
 
 
 @dataclass
-class _Reading:
+class _Attempts:
     """A line, and the searches that have been run on it."""
 
     log_probs: LogProbs
@@ -84,7 +84,7 @@ class LanguageChooser:
         self, lines: Sequence[LogProbs], greedy: Sequence[Hypothesis], language: str
     ) -> tuple[list[Hypothesis], str | None]:
         """Return the readings and their language. `language` is a code or "auto"."""
-        readings = list(map(_Reading, lines, greedy))
+        readings = list(map(_Attempts, lines, greedy))
         scale = self._scale(greedy)
         if language != "auto":
             return [self._finish(reading, language, scale) for reading in readings], language
@@ -108,7 +108,7 @@ class LanguageChooser:
         doubt = np.average([-math.log(max(reading.confidence, 0.01)) for reading in greedy], weights=lengths)
         return 1.0 if self._is_fitted else min(1 + HARD_SCALE * float(doubt), HARD_LIMIT)
 
-    def _choose(self, readings: Sequence[_Reading], letters: np.ndarray, scale: float) -> tuple[str, str]:
+    def _choose(self, readings: Sequence[_Attempts], letters: np.ndarray, scale: float) -> tuple[str, str]:
         """Return the best language model for the document, and the same again or, if it fits worse, NONE."""
         length = sum(len(reading.greedy.text) for reading in readings)
         least = letters.max() - LETTER_MARGIN - LETTER_MARGIN_PER_CHARACTER * length
@@ -132,28 +132,31 @@ class LanguageChooser:
             return 0.0
         return FITTED_ADVANTAGE + FITTED_ADVANTAGE_PER_CHARACTER * length if self._is_fitted else OWN_ADVANTAGE
 
-    def _score(self, reading: _Reading, name: str, scale: float) -> float:
+    def _score(self, reading: _Attempts, name: str, scale: float) -> float:
         if name != NONE:
             text, _, network, language, _ = self._find(reading, name, scale)
         else:
             text, (tried, found) = reading.greedy.text, next(iter(reading.found.items()))
             is_same = found.text == text or not text
-            network = found.network if is_same else self._search(tried).likelihood(text, reading.frames)
+            network = found.network if is_same else self._search(tried).likelihood(text, self._frames(reading, tried))
             language = code_likelihood(text)
         return network + LANGUAGE_WEIGHT * scale * (language + CHARACTER_REFUND * len(text))
 
-    def _find(self, reading: _Reading, name: str, scale: float) -> Found:
+    def _find(self, reading: _Attempts, name: str, scale: float) -> Found:
         if name not in reading.found:
-            search = self._search(name)
-            if reading.frames is None:
-                reading.frames = search.frames(reading.log_probs)
-            reading.found[name] = search.find(reading.frames, scale)
+            reading.found[name] = self._search(name).find(self._frames(reading, name), scale)
         return reading.found[name]
 
-    def _finish(self, reading: _Reading, name: str, scale: float) -> Hypothesis:
+    def _frames(self, reading: _Attempts, name: str) -> Frames:
+        """They are the same for every search."""
+        if reading.frames is None:
+            reading.frames = self._search(name).frames(reading.log_probs)
+        return reading.frames
+
+    def _finish(self, reading: _Attempts, name: str, scale: float) -> Hypothesis:
         result = reading.greedy
         if name != NONE:
-            result = self._search(name).judged(self._find(reading, name, scale), reading.frames)
+            result = self._search(name).judged(self._find(reading, name, scale), self._frames(reading, name))
         reading.frames = None  # a long document need not hold them all
         return respaced(result, self._own.config.set_apart)
 

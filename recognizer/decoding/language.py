@@ -156,9 +156,9 @@ class LanguageModel:
         With `shares_english`, the general n-grams are left out, and those of the `synthetic` model are read instead.
         """
         model = self.with_runs(self.learnt_runs()) if self.transcriptions else self
-        parts = {"personal": model.personal, "fragments": model.fragments, "general": model.general}
-        if shares_english:
-            del parts["general"]
+        parts: dict[str, Ngrams | Fragments] = {"personal": model.personal, "fragments": model.fragments}
+        if not shares_english:
+            parts["general"] = model.general
         tensors = {
             "format_version": np.array([FORMAT_VERSION]),
             "language": np.frombuffer((model.language or "").encode(), np.uint8),

@@ -10,7 +10,7 @@ from synthgen.common.textstore import TextStore
 from synthgen.labels import JOINERS, LATIN_ALPHABET
 from synthgen.text.languages import conventions
 
-# In a pattern, each {field} is filled by _Fields, and each 9 is any digit.
+# In a pattern, each {field} is filled by _Placeholders, and each 9 is any digit.
 _NUMBERS = (
     *("{n}", "{n}", "{n}", "{n}9", "{n}.9", "{n}.99", "{n},999", "{n} 999", "99999", "9999999", "{n}-{n}", "{n}%"),
     *("({n})", "{n}/{n}", "{n}°", "§ {n}", "#{n}", "{n}{letter}", "{capital}{n}", "999-9999", "{day}:99", "{n}+{n}"),
@@ -96,7 +96,7 @@ class Inventor:
         for _ in range(_ATTEMPTS):
             pattern = "".join(random.choice(string.digits) if c == "9" else c for c in random.choice(patterns))
             try:
-                text = pattern.format_map(_Fields(self, random)).translate(self._digits)
+                text = pattern.format_map(_Placeholders(self, random)).translate(self._digits)
             except _NothingSuitable:
                 continue
             if self.allowed.issuperset(text):
@@ -163,7 +163,7 @@ class _NothingSuitable(Exception):
     """The source has no word that a pattern needs, as with names in a script without capitals."""
 
 
-class _Fields:
+class _Placeholders:
     """The values of a pattern's {fields}, drawn afresh at each use."""
 
     def __init__(self, inventor: Inventor, random: Random) -> None:

@@ -70,7 +70,7 @@ def proper_names(language: str, count: int) -> list[str]:
 
 
 def _german_spelling(word: str, rank: int, words: Container[str]) -> str:
-    noun = _COMMON_NOUNS.match(word) or _NOUN_ENDING.search(word)
+    noun = bool(_COMMON_NOUNS.match(word) or _NOUN_ENDING.search(word))
     if not noun and rank > _FUNCTION_WORDS and not (_OTHER_ENDING.search(word) or _ADVERB.match(word)):
         noun = not _inflects_as_verb_or_adjective(word, words)
     word = _SHARP_S.sub("ß", word)
