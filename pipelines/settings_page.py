@@ -14,7 +14,7 @@ from recognizer.decoding.search_config import SearchConfig
 from recognizer.models import AnyConfig
 from recognizer.studies.design import Design
 from recognizer.training.fusion import LstmRecipe
-from recognizer.training.layout.finder_training import FinderRecipe
+from recognizer.training.layout.finder_recipe import FinderRecipe
 from recognizer.training.recipe import Recipe, load_recipe
 from synthgen.config import GeneratorConfig
 from synthgen.drawing.traits import Range

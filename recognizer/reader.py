@@ -21,8 +21,8 @@ from recognizer.engines import TorchEngine, open_engine
 from recognizer.images.loading import ImageLike, Scan, scans_of
 from recognizer.layout import LineFinder, may_be_page
 from recognizer.layout.cutting import to_page
+from recognizer.layout.finder_files import SHIPPED as SHIPPED_FINDER
 from recognizer.layout.geometry import Line, Points
-from recognizer.layout.maps import SHIPPED as SHIPPED_FINDER
 from recognizer.layout.segmentation import segment
 from recognizer.preparation.line import InkImage, Origin, prepare_with_origin
 from recognizer.preparation.views import mean_of_views

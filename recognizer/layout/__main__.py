@@ -21,11 +21,10 @@ def main() -> None:
 @click.option("--restart", is_flag=True, help="Replace the earlier run in --out.")
 def train(out: Path, steps: int | None, seed: int, overrides: tuple[str, ...], restart: bool) -> None:
     """Train a line finder on synthetic pages. The same command resumes an unfinished run."""
-    from recognizer.training.layout.finder_training import FinderRecipe, train_finder
-    from synthgen.settings import load_settings
+    from recognizer.training.layout.finder_recipe import load_finder_recipe
+    from recognizer.training.layout.finder_training import train_finder
 
-    recipe = load_settings(FinderRecipe, {"seed": seed}, {"steps": steps} if steps else {}, overrides=overrides)
-    train_finder(recipe, out, restart)
+    train_finder(load_finder_recipe(seed, steps, overrides), out, restart)
 
 
 if __name__ == "__main__":

@@ -7,8 +7,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from recognizer.layout.finder_files import SHIPPED, load_mapper
 from recognizer.layout.geometry import Line, Points, Survey
-from recognizer.layout.maps import CELL, LEVEL, SHIPPED, SIDE_MULTIPLE, SIDEWAYS, SIZE, X_HEIGHT, Mapper, darkness
+from recognizer.layout.maps import CELL, LEVEL, SIDE_MULTIPLE, SIDEWAYS, SIZE, X_HEIGHT, Mapper, darkness
 from recognizer.layout.order import in_blocks
 from recognizer.layout.seams import ROWS_PER_X_HEIGHT, outline
 from recognizer.layout.tracks import SURE, Track, page_slope, trace
@@ -108,12 +109,6 @@ class _Page:
         return np.column_stack(turned).clip(0, (width - 1, height - 1))
 
 
-def load_mapper(folder: Path, device: str) -> Mapper:
-    from recognizer.layout.network import torch_mapper
-
-    return torch_mapper(folder, device)
-
-
 class LineFinder:
     def __init__(self, device: object = "cpu", folder: Path = SHIPPED, mapper: Mapper | None = None) -> None:
         self.mapper = mapper or load_mapper(Path(folder), str(device))
@@ -161,7 +156,7 @@ class LineFinder:
     def _look(self, page: _Page, scale: float) -> _View:
         ink = darkness(page.at(scale))
         padded = np.pad(ink, [(0, -side % SIDE_MULTIPLE) for side in ink.shape], "edge")
-        maps = self.mapper(padded)
+        maps = self.mapper(padded)[: SIZE + 1]
         maps = np.concatenate([0.5 + 0.5 * np.tanh(maps[:SIZE] / 2), X_HEIGHT * np.exp(maps[SIZE:])])
         rows, columns = (-(-side // CELL) for side in ink.shape)
         return _View(scale, np.ascontiguousarray(maps[:, :rows, :columns]))

@@ -28,3 +28,10 @@ class Survey:
     lines: list[Line]  # in reading order
     sideways: bool
     is_page: bool  # False for a picture of one line or word, which is best read as it is
+
+
+def along(path: Points, count: int) -> Points:
+    """Return evenly spaced points from one end of a path to the other."""
+    distances = np.r_[0, np.linalg.norm(np.diff(path, axis=0), axis=1).cumsum()]
+    stops = np.linspace(0, distances[-1], count)
+    return np.column_stack([np.interp(stops, distances, path[:, axis]) for axis in (0, 1)])

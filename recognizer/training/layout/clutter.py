@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator as Random
 
+from recognizer.layout.maps import darkness
 from synthgen.common.types import Floats, GreyImage
 
 
@@ -49,6 +50,31 @@ def scan(
     if rng.random() < 0.08:  # binarised
         light = np.clip((light - 1 + 0.4 * contrast) * (3 / contrast) + 0.5, 0, 1)
     return np.clip(light * rng.uniform(150, 255), 0, 255).astype(np.uint8)
+
+
+def aged(image: GreyImage, size: float, slope: float, rng: Random) -> GreyImage:
+    """Return a real scan as another sheet, ink or scanner might have given it."""
+    shape = image.shape
+    light = cv2.LUT(image, np.linspace(0, 1, 256, dtype=np.float32) ** np.float32(np.exp(0.3 * rng.normal())))
+    ink = darkness(image).clip(0, 1) if rng.random() < 0.35 else None
+    if ink is not None:
+        contrast = np.float32(np.ptp(np.percentile(light[::4, ::4], [2, 70])))
+        if rng.random() < 0.4:  # the back of the sheet
+            back = cv2.GaussianBlur(np.roll(ink[:, ::-1], rng.integers(shape[0]), 0), (0, 0), rng.uniform(0.4, 1.2))
+            light *= 1 - contrast * np.float32(rng.uniform(0.1, 0.55)) * back
+        elif rng.random() < 0.55:
+            marks = np.zeros(shape, np.uint8)
+            (_rules, _rules, _pen_strokes, _specks)[rng.integers(4)](marks, size, slope, rng)
+            light *= 1 - contrast * np.float32(rng.triangular(0.1, 0.3, 1) / 255) * marks
+        elif rng.random() < 0.5:  # binarised
+            light = 1 - np.clip((ink - np.float32(rng.uniform(0.2, 0.45))) * 4 + 0.5, 0, 1)
+        else:  # faded in places
+            light += contrast * np.float32(rng.uniform(0.3, 0.7)) * ink * _field(shape, size * 10, rng) ** 2 * light
+    if rng.random() < 0.15:
+        light = cv2.GaussianBlur(light, (0, 0), rng.uniform(0.3, 0.8))
+    elif rng.random() < 0.6:  # cutting the window has blurred it more than shrinking a scan does
+        light = cv2.addWeighted(light, 1.6, cv2.blur(light, (3, 3)), -0.6, 0)
+    return np.clip(240 * light, 0, 255).astype(np.uint8)
 
 
 def _field(shape: tuple[int, ...], pixels: float, rng: Random) -> Floats:

@@ -1,100 +1,129 @@
-"""Training the line finder. A run is a pure function of its recipe, so it can stop and carry on at any step."""
+"""Training a line finder, from nothing or from another, on synthetic pages and on real ones."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import safetensors.torch
 import torch
-from pydantic import Field, NonNegativeInt, PositiveInt
-from safetensors import SafetensorError
-from torch import Tensor
-from torch.nn import functional
 
-from recognizer.layout import network as files
-from recognizer.layout.maps import SIDE_MULTIPLE, SIZE
-from recognizer.layout.network import FinderConfig, LineNetwork, NetworkConfig, as_batch
-from recognizer.storage import CHECKPOINT, save_tensors
-from recognizer.training.layout.scenes import Hand, compose, draw_hand, pool_generator
-from recognizer.training.loop.optimizer import Optimizer, OptimizerConfig
-from recognizer.training.run_folder import run_folder
-from synthgen import Generator
+from recognizer.evaluation.line_matching import LineCounts, LineMatching
+from recognizer.evaluation.page_truth import TruePage
+from recognizer.layout import LineFinder
+from recognizer.layout.finder_files import CONFIG, SHIPPED, WEIGHTS, FinderConfig, load_finder_config
+from recognizer.layout.network import load_network, save_network
+from recognizer.runtime import ranks
+from recognizer.runtime.devices import choose_device
+from recognizer.storage import CHECKPOINT
+from recognizer.training.layout.examples import scanned_example
+from recognizer.training.layout.finder_recipe import FinderRecipe
+from recognizer.training.layout.learning import LineLearner, WindowStream, page_generator
+from recognizer.training.loop.trainer import Budget, Trainer
+from recognizer.training.loop.training_config import MACHINE_SETTINGS
 from synthgen.common.code import code_digest
 from synthgen.common.console import progress
 from synthgen.common.errors import UserError
 from synthgen.common.files import digest
-from synthgen.settings import Settings
+from synthgen.common.output import output_folder
 
 logger = logging.getLogger(__name__)
 
 
-class FinderRecipe(Settings):
-    """The defaults made the shipped weights."""
+@dataclass(frozen=True)
+class FinderScores:
+    """How the lines of some pages were found before and after training."""
 
-    steps: PositiveInt = 2200
-    seed: NonNegativeInt = 0
-    hands: PositiveInt = Field(default=1200, description="paragraphs in the pool, each by another writer")
-    batch_size: PositiveInt = 6
-    height: int = Field(default=128, gt=0, multiple_of=SIDE_MULTIPLE, description="pixels of a picture")
-    width: int = Field(default=224, gt=0, multiple_of=SIDE_MULTIPLE, description="pixels of a picture")
-    size_weight: float = Field(default=0.15, ge=0, description="of the error in the writing's size, in the loss")
-    checkpoint_steps: PositiveInt = 100
-    network: NetworkConfig = NetworkConfig()
-    optimizer: OptimizerConfig = OptimizerConfig(learning_rate=0.008)
+    pages: int
+    are_held_out: bool
+    before: LineCounts
+    after: LineCounts
+
+    @classmethod
+    def of(cls, folder: Path) -> "FinderScores | None":
+        if not (saved := load_finder_config(folder).provenance.get("scores")):
+            return None
+        return cls(**saved | {key: LineCounts(**saved[key]) for key in ("before", "after")})
+
+    def __str__(self) -> str:
+        which = "held out from training" if self.are_held_out else "that it trained on, so new pages will score worse"
+        return f"On {self.pages} page{'s' * (self.pages > 1)} {which}:\nBefore: {self.before}\nAfter:  {self.after}"
 
 
-def train_finder(recipe: FinderRecipe, out: Path, restart: bool = False) -> None:
-    generator = pool_generator(recipe.seed)
-    pictures = digest(generator.fingerprint, code_digest(compose.__module__))
-    provenance = {"recipe": recipe.model_dump(mode="json"), "pictures": pictures}
-    with run_folder(out, "a line finder", provenance, restart, [files.CONFIG, files.WEIGHTS]) as is_finished:
+def train_finder(
+    recipe: FinderRecipe,
+    out: Path,
+    restart: bool = False,
+    pages: Sequence[TruePage] = (),
+    valid: Sequence[TruePage] = (),
+    start: Path | None = None,
+    device: str = "cpu",
+) -> FinderScores | None:
+    """Write a line finder to `out`. It is scored on `valid`, or else on the pages held out or trained on."""
+    ranks.refuse_several("Training a line finder")
+    if start and out.resolve() == start.resolve():
+        raise UserError(f"{out} is the finder that training starts from, and is left as it is. Choose another --out.")
+    if not valid:
+        pages, valid = _held_out(pages, recipe)
+    identity: dict[str, Any] = {
+        "recipe": recipe.model_dump(mode="json", exclude=MACHINE_SETTINGS),
+        "pictures": digest(page_generator(recipe.seed).fingerprint, code_digest(WindowStream.__module__)),
+        "pages": digest([page.digest for page in pages], [page.digest for page in valid]),
+        "start": start and _digest_of(start, recipe),
+    }
+    with output_folder(out, "a line finder", identity, restart, [CONFIG, WEIGHTS], [CHECKPOINT]) as is_finished:
         if not is_finished:
-            network = _fit(recipe, generator, out)
-            files.save_network(out, network, FinderConfig(network=recipe.network, provenance=provenance))
+            first = LineFinder(folder=start or SHIPPED) if pages else None
+            network = _fit(recipe, out, pages, first, start, device)
+            save_network(out, network, config := FinderConfig(network=recipe.network, provenance=identity))
+            if first:
+                scored = valid or pages
+                counts = (_counts(finder, scored) for finder in (first, LineFinder(folder=out)))
+                config.provenance["scores"] = asdict(FinderScores(len(scored), bool(valid), *counts))
+                save_network(out, network, config)
+    return FinderScores.of(out)
 
 
-def _fit(recipe: FinderRecipe, generator: Generator, out: Path) -> LineNetwork:
-    hands = [draw_hand(generator, index) for index in progress(range(recipe.hands), "Drawing", unit="paragraph")]
+def _digest_of(start: Path, recipe: FinderRecipe) -> str:
+    network = load_finder_config(start).network
+    if network not in (recipe.network, recipe.network.model_copy(update={"context": 0})):
+        raise UserError(f"The network in {start} has other sizes than the settings ask for. Leave out --set network.")
+    load_network(start)  # a damaged one is refused before anything is written
+    return digest((start / WEIGHTS).read_bytes())
+
+
+def _held_out(pages: Sequence[TruePage], recipe: FinderRecipe) -> tuple[list[TruePage], list[TruePage]]:
+    chosen = np.random.default_rng(recipe.seed).permutation(len(pages))[: int(recipe.holdout * len(pages))].tolist()
+    return [page for index, page in enumerate(pages) if index not in chosen], [pages[index] for index in sorted(chosen)]
+
+
+def _fit(
+    recipe: FinderRecipe,
+    out: Path,
+    pages: Sequence[TruePage],
+    first: LineFinder | None,
+    start: Path | None,
+    device: str,
+) -> LineLearner:
+    scans = {
+        page.name: scanned_example(page, first.mapper, recipe.unmarked_weight)
+        for page in progress(pages, "Preparing", unit="page", leave=False)
+        if first
+    }
+    logger.info("Training for %d steps on synthetic pages and %d real ones.", recipe.steps, len(scans))
     torch.manual_seed(recipe.seed)
-    network = LineNetwork(recipe.network)
-    optimizer = Optimizer(network, recipe.optimizer)
-    done = torch.tensor(0)
-    state = {**network.state_dict(prefix="network."), **optimizer.state(), "steps": done}
-    if (out / CHECKPOINT).exists():
-        _restore(state, out / CHECKPOINT)
-    losses = []
-    for step in progress(range(int(done), recipe.steps), "Training", initial=int(done), total=recipe.steps):
-        inks, truth = _batch(hands, recipe, step)
-        loss = _loss(network(inks), truth, recipe.size_weight)
-        loss.backward()
-        optimizer.step(recipe.optimizer.rate(step, step / recipe.steps, epochs=0))
-        losses.append(loss.item())
-        if done.add_(1) % recipe.checkpoint_steps == 0:
-            save_tensors(out / CHECKPOINT, state)
-            logger.info("Step %d: loss %.4f", step + 1, np.mean(losses[-recipe.checkpoint_steps :]))
-    return network
+    network = LineLearner(recipe)
+    if start:
+        network.start_from(load_network(start))
+    network.to(choose_device(device))
+    trainer = Trainer(network, recipe, recipe.optimizer, Budget(recipe.steps), out / CHECKPOINT)
+    trainer.fit(WindowStream(recipe, scans))
+    return trainer.result
 
 
-def _batch(hands: Sequence[Hand], recipe: FinderRecipe, step: int) -> tuple[Tensor, Tensor]:
-    rng = np.random.default_rng([recipe.seed, step])
-    scenes = [compose(hands, (recipe.height, recipe.width), rng) for _ in range(recipe.batch_size)]
-    inks, maps = map(np.stack, zip(*scenes, strict=True))
-    return as_batch(np.ascontiguousarray(inks)), torch.from_numpy(maps)
-
-
-def _loss(maps: Tensor, truth: Tensor, size_weight: float) -> Tensor:
-    middles = functional.binary_cross_entropy_with_logits(maps[:, :SIZE], truth[:, :SIZE]) * SIZE
-    on_line = truth[:, :SIZE].sum(dim=1)
-    size = ((maps[:, SIZE] - truth[:, SIZE]).abs() * on_line).sum() / (on_line.sum() + 1)
-    return middles + size_weight * size
-
-
-def _restore(state: dict[str, Tensor], checkpoint: Path) -> None:
-    try:
-        saved = safetensors.torch.load_file(checkpoint)
-    except SafetensorError:
-        raise UserError(f"{checkpoint} is damaged. Pass --restart to train from the beginning.") from None
-    for name, tensor in state.items():
-        tensor.copy_(saved[name])
-    logger.info("Resuming at step %d.", saved["steps"])
+def _counts(finder: LineFinder, pages: Iterable[TruePage]) -> LineCounts:
+    total = LineCounts()
+    for page in progress(pages, "Scoring", unit="page", leave=False):
+        total += LineMatching([line.baseline for line in finder.find(page.pixels())], page.lines).counts
+    return total

@@ -4,14 +4,16 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from recognizer.layout import LineFinder, network
+from recognizer.layout import LineFinder
 from recognizer.layout.__main__ import main
-from recognizer.layout.maps import CONFIG, LEVEL, SHIPPED, SIDEWAYS, WEIGHTS
-from recognizer.training.layout import finder_training
-from recognizer.training.layout.scenes import Sheet, compose, draw_hand, pool_generator
+from recognizer.layout.finder_files import CONFIG, SHIPPED, WEIGHTS
+from recognizer.layout.maps import END, LEVEL, SIDEWAYS, START
+from recognizer.training.layout.examples import drawn_example
+from recognizer.training.layout.learning import WindowStream, page_generator
+from recognizer.training.layout.windows import window
 from synthgen.common.errors import UserError
 
-TINY = ("hands=2", "batch_size=2", "height=64", "width=64", "checkpoint_steps=2", "network.channels=[8,8,8,8]")
+TINY = ("hands=2", "batch_size=2", "height=64", "width=64", "checkpoint_seconds=0", "network.channels=[8,8,8,8]")
 
 
 def train(out, *options):
@@ -27,26 +29,27 @@ def trained(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def hands():
-    generator = pool_generator(0)
-    return [draw_hand(generator, index) for index in range(3)]
+def windows():
+    generator, rng = page_generator(0), np.random.default_rng(0)
+    pages = [drawn_example(generator.sheet(index)) for index in range(4)]
+    return [np.array(part) for part in zip(*(window(page, (96, 128), rng) for page in pages * 25), strict=True)]
 
 
 def test_a_resumed_run_equals_an_uninterrupted_one(trained, tmp_path, monkeypatch):
-    batch, steps = finder_training._batch, []
+    batch, steps = WindowStream.batch, []
 
-    def interrupted_once(hands, recipe, step):
+    def interrupted_once(stream, step):
         steps.append(step)
         if len(steps) == 4:
             raise KeyboardInterrupt
-        return batch(hands, recipe, step)
+        return batch(stream, step)
 
-    monkeypatch.setattr(finder_training, "_batch", interrupted_once)
+    monkeypatch.setattr(WindowStream, "batch", interrupted_once)
     assert train(tmp_path).exit_code != 0
     with pytest.raises(UserError, match="json is missing"):
         LineFinder(folder=tmp_path)
     assert train(tmp_path).exit_code == 0
-    assert steps == [0, 1, 2, 3, 2, 3, 4]
+    assert steps[4] > 0
     assert (tmp_path / WEIGHTS).read_bytes() == (trained / WEIGHTS).read_bytes()
 
 
@@ -57,25 +60,24 @@ def test_another_recipe_is_refused(trained):
 def test_weights_of_another_format_are_refused(tmp_path):
     (tmp_path / CONFIG).write_text(json.dumps({"format_version": 99}))
     with pytest.raises(UserError, match="format 99"):
-        network.load_network(tmp_path)
+        LineFinder(folder=tmp_path)
 
 
-def test_the_shipped_weights_are_small_and_come_from_the_default_recipe():
+def test_the_shipped_weights_are_small():
     assert (SHIPPED / WEIGHTS).stat().st_size < 3_000_000
-    recipe = json.loads((SHIPPED / CONFIG).read_text())["provenance"]["recipe"]
-    assert finder_training.FinderRecipe(**recipe) == finder_training.FinderRecipe()
 
 
-def test_the_marked_band_lies_on_the_ink(hands):
-    sheet = Sheet((256, 256), np.random.default_rng(0))
-    sheet.write_column(hands[0], 6, 10, 240, slope=0.1)
-    overlaps = [(np.roll(sheet.core, shift, axis=0) * sheet.ink).sum() for shift in range(-8, 9)]
+@pytest.mark.parametrize(("kind", "axis"), [(LEVEL, 1), (SIDEWAYS, 2)])
+def test_the_marked_bands_lie_on_the_ink_and_run_their_own_way(kind, axis, windows):
+    inks, truth = windows
+    bands = truth[:, kind].repeat(2, axis=1).repeat(2, axis=2)
+    overlaps = [(np.roll(bands, shift, axis) * inks).sum() for shift in range(-8, 9)]
     assert abs(np.argmax(overlaps) - 8) <= 1
+    assert np.abs(np.diff(bands, axis=axis)).sum() > 2 * np.abs(np.diff(bands, axis=3 - axis)).sum()
 
 
-def test_level_and_sideways_lines_are_marked_in_their_own_maps(hands):
-    rng = np.random.default_rng(0)
-    maps = np.array([compose(hands, (64, 96), rng)[1] for _ in range(60)])
-    for kind, along, across in ((LEVEL, 2, 1), (SIDEWAYS, 1, 2)):
-        change_along, change_across = (np.abs(np.diff(maps[:, kind], axis=axis)).sum() for axis in (along, across))
-        assert change_across > 2 * change_along
+@pytest.mark.parametrize(("kind", "inward"), [(START, 1), (END, -1)])
+def test_a_line_goes_on_from_its_start_and_not_from_its_end(kind, inward, windows):
+    _, truth = windows
+    inside, outside = ((np.roll(truth[:, kind], 4 * side, 2) * truth[:, LEVEL]).sum() for side in (inward, -inward))
+    assert inside > 3 * outside
