@@ -19,6 +19,7 @@ _LEFTWARD_CLASSES = ("R", "AL")
 _LETTERS = {"L": "L", "R": "R", "AL": "A", "EN": "E", "AN": "N", "ES": "+", "ET": "%", "CS": ",", "NSM": "M"}
 _LEVELS = {"L": {"L": 0, "R": 1, "E": 2, "N": 2}, "R": {"R": 1, "L": 2, "E": 2, "N": 2}}  # by the line's direction
 _NUMBERS_AS_LEFTWARD = str.maketrans("EN", "RR")
+_MISPLACED_MARK = re.compile(r"(?<!\S)[.,،:;!?؟%)\]]\S|\S[(\[](?!\S)")
 _INVERSION_ROUNDS = 3
 
 
@@ -53,20 +54,24 @@ def logical_order(seen: str) -> list[Placed]:
     """Return the characters of a line in visual order as they are read.
 
     The algorithm has no inverse, so this looks for a text that it would lay out as seen. Two can look the same: a
-    number between an Arabic and a Latin word may belong to either. It is then read after the Latin word.
+    number between an Arabic and a Latin word may belong to either. Punctuation decides, if it can.
     """
-    places = range(len(seen))
-    guesses = []
+
+    def fault(order: list[Placed]) -> tuple[bool, int]:
+        text = rearranged(seen, order)
+        return to_visual(text) != seen, len(_MISPLACED_MARK.findall(text))
+
+    places, guesses = range(len(seen)), []
     for is_reversed in False, True:
         order = [Placed(place, is_reversed) for place in places[:: -1 if is_reversed else 1]]
         for _ in range(_INVERSION_ROUNDS):
-            layout = visual_order(rearranged(seen, order))
-            by_index = sorted(zip(layout, places, strict=True))
-            order = [Placed(place, placed.is_leftward) for placed, place in by_index]
-            if to_visual(rearranged(seen, order)) == seen:
+            by_index = sorted(zip(visual_order(rearranged(seen, order)), places, strict=True))
+            guesses.append(order := [Placed(place, placed.is_leftward) for placed, place in by_index])
+            if not any(faults := fault(order)):
                 return order
-            guesses.append(order)
-    return guesses[0]  # no text looks like this, as when a bracket was misread
+            if not faults[0]:
+                break
+    return min(guesses, key=fault)
 
 
 def to_visual(text: str) -> str:

@@ -134,7 +134,7 @@ def test_the_untrained_resnet_sees_every_row_of_a_line():
     assert frames.flatten(1).any(1).all()
 
 
-@pytest.mark.parametrize(("preset", "sizes"), [("transformer", "features: 128"), ("seq2seq", "features: 16")])
+@pytest.mark.parametrize(("preset", "sizes"), [("transformer-narrow", "features: 192"), ("seq2seq", "features: 16")])
 @torch.inference_mode()
 def test_untrained_attention_moves_from_left_to_right(preset, sizes):
     weights = tiny(preset, f"network={{{sizes}}}").attention(images(256), "abc abc abc")[:, 0]
