@@ -1,0 +1,177 @@
+"""Bringing a page's text, as a person has saved it in a file, back onto the page's lines.
+
+Only a line whose text has changed counts as typed. Text whose line is in doubt is kept, but is given no place.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from zlib import crc32
+
+import numpy as np
+from rapidfuzz import fuzz, process
+
+from recognizer.transcripts.pages import Page, PageLine
+from recognizer.transcripts.placing import carried
+from synthgen.labels import clean_label
+
+LEAST_LIKENESS = 50  # percent, for a changed line to be known by its text
+LEAST_LENGTH_SHARE = 0.6  # the shorter of two lines against the longer; less is a sign of joined or split lines
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """A line of a file, or a cell of one."""
+
+    text: str
+    row: int
+    column: int | None
+
+
+def checksum(text: str) -> int:
+    return crc32(text.encode())
+
+
+def shown_texts(page: Page) -> list[str]:
+    """Return the text of each line or table cell of the page's plain text."""
+    return [" ".join(line.text for line in cell) for row in page.cells for cell in row if cell]
+
+
+def with_text(page: Page, text: str) -> Page:
+    """Return the page as this plain text has it."""
+    cells, old = [cell for row in page.cells for cell in row if cell], shown_texts(page)
+    pieces = _rebroken(_pieces(text, any(line.row is not None for line in page.lines)), old)
+    if page.is_line and len(old) == 1 and pieces:
+        pieces = [_Piece(" ".join(piece.text for piece in pieces), 0, None)]
+    new = [piece.text for piece in pieces]
+    if " ".join(new) == " ".join(old):
+        return page
+    if page.is_line and not old and len(page.lines) == 1:
+        return page.with_lines([page.lines[0].typed(" ".join(new))])
+    stale = stale_checksums(page, new)
+    pairs = match(old, new)
+    # A line that has only been moved is still the same line.
+    left = {old[number]: number for number in range(len(old)) if number not in pairs.values()}
+    moved = {number: left.pop(text) for number, text in enumerate(new) if number not in pairs and text in left}
+    pairs |= moved
+
+    merged: list[tuple[float, PageLine]] = []  # with its place in the new order
+    for number, piece in enumerate(pieces):
+        is_stale = checksum(piece.text) in stale
+        if number in pairs:
+            cell = cells[pairs[number]]
+            merged += [(number, line) for line in (cell if is_stale else _retyped(cell, piece.text))]
+        elif not is_stale:
+            row = [cells[pairs[other]][0] for other in pairs if pieces[other].row == piece.row]
+            beside = row[0] if row else merged[-1][1] if merged else None
+            # A second copy of a model's line has not been typed either.
+            line = _unplaced(piece, beside, bool(row))
+            merged.append((number, replace(line, state="draft") if piece.text in old else line))
+    numbers = {line.id: number for number, line in merged}
+    last = -1.0
+    for line in page.lines:
+        last = numbers.get(line.id, last)
+        if line.id not in numbers and (line.polygon or stale or page.is_line):
+            is_gone = line.text and not _is_news(line, stale)
+            merged.append((last + 0.5, line.typed("") if is_gone else line))
+    return page.with_lines(line for _, line in sorted(merged, key=lambda entry: entry[0]))
+
+
+def stale_checksums(page: Page, texts: Sequence[str]) -> set[int]:
+    """An editor that was left open saves an earlier version again. Return the lines that it may have brought back."""
+    before, saved = set(page.shown_before), set(map(checksum, texts))
+    has_news = (set(page.shown) - before) & saved
+    return set() if has_news else before
+
+
+def _is_news(line: PageLine, stale: set[int]) -> bool:
+    return bool(stale) and checksum(line.text) not in stale
+
+
+def match(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
+    """Return the number of the old line for each new line that surely is one of them, changed or not."""
+    likeness = process.cdist([text.lower() for text in new], [text.lower() for text in old], scorer=fuzz.ratio)
+    lengths = np.array([len(text) for text in new])[:, None], np.array([len(text) for text in old])
+    is_as_long = np.minimum(*lengths) >= LEAST_LENGTH_SHARE * np.maximum(*lengths) - 3
+    gains = np.where((likeness >= LEAST_LIKENESS) & is_as_long, likeness.astype(float) ** 2, 0)
+    totals = np.zeros((len(new) + 1, len(old) + 1))
+    for row, row_gains in enumerate(gains):
+        totals[row + 1, 1:] = np.maximum.accumulate(np.maximum(totals[row, 1:], totals[row, :-1] + row_gains))
+    pairs, row, column = {}, len(new), len(old)
+    while row and column:
+        if totals[row, column] == totals[row - 1, column]:
+            row -= 1
+        elif totals[row, column] == totals[row, column - 1]:
+            column -= 1
+        else:
+            row, column = row - 1, column - 1
+            pairs[row] = column
+    # Between known lines, as many new lines as old ones have taken their places one for one.
+    known = [(-1, -1), *sorted(pairs.items()), (len(new), len(old))]
+    for (row, column), (next_row, next_column) in pairwise(known):
+        between = list(zip(range(row + 1, next_row), range(column + 1, next_column), strict=False))
+        if next_row - row == next_column - column and (len(between) == 1 or all(is_as_long[pair] for pair in between)):
+            pairs |= {row: column for row, column in between if new[row] not in old and old[column] not in new}
+    return pairs
+
+
+def _pieces(text: str, has_table: bool) -> list[_Piece]:
+    rows = [row.split("\t") if has_table else [row] for row in text.splitlines()]
+    return [
+        _Piece(label, number, column if len(row) > 1 else None)
+        for number, row in enumerate(rows)
+        for column, cell in enumerate(row)
+        if (label := clean_label(cell))
+    ]
+
+
+def _rebroken(pieces: list[_Piece], old: Sequence[str]) -> list[_Piece]:
+    """Put back the line ends round old lines that an editor has only wrapped or joined."""
+    whole = {piece.text for piece in pieces}
+    flow = "\n".join(piece.text for piece in pieces)
+    found, start = [], 0
+    for text in old:
+        pattern = re.compile(r"(?<!\S)" + r"\s".join(map(re.escape, text.split())) + r"(?!\S)")
+        if text not in whole and " " in text and (place := pattern.search(flow, start)):
+            found.append(place.span())
+            start = place.end()
+    characters = list(flow)
+    for start, stop in found:
+        first, last = flow.rfind("\n", 0, start) + 1, (flow + "\n").find("\n", stop)
+        # Words added at one end of a line belong to it, unless they are as long as another line.
+        if "\n" in flow[start:stop] or stop - start < LEAST_LENGTH_SHARE * (last - first):
+            characters[start:stop] = flow[start:stop].replace("\n", " ")
+            for edge in {start - 1, stop} - {-1, len(flow)}:
+                characters[edge] = "\n"
+    rebroken, start = [], 0
+    for text in "".join(characters).split("\n") if flow else ():
+        rebroken.append(replace(pieces[flow.count("\n", 0, start)], text=text))
+        start += len(text) + 1
+    return rebroken
+
+
+def _retyped(cell: Sequence[PageLine], text: str) -> list[PageLine]:
+    old = " ".join(line.text for line in cell)
+    if text == old:
+        return list(cell)
+    if len(cell) == 1:
+        return [cell[0].typed(text)]
+    # Where the lines of a table's cell break is a guess, so they wait to be checked.
+    words = text.split()
+    middles = np.cumsum([len(word) + 1 for word in words]) - [len(word) / 2 + 1 for word in words]
+    owners = np.searchsorted(np.cumsum([len(line.text) + 1 for line in cell[:-1]]), carried(middles, text, old))
+    shares = [" ".join(np.compress(owners == number, words)) for number in range(len(cell))]
+    return [
+        line if share == line.text else replace(line, text=share, state="draft")
+        for line, share in zip(cell, shares, strict=True)
+    ]
+
+
+def _unplaced(piece: _Piece, beside: PageLine | None, shares_row: bool) -> PageLine:
+    line = PageLine("", piece.text, "checked")
+    if beside is None:
+        return line
+    if shares_row and beside.row is not None:
+        return replace(line, block=beside.block, region="table", row=beside.row, column=piece.column or 0)
+    return replace(line, block=beside.block, region="main" if beside.region == "table" else beside.region)
