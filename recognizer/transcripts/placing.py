@@ -25,6 +25,13 @@ def corners_of(box: Box) -> Corners:
     return (left, top), (right, top), (right, bottom), (left, bottom)
 
 
+def moved(points: Corners | NDArray[np.float64], affine: Sequence[float]) -> Corners:
+    """Apply an affine transform, given as its two rows. XML allows no coordinate below 0."""
+    matrix = np.reshape(affine, (2, 3))
+    places = np.reshape(points, (-1, 2)) @ matrix[:, :2].T + matrix[:, 2]
+    return tuple(map(tuple, places.round().clip(0).astype(int).tolist()))
+
+
 def outline(page: Page, line: PageLine) -> tuple[Corners, Corners]:
     """Return a line's polygon and baseline. A scan of one line is outlined by its own edges."""
     if line.polygon or not page.is_placed(line):
