@@ -1,1 +1,1 @@
-"""What `read --out` keeps."""
+"""What `read --out` keeps, and what is done with it: reading into it, its files, search and export."""

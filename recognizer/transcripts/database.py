@@ -42,7 +42,7 @@ CREATE TABLE steps (
     id INTEGER PRIMARY KEY, page INTEGER REFERENCES pages ON DELETE CASCADE, is_undone INTEGER, label TEXT, lines BLOB);
 CREATE INDEX steps_of_page ON steps (page)
 """
-_LINE_COLUMNS = "text, state, confidence, block, region, table_row, table_column, words, polygon, baseline"
+_LINE_COLUMNS = "text, state, confidence, block, region, table_row, table_column, words"
 _OWN_PLACES = ("id", "revision", "lines", "given")  # the fields of a page that are not among its details
 
 
@@ -114,19 +114,17 @@ class Database:
         rows = self.sql.execute(f"SELECT id, revision, details FROM pages WHERE {where} ORDER BY sort_key, id")
         return [_heading(*row) for row in rows]
 
-    def pages(self, where: str = "1") -> Iterator[Page]:
+    def pages(self, where: str = "1", in_full: bool = True) -> Iterator[Page]:
+        """Yield the pages in order. Unless `in_full`, their lines have no outlines or frames, and cannot be saved."""
         for (page_id,) in self.sql.execute(f"SELECT id FROM pages WHERE {where} ORDER BY sort_key, id").fetchall():
-            if page := self.find(page_id):
+            if page := self.find(page_id, in_full):
                 yield page
 
-    def find(self, page_id: int) -> Page | None:
+    def find(self, page_id: int, in_full: bool = True) -> Page | None:
         if not (found := self.headings(f"id = {page_id:d}")):
             return None
-        rows = self.sql.execute(
-            f"SELECT id, {_LINE_COLUMNS}, network FROM lines JOIN frames ON line = key "
-            "WHERE page = ? ORDER BY position",
-            (page_id,),
-        )
+        rest = "polygon, baseline, network FROM lines JOIN frames ON line = key" if in_full else "x'', x'', x'' FROM lines"
+        rows = self.sql.execute(f"SELECT id, {_LINE_COLUMNS}, {rest} WHERE page = ? ORDER BY position", (page_id,))
         page = replace(found[0], lines=tuple(_line(*row) for row in rows))
         if row := self.sql.execute("SELECT format, xml, to_xml FROM given WHERE page = ?", (page_id,)).fetchone():
             return replace(page, given=GivenXml(row[0], zlib.decompress(row[1]), tuple(json.loads(row[2]))))
@@ -174,7 +172,7 @@ class Database:
                 continue
             self.sql.execute("DELETE FROM lines WHERE page = ? AND id = ?", (page.id, line.id))
             key = self.sql.execute(
-                f"INSERT INTO lines (page, id, position, {_LINE_COLUMNS}) VALUES ({', '.join('?' * 13)})",
+                f"INSERT INTO lines (page, id, position, {_LINE_COLUMNS}, polygon, baseline) VALUES ({', '.join('?' * 13)})",
                 (page.id, line.id, position, *_columns(line)),
             ).lastrowid
             # Search goes by the text where that is a person's, or is not what the network read.
@@ -250,7 +248,9 @@ def _packed(points: Corners) -> bytes:
 
 
 def _unpacked(packed: bytes) -> Corners:
-    steps = np.frombuffer(zlib.decompress(packed) if packed else b"", "<i4").reshape(-1, 2)
+    if not packed:
+        return ()
+    steps = np.frombuffer(zlib.decompress(packed), "<i4").reshape(-1, 2)
     return tuple(map(tuple, steps.cumsum(axis=0).tolist()))
 
 

@@ -7,13 +7,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from zlib import crc32
 
 import numpy as np
 from rapidfuzz import fuzz, process
 
-from recognizer.transcripts.pages import Page, PageLine
-from recognizer.transcripts.placing import carried
+from recognizer.transcripts.pages import Page, PageLine, checksum
+from recognizer.transcripts.placing import box_of, carried
 from synthgen.labels import clean_label
 
 LEAST_LIKENESS = 50  # percent, for a changed line to be known by its text
@@ -27,10 +26,6 @@ class _Piece:
     text: str
     row: int
     column: int | None
-
-
-def checksum(text: str) -> int:
-    return crc32(text.encode())
 
 
 def shown_texts(page: Page) -> list[str]:
@@ -81,6 +76,8 @@ def with_text(page: Page, text: str) -> Page:
 def stale_checksums(page: Page, texts: Sequence[str]) -> set[int]:
     """An editor that was left open saves an earlier version again. Return the lines that it may have brought back."""
     before, saved = set(page.shown_before), set(map(checksum, texts))
+    if page.file_revision != page.revision:
+        return before | set(page.shown)
     has_news = (set(page.shown) - before) & saved
     return set() if has_news else before
 
@@ -89,8 +86,55 @@ def _is_news(line: PageLine, stale: set[int]) -> bool:
     return bool(stale) and checksum(line.text) not in stale
 
 
+def on_found_lines(old: Page, found: Page) -> Page:
+    """Give the text of a page whose lines have no places the lines that have now been found. No text changes."""
+    texts = old.written_lines
+    pairs = match([line.text for line in found.lines], [line.text for line in texts])
+    lines: list[tuple[float, PageLine]] = [
+        (place, _with_text_of(texts[number], found.lines[place])) for number, place in pairs.items()
+    ]
+    for number, line in enumerate(texts):
+        if number not in pairs:
+            previous = max((pairs[earlier] for earlier in pairs if earlier < number), default=-1)
+            lines.append((previous + 0.5, replace(line, id="")))
+    lines += [(number + 0.75, line.typed("")) for number, line in enumerate(found.lines) if number not in pairs.values()]
+    return found.with_lines(line for _, line in sorted(lines, key=lambda entry: entry[0]))
+
+
+def on_given_lines(old: Page, given: Page) -> Page:
+    """Carry what people have done in the collection over to the lines that an XML file now gives the page."""
+    lines = list(given.lines)
+    for own in old.lines:
+        if own.is_machines or checksum(own.text) in old.given_texts:
+            continue
+        if own.polygon:
+            shares = [_overlap(own, line) for line in lines]
+        else:
+            shares = [fuzz.ratio(own.text, line.text) / 100 for line in lines]
+        if shares and max(shares) >= LEAST_LIKENESS / 100:
+            lines[int(np.argmax(shares))] = _with_text_of(own, lines[int(np.argmax(shares))])
+        elif own.text:
+            lines.append(replace(own, id=""))
+    return given.with_lines(lines)
+
+
+def _with_text_of(source: PageLine, line: PageLine) -> PageLine:
+    return replace(line, text=source.text, state=source.state, confidence=source.confidence)
+
+
+def _overlap(one: PageLine, other: PageLine) -> float:
+    """Return the intersection over the union of two lines' boxes."""
+    if not other.polygon:
+        return 0.0
+    boxes = np.reshape([box_of(one.polygon), box_of(other.polygon)], (2, 2, 2))
+    shared = (boxes[:, 1].min(axis=0) - boxes[:, 0].max(axis=0)).clip(0).prod()
+    return shared / max(np.diff(boxes, axis=1).prod(axis=2).sum() - shared, 1)
+
+
 def match(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
     """Return the number of the old line for each new line that surely is one of them, changed or not."""
+    if not old or not new:
+        return {}
     likeness = process.cdist([text.lower() for text in new], [text.lower() for text in old], scorer=fuzz.ratio)
     lengths = np.array([len(text) for text in new])[:, None], np.array([len(text) for text in old])
     is_as_long = np.minimum(*lengths) >= LEAST_LENGTH_SHARE * np.maximum(*lengths) - 3

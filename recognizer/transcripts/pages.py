@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import PurePosixPath
 from typing import Literal
+from zlib import crc32
 
 from recognizer.decoding import Word
 from recognizer.layout.geometry import Region
@@ -85,11 +86,13 @@ class Page:
     run: str = ""  # digest of the settings that it was read with; empty if it waits to be read again
     given: GivenXml | None = None
     given_content: str = ""  # digest of the XML file as `read` last saw it
+    given_texts: tuple[int, ...] = ()  # checksums of the lines that came typed in that file
     is_mended: bool = False  # a person has changed the lines' outlines or order
 
     id: int = 0
     revision: int = 0
     file: str = ""  # its view in the collection's folder
+    picture: str = ""  # the upright copy of the scan that lies beside that file, if it needs one
     file_content: str = ""  # digest of that file as it was last written or taken in
     file_revision: int = -1  # the revision that the file shows
     is_file_edited: bool = False
@@ -112,11 +115,17 @@ class Page:
     def cells(self) -> list[list[list[PageLine]]]:
         """The lines in each cell of each row of plain text. Outside a table, a row is one line."""
         lines = self.written_lines
-        return [[[lines[number] for number in cell] for cell in row] for row in text_rows(lines)]  # type: ignore[arg-type]
+        return [[[lines[number] for number in cell] for cell in row] for row in text_rows(lines)]
 
     @property
     def text(self) -> str:
         return "\n".join("\t".join(" ".join(line.text for line in cell) for cell in row) for row in self.cells)
+
+    @property
+    def checksums(self) -> tuple[int, ...]:
+        """Of each line and table cell, as any editable file shows them."""
+        cells = (" ".join(line.text for line in cell) for row in self.cells for cell in row if cell)
+        return tuple(sorted({*map(checksum, cells), *(checksum(line.text) for line in self.written_lines)}))
 
     @property
     def confidence(self) -> float:
@@ -140,6 +149,10 @@ class Page:
         taken = {line.id for line in (*self.lines, *lines)}
         free = (name for number in count(len(self.lines) + 1) if (name := f"l{number}") not in taken)
         return replace(self, lines=tuple(line if line.id else replace(line, id=next(free)) for line in lines))
+
+
+def checksum(text: str) -> int:
+    return crc32(text.encode())
 
 
 def mean_sureness(lines: Sequence[PageLine]) -> float:

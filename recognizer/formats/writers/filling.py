@@ -10,12 +10,17 @@ from defusedxml.minidom import parseString
 from recognizer.decoding import Word
 from recognizer.formats.writers import Leaf, markup
 from recognizer.formats.xml.given import given_outlines
+from recognizer.formats.xml.marks import is_own_reading
+from recognizer.formats.xml.parsing import parse_xml
 from recognizer.transcripts.pages import Page, PageLine
 from recognizer.transcripts.placing import box_of, corners_of, moved, placed_words
 
 
 def can_fill(page: Page, format: str) -> bool:
-    return page.given is not None and page.given.format == format and not page.is_mended
+    if page.given is None or page.given.format != format or page.is_mended:
+        return False
+    names = {line.id for line in given_outlines(page.given.content, page.name).lines}
+    return all(line.id in names for line in page.written_lines)
 
 
 def filled(
@@ -32,9 +37,13 @@ def filled(
     assert given is not None
     document, lines = parseString(given.content), {line.id: line for line in page.lines}
     elements = document.getElementsByTagNameNS("*", "TextLine")
-    for element, own in zip(elements, given_outlines(given.content, page.name).lines, strict=True):
-        line = lines.get(own.id)
-        if line is None or (line.text == own.text and (not line.text or line.is_done != own.is_machine)):
+    outlines, parsed = given_outlines(given.content, page.name).lines, parse_xml(given.content, page.name)
+    for element, own, plain in zip(elements, outlines, parsed.iter("TextLine"), strict=True):
+        if (line := lines.get(own.id)) is None:
+            continue
+        # Where our own text has been corrected in an editor, its words and confidences are still the model's.
+        is_marked_rightly = not line.text or (line.is_done != own.is_machine and is_own_reading(plain, own.text) is not False)
+        if line.text == own.text and is_marked_rightly:
             continue
         words = [
             replace(word, box=word.box and box_of(moved(corners_of(word.box), given.to_xml)))

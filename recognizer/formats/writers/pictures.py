@@ -12,6 +12,7 @@ from recognizer.transcripts.placing import box_of, corners_of, moved
 
 COMMON_FORMATS = ("JPEG", "MPO", "PNG", "TIFF", "JPEG2000", "BMP", "GIF", "WEBP", "PPM")
 COLOUR_MODES = ("RGB", "CMYK", "P", "YCbCr")
+PHOTO_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".heic", ".heif", ".avif")
 _ORIENTATION = 0x0112
 # By EXIF orientation: whether the stored pixels have x and y swapped, and then which of them run backwards.
 _STORED = {2: (0, 1, 0), 3: (0, 1, 1), 4: (0, 0, 1), 5: (1, 0, 0), 6: (1, 0, 1), 7: (1, 1, 1), 8: (1, 1, 0)}
@@ -75,6 +76,13 @@ def upright(scan: Scan, size: tuple[int, int] | None = None) -> Image.Image:
     return Image.fromarray(scan.load())
 
 
-def as_png(scan: Scan) -> bytes:
-    upright(scan).save(content := io.BytesIO(), "PNG", compress_level=3)
+def copy_suffix(scan: Scan) -> str:
+    """A photo stays a JPEG file, at a tenth of the size."""
+    return ".jpg" if Path(str(scan.source)).suffix.lower() in PHOTO_SUFFIXES else ".png"
+
+
+def encoded(scan: Scan, suffix: str = ".png") -> bytes:
+    """Return the upright picture as the content of a file."""
+    options = {"format": "PNG", "compress_level": 3} if suffix == ".png" else {"format": "JPEG", "quality": 95}
+    upright(scan).save(content := io.BytesIO(), **options)  # type: ignore[arg-type]
     return content.getvalue()

@@ -55,7 +55,7 @@ def _sheets(leaves: Sequence[Leaf], opened: ExitStack) -> Iterator[pikepdf.Page]
     except pikepdf.PdfError as error:
         raise UserError(f"{scans[0]} cannot be copied ({error}). Export it again.") from error
     for scan in scans:  # PDF has no such compression, so the pixels are kept without loss
-        yield opened.enter_context(pikepdf.open(io.BytesIO(img2pdf.convert(pictures.as_png(scan))))).pages[0]
+        yield opened.enter_context(pikepdf.open(io.BytesIO(img2pdf.convert(pictures.encoded(scan))))).pages[0]
 
 
 def _wrapped(scan: Scan, content: bytes) -> bytes:

@@ -1,18 +1,24 @@
 """PAGE and ALTO files as the input of `read`: their lines are read where they lie."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from recognizer.formats.image_lookup import ImageFinder, absolute
-from recognizer.formats.xml import alto, ground_truth, pagexml, writing
+from recognizer.formats.writers.pictures import stored_as, to_stored
+from recognizer.formats.xml import alto, fitting, pagexml
+from recognizer.formats.xml.outlines import Outline, ParsedPage
 from recognizer.formats.xml.parsing import parse_xml
-from recognizer.layout.geometry import Line
-from recognizer.results import PageReading, SegmentedScan, TextLine
+from recognizer.images.loading import Scan
+from recognizer.transcripts.pages import GivenXml, Page, PageLine, ScanLink, checksum
+from recognizer.transcripts.placing import moved
 from synthgen.common.errors import UserError
 
 XML_FORMATS = {"page": pagexml, "alto": alto}
+ROOTS = {module.ROOT: name for name, module in XML_FORMATS.items()}
 
 
 @dataclass(frozen=True)
@@ -22,61 +28,80 @@ class GivenLines:
     file: Path
     format: str
     image: Path
-    is_mostly_empty: bool
+    typed: int  # how many of its lines have a person's text,
+    machine_read: int  # a model's,
+    empty: int  # or none
 
     @classmethod
     def open(cls, file: Path, images: ImageFinder) -> "GivenLines":
         root = parse_xml(file, str(file))
-        format = next((name for name, module in XML_FORMATS.items() if root.tag == module.ROOT), None)
-        if format is None:
-            raise UserError(f"{file} is neither PAGE nor ALTO. Export the page in one of these formats.")
-        try:
-            layout = XML_FORMATS[format].parse(root)
-        except UserError as error:
-            raise UserError(f"{file} cannot be read: {error}.") from error
-        if (image := ground_truth.find_image(images, absolute(file), layout.image_name)) is None:
+        parsed = given_outlines(file, str(file))
+        if (image := images.of_page(absolute(file), parsed.image_name)) is None:
             raise UserError(
-                f"{file} names the image {layout.image_name!r}, which is not in {file.parent} or its parent. "
+                f"{file} names the image {parsed.image_name!r}, which is not in {file.parent} or its parent. "
                 "Move it there."
             )
-        return cls(file, format, image, 2 * sum(not line.text for line in layout.lines) > len(layout.lines))
+        kinds = Counter(line.is_machine if line.text else None for line in parsed.lines)
+        return cls(absolute(file), ROOTS[root.tag], image, kinds[False], kinds[True], kinds[None])
 
-    def cut(self) -> tuple[SegmentedScan, "GivenPage"]:
-        layout = XML_FORMATS[self.format].parse(parse_xml(self.file, str(self.file)))
-        if not layout.lines:
+    def page(self, link: ScanLink) -> Page:
+        """Return the page with the file's lines and text, in the pixels of its upright image."""
+        content = self.file.read_bytes()
+        parsed = given_outlines(content, str(self.file))
+        if not parsed.lines:
             raise UserError(f"{self.file} has no lines. Read {self.image.name} itself, and they will be found.")
-        numbered = [replace(line, id=str(number)) for number, line in enumerate(layout.lines)]
-        placed = [line for line in numbered if line.polygon is not None or line.baseline is not None]
-        placed.sort(key=lambda line: line.block)
-        fitted = ground_truth.fit(self.file, self.image, layout.size, placed) if placed else None
-        if fitted is None:
+        placed = {line.id: line for line in parsed.lines if line.polygon is not None or line.baseline is not None}
+        fitted = fitting.fit(self.file, self.image, parsed.size, list(placed.values())) if placed else None
+        if fitted is None or not fitted.lines:
             raise UserError(
-                f"The coordinates in {self.file} do not fit {self.image.name}. Export the page again with its own "
-                "image, or read the image alone."
+                f"The coordinates in {self.file} do not fit {self.image.name} "
+                f"({fitting.sizes(parsed.size, self.image)}). Export the page again with its own image, read the image "
+                "alone, or pass --trust-coordinates."
             )
-        corner = np.subtract(fitted.size, 1)
-        places = [
-            Line(np.asarray(line.polygon).clip(0, corner), line.foot.clip(0, corner), line.block)
-            for line in fitted.lines
-        ]
-        cutting = SegmentedScan(fitted.size, fitted.cut(), places)
-        return cutting, GivenPage(self, {int(line.id): line.text for line in fitted.lines})
-
-
-@dataclass(frozen=True)
-class GivenPage:
-    lines: GivenLines
-    texts: dict[int, str]  # of the lines that were cut, by their place in the file
-
-    def with_own_text(self, reading: PageReading) -> PageReading:
-        """A line that has text keeps it."""
+        size, to_fitted = fitted.size, np.eye(3)
+        if fitted.ignores_exif:
+            stored, orientation = stored_as(Scan(self.image))
+            size = Scan(self.image).load().shape[::-1]
+            to_fitted[:2] = np.reshape(to_stored(size, stored, orientation), (2, 3))
+        own, scaled = (np.sum([line.axis for line in lines], axis=(0, 1)) + 1e-6 for lines in (
+            [placed[line.id] for line in fitted.lines], fitted.lines))
+        to_xml = (np.diag([*own / scaled, 1]) @ to_fitted)[:2].ravel().tolist()
+        to_page, outlines = np.linalg.inv(to_fitted)[:2].ravel().tolist(), {line.id: line for line in fitted.lines}
         lines = [
-            replace(line, text=text, confidence=1.0, words=(), is_given=True) if text else line
-            for line, text in zip(reading.lines, self.texts.values(), strict=True)
+            page_line(outlines[line.id], to_page, size) if line.id in outlines else page_line(line, None, size)
+            for line in sorted(parsed.lines, key=lambda line: line.order)
+            if line.id in outlines or line.text
         ]
-        return replace(reading, lines=tuple(lines))
+        typed = tuple(checksum(line.text) for line in lines if line.is_done)
+        return Page(link, size, tuple(lines), given=GivenXml(self.format, content, tuple(to_xml)), given_texts=typed)
 
-    def filled(self, reading: PageReading) -> str:
-        read: dict[int, TextLine] = dict(zip(self.texts, reading.lines, strict=True))
-        new = {number: line for number, line in read.items() if not line.is_given}
-        return writing.filled(self.lines.file, new, XML_FORMATS[self.lines.format].fill_line)
+
+def given_outlines(file: Path | bytes, name: str) -> ParsedPage:
+    """Parse PAGE or ALTO. The lines are in the order of the file, and each has an id of its own."""
+    root = parse_xml(file, name)
+    if root.tag not in ROOTS:
+        raise UserError(f"{name} is neither PAGE nor ALTO. Export the page in one of these formats.")
+    try:
+        parsed = XML_FORMATS[ROOTS[root.tag]].parse(root)
+    except UserError as error:
+        raise UserError(f"{name} cannot be read: {error}.") from error
+    uses = Counter(line.id for line in parsed.lines)
+    lines = [
+        line if line.id and uses[line.id] == 1 else replace(line, id=f"unnamed_{number}")
+        for number, line in enumerate(parsed.lines, 1)
+    ]
+    return replace(parsed, lines=lines)
+
+
+def page_line(outline: Outline, to_page: Sequence[float] | None, size: tuple[int, int]) -> PageLine:
+    """Return the line as a collection keeps it. Without the affine transform `to_page`, it has no place."""
+    state = "checked" if outline.text and not outline.is_machine else "read"
+    place = {"block": outline.block, "region": outline.region, "row": outline.row, "column": outline.column}
+    line = PageLine(outline.id, outline.text, state, **place)  # type: ignore[arg-type]
+    if to_page is None or outline.polygon is None:
+        return line
+    polygon, baseline = (
+        tuple((min(x, size[0] - 1), min(y, size[1] - 1)) for x, y in moved(points, to_page))
+        for points in (outline.polygon, outline.foot)
+    )
+    return replace(line, polygon=polygon, baseline=baseline)

@@ -1,0 +1,204 @@
+"""`read --out`: which pages of a collection are these scans, which must be read, and where the readings go."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from recognizer import storage
+from recognizer.collection.page_reading import PageJob, read_page
+from recognizer.collection.read_files import ReadCommand
+from recognizer.collection.sources import InputPage, places
+from recognizer.collection.spreadsheet import write_spreadsheet
+from recognizer.collection.views import Views
+from recognizer.formats.corrections.edited_files import take_edits
+from recognizer.formats.corrections.migration import MARKS, open_collection
+from recognizer.reader import Reader, ReadOptions
+from recognizer.transcripts.database import Database
+from recognizer.transcripts.identity import content_of, known_paths, link_to, pixels_of, scan_content
+from recognizer.transcripts.merging import on_found_lines, on_given_lines
+from recognizer.transcripts.pages import Page, ScanLink
+from synthgen.common.errors import UserError
+from synthgen.common.files import digest
+from synthgen.common.output import output_folder
+
+log = logging.getLogger(__name__)
+
+
+def read_into(command: ReadCommand, paths: Sequence[str], inputs: Sequence[InputPage], out: Path) -> None:
+    sources: dict[ScanLink, InputPage] = {}
+    for source, place in zip(inputs, places(paths, inputs), strict=True):
+        with suppress(OSError):  # it has gone since it was listed
+            sources[link_to(source.scan, place, out)] = source
+    options = replace(command.options, word_boxes=True, frames=True)
+    with output_folder(out, "a collection", {}, outputs=[], marks=MARKS), open_collection(out, create=True) as database:
+        for fault in take_edits(database):
+            log.warning(fault)
+        with database.writing():
+            _check_settings(database, command, settings := settings_of(command.reader, options, command.reread))
+            views = Views(database, [link.place for link in sources])
+            known = _recognise(database, views, sources, command.restart)
+            run = adopt(database, command.reader, options, settings)
+        jobs, olds = [], []
+        for link, source in sources.items():
+            old, given_content = known.get(link), content_of(source.given.file) if source.given else ""
+            if old is None or old.run != run or (source.given and old.given_content != given_content):
+                job = PageJob(str(source), source.scan, old.scan if old else link, options, source.given, command.reread)
+                jobs.append(with_work_of(job, database.page(old.id), given_content) if old else job)
+                olds.append((old.id if old else 0, given_content))
+        log.info("Reading %s of %s images into %s.", f"{len(jobs):,}", f"{len(sources):,}", out)
+        model = database.note("model")["name"]
+        for number, page in command.pages(jobs):
+            page = replace(page, id=olds[number][0], model=model, run=run, given_content=olds[number][1])
+            try:
+                views.write(file_reading(database, views, command.reader, jobs[number], page))
+            except UserError as error:
+                command.fail(f"{jobs[number]}: {error}")
+        for fault in views.refresh():
+            command.fail(fault)
+        write_spreadsheet(database)
+
+
+def settings_of(reader: Reader, options: ReadOptions, reread: str | None = None) -> dict[str, object]:
+    """Return all that changes a reading, by the name of its option."""
+    chosen = {name: getattr(options, name) for name in ("greedy", "unit", "language", "characters")}
+    return {"model": storage.fingerprint(reader.folder), "layout": reader.layout_fingerprint, "reread": reread} | chosen
+
+
+def adopt(database: Database, reader: Reader, options: ReadOptions, settings: dict[str, object]) -> str:
+    """Note how the collection is read from now on, and return the digest of that."""
+    names = {folder: name for name, folder in storage.NAMED_MODELS.items()}
+    folder, home = reader.folder.resolve(), database.folder.resolve()
+    place = f"./{folder.relative_to(home).as_posix()}" if folder.is_relative_to(home) else str(folder)
+    model = {
+        "name": f"{names.get(reader.folder, folder.name)} {str(settings['model'])[:8]}",
+        "place": names.get(reader.folder, place),
+        "layout": str(reader.layout_folder.resolve()) if reader.layout_fingerprint else None,
+    }
+    database.set_note("model", model)
+    database.set_note("settings", settings)
+    return digest(settings)
+
+
+def _check_settings(database: Database, command: ReadCommand, settings: dict[str, object]) -> None:
+    earlier = database.note("settings", {}) | {"format": database.note("format", command.format)}
+    changed = [name for name, value in (settings | {"format": command.format}).items() if earlier.get(name, value) != value]
+    if changed and not command.restart and database.headings("id = (SELECT min(id) FROM pages)"):
+        model = database.note("model", {}).get("place", "")
+        hints = {
+            "model": f" Its model is {database.folder / model if model.startswith('./') else model}." * bool(model),
+            "format": " To get another format, use `recognizer export`.",
+        }
+        raise UserError(
+            f"{database.folder} was read with another {' and '.join(f'--{name}' for name in changed)}. Pass --restart "
+            f"to read these scans again, which keeps your corrections, or choose another --out."
+            + "".join(hints.get(name, "") for name in changed)
+        )
+    if "format" in changed:
+        views = Views(database)
+        for page in database.headings():
+            database.save_heading(views.withdraw(page))
+    database.set_note("format", command.format)
+
+
+def _recognise(
+    database: Database, views: Views, sources: dict[ScanLink, InputPage], restart: bool
+) -> dict[ScanLink, Page]:
+    """Return the stored page of each input that has one, and note where its scan now is."""
+    folder, left = database.folder, {page.id: page for page in database.headings()}
+    known: dict[ScanLink, Page] = {}
+
+    def pair(of_page: Callable[[ScanLink], Hashable], of_input: Callable[[ScanLink], Hashable], pages: list[Page]) -> None:
+        waiting = defaultdict(list)
+        for page in pages:
+            waiting[of_page(page.scan)].append(page)
+        for link in sources:
+            if pages and link not in known and (same := waiting.get(of_input(link))):
+                known[link] = left.pop(same.pop(0).id)
+
+    def pixels(link: ScanLink) -> str | None:
+        with suppress(UserError):  # reading it says what is wrong
+            return pixels_of(sources[link].scan.load())
+        return None
+
+    def is_adrift(page: Page) -> bool:
+        return all(scan_content(path) != page.scan.content for path in known_paths(page.scan, folder))
+
+    for key in (
+        lambda link: (link.content, link.number, link.absolute, link.place),
+        lambda link: (link.content, link.number, link.path),
+        lambda link: (link.content, link.number, link.absolute),
+        lambda link: (link.content, link.number, link.place),
+    ):
+        pair(key, key, list(left.values()))
+    # A second copy of a scan that is still in its place is a page of its own.
+    adrift = list(filter(is_adrift, left.values())) if len(known) < len(sources) else []
+    pair(lambda link: (link.content, link.number), lambda link: (link.content, link.number), adrift)
+    pair(lambda link: link.pixels, pixels, [page for page in adrift if page.id in left and page.scan.pixels])
+
+    for link, page in known.items():
+        # One scan named by itself has a shorter place than it had in its tree, and has not moved.
+        has_stayed = link.absolute == page.scan.absolute or f"/{page.scan.place}".endswith(f"/{link.place}") and link.path == page.scan.path
+        place = page.scan.place if has_stayed and bool(sources[link].given) == bool(page.given_content) else link.place
+        new = replace(page, scan=replace(link, place=place, pixels=page.scan.pixels), run="" if restart else page.run)
+        if (place, link.number, link.pages > 1) != (page.scan.place, page.scan.number, page.scan.pages > 1):
+            new = views.withdraw(new)
+        elif link.absolute != page.scan.absolute or link.content != page.scan.content:
+            new = replace(new, file_revision=-1) if views.format.suffix != ".txt" and not page.is_file_edited else new
+        if new != page:
+            database.save_heading(new)
+        known[link] = new
+    # A page that has been scanned again gives way, unless somebody has worked on it.
+    rescanned = {link.absolute for link in sources}
+    for page in (database.page(page.id) for page in left.values() if page.scan.absolute in rescanned):
+        if not page.has_work and is_adrift(page):
+            views.withdraw(page)
+            database.delete(page)
+        elif is_adrift(page):
+            log.warning("%s now shows other pixels. The corrections of its earlier scan stay in %s.", page.name, page.file)
+    return known
+
+
+def with_work_of(job: PageJob, old: Page, given_content: str = "") -> PageJob:
+    """A page that somebody has worked on keeps its lines, unless its XML gives it new ones."""
+    is_given_anew = job.given and (given_content != old.given_content or not (old.is_mended or old.is_file_edited))
+    is_kept = old.has_work and any(map(old.is_placed, old.lines)) and not is_given_anew
+    return replace(job, in_place=old) if is_kept or (old.is_mended and not is_given_anew) else job
+
+
+def file_reading(
+    database: Database, views: Views, reader: Reader, job: PageJob, read: Page, spares_edited_files: bool = True
+) -> Page:
+    """Store a reading as the page with its id, which people may have changed while it was being read."""
+    with database.writing():
+        if (old := database.find(read.id)) is None:
+            return database.save(views.named(read))
+        take_edits(database, old)
+        old = database.page(read.id)
+        if not job.in_place and (job := with_work_of(job, old, read.given_content)).in_place:
+            read = replace(read, lines=read_page(reader, job).lines)
+        kept = {name: getattr(read, name) for name in ("model", "run", "language", "size")}
+        kept["scan"] = replace(old.scan, pixels=read.scan.pixels)
+        if job.in_place:
+            return database.save(replace(_updated(old, read, spares_edited_files and old.is_file_edited), **kept))
+        if old.has_work:
+            read = on_given_lines(old, read) if job.given else on_found_lines(old, read)
+        if not job.given:  # an id stays with its outline, so that an open browser cannot save onto another line
+            ids = {line.polygon: line.id for line in old.lines if old.is_placed(line)}
+            read = replace(read, lines=old.with_lines(replace(ln, id=ids.pop(ln.polygon, "")) for ln in read.lines).lines)
+        database.forget_steps(old)
+        found = ("lines", "is_line", "has_unread_ink", "given", "given_content", "given_texts", "is_mended")
+        return database.save(replace(old, **kept, **{name: getattr(read, name) for name in found}))
+
+
+def _updated(page: Page, read: Page, keeps_text: bool) -> Page:
+    """Nothing tells which unchanged lines of an edited file were proofread, so `keeps_text` spares them all."""
+    readings, lines = {(line.id, line.polygon): line for line in read.lines}, []
+    for line in page.lines:
+        new = readings.get((line.id, line.polygon), line)
+        if line.is_machines and new.is_machines and not keeps_text:
+            line = replace(line, text=new.text, confidence=new.confidence)
+        lines.append(replace(line, words=new.words, frames=new.frames))
+    return page.with_lines(lines)

@@ -1,0 +1,1 @@
+"""A collection seen from outside: edits made in its files, folders of an earlier release, and its ground truth."""
