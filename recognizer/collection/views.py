@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from recognizer.formats.corrections.copies import note_machine_lines
 from recognizer.formats.corrections.edited_files import format_of, take_edits
 from recognizer.formats.corrections.migration import is_inside
-from recognizer.formats.writers import OUTPUT_FORMATS, Leaf, filling, pictures, rendered
+from recognizer.formats.writers import OUTPUT_FORMATS, Leaf, pictures, rendered
 from recognizer.images.loading import Scan
 from recognizer.transcripts.database import Database
 from recognizer.transcripts.identity import ScanFinder, content_of
@@ -154,7 +154,9 @@ def needs_picture(page: Page, scan: Scan, format: str) -> bool:
     """Whether coordinates in this format would describe other pixels than the scan's file holds."""
     if not OUTPUT_FORMATS[format].names_image:
         return False
-    return not (pictures.is_own_picture(scan, page) or (filling.can_fill(page, format) and bool(page.given_content)))
+    from recognizer.formats.writers.filling import can_fill  # the XML parsers, which plain text does without
+
+    return not (pictures.is_own_picture(scan, page) or (can_fill(page, format) and bool(page.given_content)))
 
 
 def _all_shown(page: Page) -> tuple[int, ...]:

@@ -17,8 +17,12 @@ SPREADSHEET = "readings"
 SHORTEST_EVIDENCE = 8  # letters; a person may well type a shorter line just as the model read it
 
 
+def marker_entries(lines: Iterable[str]) -> str:
+    return "".join(f"{checksum(_plain(line)):08x}\n" for line in lines)
+
+
 def note_machine_lines(folder: Path, lines: Iterable[str]) -> None:
-    if entries := "".join(f"{checksum(_plain(line)):08x}\n" for line in lines):
+    if entries := marker_entries(lines):
         with (folder / MARKER).open("a") as marker:
             marker.write(entries)
 

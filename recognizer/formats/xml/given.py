@@ -10,7 +10,8 @@ import numpy as np
 from recognizer.formats.image_lookup import ImageFinder, absolute
 from recognizer.formats.writers.pictures import stored_as, to_stored
 from recognizer.formats.xml import alto, fitting, pagexml
-from recognizer.formats.xml.outlines import Outline, ParsedPage
+from recognizer.formats.xml.outlines import Outline
+from recognizer.formats.xml.parsed_page import ParsedPage
 from recognizer.formats.xml.parsing import parse_xml
 from recognizer.images.loading import Scan
 from recognizer.transcripts.pages import GivenXml, Page, PageLine, ScanLink, checksum
