@@ -2,7 +2,21 @@
 
 import click
 
-from recognizer.cli import adapt, attention, evaluate, fewshot, finetune, fuse, import_, read, train, train_lm
+from recognizer.cli import (
+    adapt,
+    attention,
+    evaluate,
+    export,
+    fewshot,
+    finetune,
+    fuse,
+    graphs,
+    import_,
+    read,
+    search,
+    train,
+    train_lm,
+)
 from synthgen.common.console import Commands
 
 
@@ -13,6 +27,8 @@ def main() -> None:
 
 
 main.add_command(read.read)
+main.add_command(search.search)
+main.add_command(export.export)
 main.add_command(import_.import_)
 main.add_command(train.train)
 main.add_command(finetune.finetune)
@@ -22,3 +38,5 @@ main.add_command(fewshot.fewshot)
 main.add_command(attention.attention)
 main.add_command(train_lm.train_lm)
 main.add_command(fuse.fuse)
+main.add_command(graphs.export_onnx)
+main.add_command(graphs.quantize)

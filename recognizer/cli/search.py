@@ -13,7 +13,9 @@ from recognizer.cli import options
 @click.argument("queries", nargs=-1, required=True, metavar="QUERY...")
 @click.option("--limit", type=options.POSITIVE, default=10, show_default=True, metavar="N", help="Hits for each query.")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object for each hit.")
-@click.option("--pictures", type=options.FILE, metavar="FILE.html", help="Also write a page that shows each hit's image.")
+@click.option(
+    "--pictures", type=options.FILE, metavar="FILE.html", help="Also write a page that shows each hit's image."
+)
 def search(collection: Path, queries: tuple[str, ...], limit: int, as_json: bool, pictures: Path | None) -> None:
     """Find words in a folder written by `read --out`, also where they were misread.
 

@@ -45,7 +45,9 @@ def read_into(command: ReadCommand, paths: Sequence[str], inputs: Sequence[Input
         for link, source in sources.items():
             old, given_content = known.get(link), content_of(source.given.file) if source.given else ""
             if old is None or old.run != run or (source.given and old.given_content != given_content):
-                job = PageJob(str(source), source.scan, old.scan if old else link, options, source.given, command.reread)
+                job = PageJob(
+                    str(source), source.scan, old.scan if old else link, options, source.given, command.reread
+                )
                 jobs.append(with_work_of(job, database.page(old.id), given_content) if old else job)
                 olds.append((old.id if old else 0, given_content))
         log.info("Reading %s of %s images into %s.", f"{len(jobs):,}", f"{len(sources):,}", out)
@@ -84,7 +86,9 @@ def adopt(database: Database, reader: Reader, options: ReadOptions, settings: di
 
 def _check_settings(database: Database, command: ReadCommand, settings: dict[str, object]) -> None:
     earlier = database.note("settings", {}) | {"format": database.note("format", command.format)}
-    changed = [name for name, value in (settings | {"format": command.format}).items() if earlier.get(name, value) != value]
+    changed = [
+        name for name, value in (settings | {"format": command.format}).items() if earlier.get(name, value) != value
+    ]
     if changed and not command.restart and database.headings("id = (SELECT min(id) FROM pages)"):
         model = database.note("model", {}).get("place", "")
         hints = {
@@ -110,7 +114,9 @@ def _recognise(
     folder, left = database.folder, {page.id: page for page in database.headings()}
     known: dict[ScanLink, Page] = {}
 
-    def pair(of_page: Callable[[ScanLink], Hashable], of_input: Callable[[ScanLink], Hashable], pages: list[Page]) -> None:
+    def pair(
+        of_page: Callable[[ScanLink], Hashable], of_input: Callable[[ScanLink], Hashable], pages: list[Page]
+    ) -> None:
         waiting = defaultdict(list)
         for page in pages:
             waiting[of_page(page.scan)].append(page)
@@ -140,7 +146,9 @@ def _recognise(
 
     for link, page in known.items():
         # One scan named by itself has a shorter place than it had in its tree, and has not moved.
-        has_stayed = link.absolute == page.scan.absolute or f"/{page.scan.place}".endswith(f"/{link.place}") and link.path == page.scan.path
+        has_stayed = link.absolute == page.scan.absolute or (
+            f"/{page.scan.place}".endswith(f"/{link.place}") and link.path == page.scan.path
+        )
         place = page.scan.place if has_stayed and bool(sources[link].given) == bool(page.given_content) else link.place
         new = replace(page, scan=replace(link, place=place, pixels=page.scan.pixels), run="" if restart else page.run)
         if (place, link.number, link.pages > 1) != (page.scan.place, page.scan.number, page.scan.pages > 1):
@@ -157,7 +165,9 @@ def _recognise(
             views.withdraw(page)
             database.delete(page)
         elif is_adrift(page):
-            log.warning("%s now shows other pixels. The corrections of its earlier scan stay in %s.", page.name, page.file)
+            log.warning(
+                "%s now shows other pixels. The corrections of its earlier scan stay in %s.", page.name, page.file
+            )
     return known
 
 
@@ -187,7 +197,9 @@ def file_reading(
             read = on_given_lines(old, read) if job.given else on_found_lines(old, read)
         if not job.given:  # an id stays with its outline, so that an open browser cannot save onto another line
             ids = {line.polygon: line.id for line in old.lines if old.is_placed(line)}
-            read = replace(read, lines=old.with_lines(replace(ln, id=ids.pop(ln.polygon, "")) for ln in read.lines).lines)
+            read = replace(
+                read, lines=old.with_lines(replace(ln, id=ids.pop(ln.polygon, "")) for ln in read.lines).lines
+            )
         database.forget_steps(old)
         found = ("lines", "is_line", "has_unread_ink", "given", "given_content", "given_texts", "is_mended")
         return database.save(replace(old, **kept, **{name: getattr(read, name) for name in found}))

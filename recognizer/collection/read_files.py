@@ -41,7 +41,9 @@ class ReadCommand:
         """Yield the number of each job that succeeds, with its page."""
         pages = self.reader.map(read_page, jobs, self.workers, self.cluster, are_lines=self.options.unit == "line")
         with closing(pages):
-            shown = progress(pages, "Reading", total=len(jobs), unit="image", leave=False, delay=1) if jobs[1:] else pages
+            shown = (
+                progress(pages, "Reading", total=len(jobs), unit="image", leave=False, delay=1) if jobs[1:] else pages
+            )
             for number, page in enumerate(shown):
                 if isinstance(page, UserError):
                     self.fail(page)
@@ -85,7 +87,14 @@ def _print(command: ReadCommand, inputs: Sequence[InputPage]) -> None:
         raise UserError(f"These {len(inputs):,} pages need files of their own. Give --out a folder.")
     options = replace(command.options, word_boxes=format != "text")
     jobs = [
-        PageJob(str(page), page.scan, ScanLink(page.file.name, page.scan.number, page.scan.count), options, page.given, command.reread)
+        PageJob(
+            str(page),
+            page.scan,
+            ScanLink(page.file.name, page.scan.number, page.scan.count),
+            options,
+            page.given,
+            command.reread,
+        )
         for page in inputs
     ]
     is_grouped = format == "jsonl" or kind.holds_document

@@ -43,11 +43,15 @@ def snippet(picture: Image.Image, page: Page, line: PageLine, box: Box | None = 
         low[0], high[0] = max(low[0], word[:, 0].min() - reach), min(high[0], word[:, 0].max() + reach)
     size = np.maximum(high - low, 1).astype(int)
     to_page = np.column_stack([axes.T, low @ axes]).ravel().tolist()
-    crop = picture.transform(size.tolist(), Image.Transform.AFFINE, to_page, Image.Resampling.BILINEAR, fillcolor="white")
+    crop = picture.transform(
+        size.tolist(), Image.Transform.AFFINE, to_page, Image.Resampling.BILINEAR, fillcolor="white"
+    )
     crop = crop.convert("RGB")
     if box:
         marker = Image.new("RGB", crop.size, "white")
-        ImageDraw.Draw(marker).rectangle((word[:, 0].min() - low[0] - 3, 0, word[:, 0].max() - low[0] + 3, size[1]), HIGHLIGHT)
+        ImageDraw.Draw(marker).rectangle(
+            (word[:, 0].min() - low[0] - 3, 0, word[:, 0].max() - low[0] + 3, size[1]), HIGHLIGHT
+        )
         crop = ImageChops.multiply(crop, marker)
     crop.thumbnail((WIDEST, HEIGHT))
     return as_jpeg(crop)

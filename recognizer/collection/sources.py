@@ -60,7 +60,9 @@ def places(paths: Sequence[str], pages: Sequence[InputPage]) -> list[str]:
     parents = {absolute(folder) for folder in (*filter(Path.is_dir, named), *(page.file.parent for page in pages))}
     drives = {parent.drive for parent in parents}
     if len(drives) > 1:  # Windows
-        return [f"{file.drive[0]}/{file.relative_to(file.anchor).as_posix()}" for file in (absolute(p.file) for p in pages)]
+        return [
+            f"{file.drive[0]}/{file.relative_to(file.anchor).as_posix()}" for file in (absolute(p.file) for p in pages)
+        ]
     root = os.path.commonpath(list(parents))
     return [absolute(page.file).relative_to(root).as_posix() for page in pages]
 

@@ -73,7 +73,9 @@ class Views:
     def refresh(self) -> list[str]:
         """Write every file that is missing or behind the store, and return what went wrong."""
         faults = []
-        for _, group in groupby(self._database.headings(), lambda page: self.format.holds_document and page.scan.content or page.id):
+        for _, group in groupby(
+            self._database.headings(), lambda page: (self.format.holds_document and page.scan.content) or page.id
+        ):
             pages = list(group)
             if any(page.file_revision != page.revision or not self._path(page.file).is_file() for page in pages):
                 try:
@@ -107,12 +109,18 @@ class Views:
                     raise _too_long(pages[0]) from error
                 if not isinstance(error, PermissionError):
                     raise
-                raise UserError(f"{self._path(pages[0].file)} cannot be replaced. Close it in any other program.") from error
+                raise UserError(
+                    f"{self._path(pages[0].file)} cannot be replaced. Close it in any other program."
+                ) from error
             for page in (leaf.page for leaf in leaves):
                 if self._name == "text":
                     new = [line.text for line in page.written_lines if line.is_machines]
-                    note_machine_lines(self._path(page.file).parent, (text for text in new if checksum(text) not in page.shown))
-                seen = {} if page.checksums == page.shown else {"shown": page.checksums, "shown_before": _all_shown(page)}
+                    note_machine_lines(
+                        self._path(page.file).parent, (text for text in new if checksum(text) not in page.shown)
+                    )
+                seen = (
+                    {} if page.checksums == page.shown else {"shown": page.checksums, "shown_before": _all_shown(page)}
+                )
                 written = replace(page, file_content=sha256(content).hexdigest(), file_revision=page.revision)
                 database.save_heading(replace(written, **seen))  # type: ignore[arg-type]
 

@@ -123,7 +123,8 @@ class Database:
     def find(self, page_id: int, in_full: bool = True) -> Page | None:
         if not (found := self.headings(f"id = {page_id:d}")):
             return None
-        rest = "polygon, baseline, network FROM lines JOIN frames ON line = key" if in_full else "x'', x'', x'' FROM lines"
+        whole = "polygon, baseline, network FROM lines JOIN frames ON line = key"
+        rest = whole if in_full else "x'', x'', x'' FROM lines"
         rows = self.sql.execute(f"SELECT id, {_LINE_COLUMNS}, {rest} WHERE page = ? ORDER BY position", (page_id,))
         page = replace(found[0], lines=tuple(_line(*row) for row in rows))
         if row := self.sql.execute("SELECT format, xml, to_xml FROM given WHERE page = ?", (page_id,)).fetchone():

@@ -97,7 +97,9 @@ def on_found_lines(old: Page, found: Page) -> Page:
         if number not in pairs:
             previous = max((pairs[earlier] for earlier in pairs if earlier < number), default=-1)
             lines.append((previous + 0.5, replace(line, id="")))
-    lines += [(number + 0.75, line.typed("")) for number, line in enumerate(found.lines) if number not in pairs.values()]
+    lines += [
+        (number + 0.75, line.typed("")) for number, line in enumerate(found.lines) if number not in pairs.values()
+    ]
     return found.with_lines(line for _, line in sorted(lines, key=lambda entry: entry[0]))
 
 

@@ -116,7 +116,9 @@ def page_records(page: Page, scan: Scan, skip: Skip, for_scoring: bool = False) 
             skip(UNCHECKED_LINES, f"{name}/{line.id}")
     if page.is_line and len(page.lines) == len(checked) == 1 and len(checked[0].text) <= MAX_LINE_CHARACTERS:
         return [Record(name, checked[0].text, whole)]
-    records = [Record(f"{name}/{line.id}", line.text, _CheckedCut(image, n), page=name) for n, line in enumerate(placed)]
+    records = [
+        Record(f"{name}/{line.id}", line.text, _CheckedCut(image, n), page=name) for n, line in enumerate(placed)
+    ]
     if len(placed) == len(checked):
         return records
     text = "\n".join(line.text for line in page.written_lines)

@@ -81,7 +81,9 @@ def _is_changed(folder: Path, page: Page) -> bool:
 
 def _strays(folder: Path, pages: Sequence[Page], suffix: str) -> list[str]:
     known = {page.file for page in pages}
-    return [name for file in find_files([folder], [suffix]) if (name := file.relative_to(folder).as_posix()) not in known]
+    return [
+        name for file in find_files([folder], [suffix]) if (name := file.relative_to(folder).as_posix()) not in known
+    ]
 
 
 def _opened(folder: Path, name: str, format: str) -> _ChangedFile:
@@ -161,7 +163,7 @@ def _with_xml(page: Page, content: bytes, format: str, name: str) -> Page:
     from recognizer.formats.writers.filling import can_fill
     from recognizer.formats.writers.markup import xml_id
     from recognizer.formats.xml.given import given_outlines, page_line
-    from recognizer.formats.xml.ground_truth import CORRECTED
+    from recognizer.formats.xml.parsed_page import CORRECTED
 
     parsed, given = given_outlines(content, name), page.given if can_fill(page, format) else None
     stale = stale_checksums(page, [outline.text for outline in parsed.lines])
@@ -184,7 +186,7 @@ def _with_xml(page: Page, content: bytes, format: str, name: str) -> Page:
         if text != line.text and checksum(text) not in stale:
             is_other_model = parsed.status not in (None, *CORRECTED) and outline.is_machine
             line = replace(line, text=text, state="read") if is_other_model else line.typed(text)
-        elif parsed.status in CORRECTED and text == line.text:
+        elif parsed.status in CORRECTED and text == line.text and not outline.is_machine:
             line = line.typed(text)
         lines.append(line)
     lines += [line for line in old.values() if not line.polygon or (stale and checksum(line.text) not in stale)]

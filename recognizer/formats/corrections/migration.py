@@ -138,7 +138,11 @@ def _page(folder: Path, history: Sequence[_LedgerEntry], format: str) -> Page:
 def _with_json_places(page: Page, file: Path) -> Page:
     places = json.loads(read_ground_truth(file))["lines"]
     lines = [
-        replace(line, block=int(place["block"]), **{name: tuple(map(tuple, np.int32(place[name]).tolist())) for name in ("polygon", "baseline")})
+        replace(
+            line,
+            block=int(place["block"]),
+            **{name: tuple(map(tuple, np.int32(place[name]).tolist())) for name in ("polygon", "baseline")},
+        )
         for line, place in zip(page.lines, places, strict=True)
     ]
     return replace(page, lines=tuple(lines), size=tuple(map(int, places[0]["page_size"])))  # type: ignore[arg-type]

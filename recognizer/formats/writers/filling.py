@@ -10,7 +10,8 @@ from defusedxml.minidom import parseString
 from recognizer.decoding import Word
 from recognizer.formats.writers import Leaf, markup
 from recognizer.formats.xml.given import given_outlines
-from recognizer.formats.xml.marks import is_own_reading
+from recognizer.formats.xml.marks import is_own_reading, with_status
+from recognizer.formats.xml.parsed_page import CORRECTED
 from recognizer.formats.xml.parsing import parse_xml
 from recognizer.transcripts.pages import Page, PageLine
 from recognizer.transcripts.placing import box_of, corners_of, moved, placed_words
@@ -37,12 +38,14 @@ def filled(
     assert given is not None
     document, lines = parseString(given.content), {line.id: line for line in page.lines}
     elements = document.getElementsByTagNameNS("*", "TextLine")
-    outlines, parsed = given_outlines(given.content, page.name).lines, parse_xml(given.content, page.name)
-    for element, own, plain in zip(elements, outlines, parsed.iter("TextLine"), strict=True):
+    source, tree = given_outlines(given.content, page.name), parse_xml(given.content, page.name)
+    for element, own, plain in zip(elements, source.lines, tree.iter("TextLine"), strict=True):
         if (line := lines.get(own.id)) is None:
             continue
         # Where our own text has been corrected in an editor, its words and confidences are still the model's.
-        is_marked_rightly = not line.text or (line.is_done != own.is_machine and is_own_reading(plain, own.text) is not False)
+        is_marked_rightly = not line.text or (
+            line.is_done != own.is_machine and is_own_reading(plain, own.text) is not False
+        )
         if line.text == own.text and is_marked_rightly:
             continue
         words = [
@@ -52,7 +55,10 @@ def filled(
         new = Element("TextLine", {"custom": element.getAttribute("custom")} if element.hasAttribute("custom") else {})
         fill(new, line, words)
         if "custom" in new.attrib:
-            element.setAttribute("custom", new.attrib["custom"])
+            custom = new.attrib["custom"]
+            element.setAttribute(
+                "custom", with_status(custom, str(source.status)) if source.status in CORRECTED else custom
+            )
         elif element.hasAttribute("custom"):
             element.removeAttribute("custom")
         for old in _children(element, replaced):

@@ -18,7 +18,9 @@ _PLAIN_ID = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)
 
 def blocks(page: Page) -> Iterator[list[PageLine]]:
     """Yield the lines of each block. Lines that have no place, and so no polygon, are blocks apart."""
-    lines = [replace(line, polygon=shape[0], baseline=shape[1]) for line in page.lines if (shape := outline(page, line))]
+    lines = [
+        replace(line, polygon=shape[0], baseline=shape[1]) for line in page.lines if (shape := outline(page, line))
+    ]
     lines = [line for line in lines if line.text or (line.polygon and not page.is_line)]
     return (list(block) for _, block in groupby(lines, lambda line: (line.block, line.region, bool(line.polygon))))
 

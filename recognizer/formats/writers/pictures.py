@@ -6,7 +6,8 @@ from pathlib import Path
 
 from PIL import Image, ImageOps
 
-from recognizer.images.loading import Scan, open_image
+from recognizer.images.loading import Scan
+from recognizer.images.opening import open_image
 from recognizer.transcripts.pages import Page
 from recognizer.transcripts.placing import box_of, corners_of, moved
 

@@ -14,7 +14,8 @@ from fontTools.ttLib.tables._g_l_y_f import Glyph
 from pikepdf import Dictionary, Name
 
 from recognizer.formats.writers import Leaf, markup, pictures
-from recognizer.images.loading import Scan, open_image
+from recognizer.images.loading import Scan
+from recognizer.images.opening import open_image
 from recognizer.transcripts.pages import Page, PageLine
 from recognizer.transcripts.placing import corners_of, direction, outline, placed_words
 from synthgen.common.errors import UserError

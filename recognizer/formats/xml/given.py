@@ -64,8 +64,10 @@ class GivenLines:
             stored, orientation = stored_as(Scan(self.image))
             size = Scan(self.image).load().shape[::-1]
             to_fitted[:2] = np.reshape(to_stored(size, stored, orientation), (2, 3))
-        own, scaled = (np.sum([line.axis for line in lines], axis=(0, 1)) + 1e-6 for lines in (
-            [placed[line.id] for line in fitted.lines], fitted.lines))
+        own, scaled = (
+            np.sum([line.axis for line in lines], axis=(0, 1)) + 1e-6
+            for lines in ([placed[line.id] for line in fitted.lines], fitted.lines)
+        )
         to_xml = (np.diag([*own / scaled, 1]) @ to_fitted)[:2].ravel().tolist()
         to_page, outlines = np.linalg.inv(to_fitted)[:2].ravel().tolist(), {line.id: line for line in fitted.lines}
         lines = [

@@ -15,6 +15,11 @@ def page_mark(text: str) -> str:
     return f"recognizer {{reading:{_checksum(text)};}}"
 
 
+def with_status(custom: str, status: str) -> str:
+    """Note the status that a page had before our model wrote on it, since that status does not vouch for the model."""
+    return re.sub(r"(recognizer \{reading:[0-9a-f]{8};)", lambda mark: f"{mark[1]}status:{status};", custom)
+
+
 def alto_mark(text: str, line_id: str) -> str:
     """Return the ID for the first String of an ALTO line."""
     return f"recognizer_reading_{_checksum(text)}_{line_id}"
