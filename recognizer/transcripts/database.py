@@ -173,7 +173,8 @@ class Database:
                 continue
             self.sql.execute("DELETE FROM lines WHERE page = ? AND id = ?", (page.id, line.id))
             key = self.sql.execute(
-                f"INSERT INTO lines (page, id, position, {_LINE_COLUMNS}, polygon, baseline) VALUES ({', '.join('?' * 13)})",
+                f"INSERT INTO lines (page, id, position, {_LINE_COLUMNS}, polygon, baseline) "
+                f"VALUES ({', '.join('?' * 13)})",
                 (page.id, line.id, position, *_columns(line)),
             ).lastrowid
             # Search goes by the text where that is a person's, or is not what the network read.
