@@ -13,6 +13,7 @@ from synthgen.common.console import Commands
 
 if TYPE_CHECKING:
     from synthgen.generator import Generator
+    from synthgen.pages.page_generator import PageGenerator
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +45,11 @@ _GENERATOR_OPTIONS = (
     click.option(
         "--unit", type=click.Choice(["line", "word", "paragraph", "page"]), help="What a sample holds. [default: line]"
     ),
+    click.option(
+        "--layout",
+        type=click.Choice(["letter", "spread", "register", "mixed"]),
+        help="Draw whole pages of this kind, with each line's region in the metadata.",
+    ),
     click.option("--keep-lines", is_flag=True, help="Make each line of the corpus one label, exactly."),
     click.option("--config", type=click.Path(dir_okay=False, path_type=Path), help="A YAML file of settings."),
     click.option("--set", "overrides", metavar="KEY=VALUE", multiple=True, help="Change a setting: text.dates=0.1."),
@@ -57,17 +63,21 @@ def generator_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _make_generator(
-    config: Path | None, overrides: tuple[str, ...], language: str | None, **options: Any
-) -> "Generator":
+    config: Path | None, overrides: tuple[str, ...], language: str | None, layout: str | None, **options: Any
+) -> "Generator | PageGenerator":
     from synthgen.config import GeneratorConfig
     from synthgen.generator import Generator
+    from synthgen.pages.page_generator import PageGenerator
     from synthgen.settings import load_settings
     from synthgen.text.sampling import describe_characters
 
     given = {name: value for name, value in options.items() if value not in (None, ()) and value is not False}
     if language is not None:
         given["text"] = {"language": language}
-    generator = Generator(load_settings(GeneratorConfig, config or {}, given, overrides=overrides))
+    if layout and given.get("unit", "page") != "page":
+        raise click.UsageError("--layout draws whole pages. Leave out --unit.")
+    settings = load_settings(GeneratorConfig, config or {}, given, overrides=overrides)
+    generator = PageGenerator(layout, settings) if layout else Generator(settings)
     if generator.skipped:
         log.warning(
             "No font draws %s, so the %s that hold them are skipped. Add a font with --fonts.",
@@ -129,6 +139,7 @@ def render(
     Examples:
       synthgen render --count 100000 --out runs/lines
       synthgen render --corpus labels.txt --keep-lines --format pairs --out pairs/
+      synthgen render --layout register --count 50 --format imagefolder --out registers/
     """
     from synthgen.export.render import render
 
