@@ -22,6 +22,7 @@ from recognizer.training import RunOptions
     help="Transcribed lines to measure the error on. They change nothing.",
 )
 @options.model_option
+@options.language_option
 @data_choices
 def adapt(images: tuple[str, ...], out: Path, model: Path | None, **run_options: Any) -> None:
     """Fit a model to scans that have no transcriptions.

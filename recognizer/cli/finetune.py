@@ -16,6 +16,7 @@ from recognizer.training import RunOptions
 @options.run_options
 @options.data_options
 @options.model_option
+@options.language_option
 @data_choices
 def finetune(data: tuple[str, ...], out: Path, lines: int | None, model: Path | None, **run_options: Any) -> None:
     """Fit a model to your own transcribed lines.

@@ -63,8 +63,16 @@ def is_synthetic(data: str | Path) -> bool:
     return str(data).startswith(SYNTHETIC_PREFIX)
 
 
-def open_generator(config: str | Path | None, corpus: Sequence[str]) -> Generator:
-    return Generator(user_path(config) if config else None, **({"corpus": corpus} if corpus else {}))
+def open_generator(config: str | Path | None, corpus: Sequence[str], language: str | None = None) -> Generator:
+    generator = Generator(user_path(config) if config else None, **({"corpus": corpus} if corpus else {}))
+    return in_language(generator, language)
+
+
+def in_language(generator: Generator, language: str | None) -> Generator:
+    """Make it write the language, unless its settings already say what it writes."""
+    if language in (None, "en") or generator.config.corpus or generator.config.text.language:
+        return generator
+    return Generator(generator.config, text={"language": language})
 
 
 def training_records(data: str | Path, dataset: Dataset) -> Sequence[Record]:

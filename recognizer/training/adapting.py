@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from recognizer.data.sources import sampled_positions
+from recognizer.data.sources import in_language, sampled_positions
 from recognizer.decoding.search import Search
 from recognizer.formats.file_set import report_skipped
 from recognizer.models.base import Recognizer
@@ -80,7 +80,8 @@ def plan_adaptation(images: Sequence[str | Path], model: str | Path | None, opti
     assert plan.parent
     assert plan.recipe.adaptation
     limit = plan.recipe.adaptation.max_lines
-    found = _prepared_lines(images, Reader(plan.parent, options.device))
+    reader = Reader(plan.parent, options.device)
+    found = _prepared_lines(images, reader)
     lines = list(progress(islice(found, limit + 1), desc="Finding lines", unit=" lines"))
     if not lines:
         raise UserError(f"No line of writing was found in {', '.join(map(str, images))}. Give scans of handwriting.")
@@ -91,7 +92,10 @@ def plan_adaptation(images: Sequence[str | Path], model: str | Path | None, opti
         minutes = min(max(MINUTES_PER_ROOT_LINE * len(lines) ** 0.5, SHORTEST_MINUTES), LONGEST_MINUTES)
         options = replace(options, minutes=round(minutes, 1))
     inks, groups = zip(*lines, strict=True)
-    return AdaptationPlan(**vars(plan) | {"options": options}, inks=inks, groups=len(set(groups)))
+    language = search_fitting.language_of_scans(options.language, inks, reader)
+    generators = [in_language(generator, language) for generator in plan.generators]
+    changes = {"options": options, "language": language, "generators": generators}
+    return AdaptationPlan(**vars(plan) | changes, inks=inks, groups=len(set(groups)))
 
 
 def _prepared_lines(images: Sequence[str | Path], reader: Reader) -> Iterator[tuple[InkImage, str]]:

@@ -11,11 +11,13 @@ import torch
 from recognizer import storage
 from recognizer.data import sources
 from recognizer.data.sources import Lines
+from recognizer.decoding.document import check_language
 from recognizer.formats import read_dataset
 from recognizer.models import ARCHITECTURES
 from recognizer.records import Dataset
 from recognizer.runtime.devices import choose_device
 from recognizer.training.encoder import recipe_and_encoder
+from recognizer.training.finishing.search_fitting import language_of_labels
 from recognizer.training.inputs.page_text import as_lines, checked_pages
 from recognizer.training.loop.training_config import MACHINE_SETTINGS
 from recognizer.training.recipe import Recipe, load_recipe
@@ -28,6 +30,7 @@ from synthgen.corpus import Corpus, load_corpus
 LINES_SEEN_PER_ROOT_LINE = 1800  # 16 lines get 450 steps of 16, and 6,400 get 9,000
 LINES_SEEN_IF_ALL_SYNTHETIC = 80_000
 SYNTHETIC_SHARE_BY_LINES = {16: 0.4, 640: 0.15, 6400: 0.1}  # between these, linear in the logarithm of the lines
+LINES_FOR_LANGUAGE = 200
 FEWEST_LINES_FOR_HOLDOUT = 100  # below this every line is needed, and a tenth would measure nothing
 
 
@@ -45,6 +48,7 @@ class Plan:
     corpus: Corpus | None  # --corpus
     valid: Lines
     valid_fingerprint: str | None  # of --valid
+    language: str | None  # of the writing, if it is known
 
     @property
     def line_count(self) -> int:
@@ -91,6 +95,7 @@ class Plan:
             "generators": [generator.fingerprint for generator in self.generators],
             "corpus": self.corpus.digest if self.corpus else None,
             "lines": self.lines,
+            "language": self.language,
             "seed": self.options.seed,
         }
 
@@ -124,6 +129,9 @@ def _plan(
     data: Sequence[str | Path], preset: str, recipe: Recipe, parent: Path | None, lines: int | None, options: RunOptions
 ) -> Plan:
     device = choose_device(options.device)
+    check_language(options.language)
+    if options.language == "none":
+        recipe = recipe.model_copy(update={"language_model": False})
     paths = [entry for entry in data if not sources.is_synthetic(entry)]
 
     def read(path: str | Path) -> Dataset:
@@ -146,10 +154,24 @@ def _plan(
     valid = valid.sample(recipe.training.max_valid_lines, 0)
 
     configs = _generator_configs(data, recipe, is_finetuning=parent is not None and not recipe.encoder_from)
-    generators = [sources.open_generator(config, options.corpus) for config in configs]
+    sample = (record.text for _, record in stored.sample(LINES_FOR_LANGUAGE, 0).with_parts())
+    language = language_of_labels(options.language, sample)
+    generators = [sources.open_generator(config, options.corpus, language) for config in configs]
     corpus = load_corpus(options.corpus) if options.corpus else None
     return Plan(
-        preset, recipe, options, device, parent, datasets, lines, stored, generators, corpus, valid, valid_fingerprint
+        preset,
+        recipe,
+        options,
+        device,
+        parent,
+        datasets,
+        lines,
+        stored,
+        generators,
+        corpus,
+        valid,
+        valid_fingerprint,
+        language,
     )
 
 

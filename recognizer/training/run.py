@@ -127,7 +127,10 @@ class ModelRun(ABC):
     @cached_property
     def language_model(self) -> LanguageModel | None:
         """As it is before this run's transcriptions."""
-        return search_fitting.general_language_model(self.plan, self.parent) if self.recipe.language_model else None
+        plan = self.plan
+        if not self.recipe.language_model:
+            return None
+        return search_fitting.general_language_model(plan.corpus, plan.generators, self.parent, plan.language)
 
     @cached_property
     def stream(self) -> Stream:

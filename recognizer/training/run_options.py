@@ -28,6 +28,7 @@ class RunOptions:
     overrides: Sequence[str] = ()  # KEY=VALUE
     restart: bool = False
     on_progress: Callable[[float], None] | None = None  # given the share of the steps that is done, after each
+    language: str = "auto"
 
     def __post_init__(self) -> None:
         for name in ("corpus", "overrides"):

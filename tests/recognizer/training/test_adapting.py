@@ -83,17 +83,19 @@ def test_a_run_resumed_at_every_step_equals_an_uninterrupted_one(
     assert content(tmp_path / "parts") == content(tmp_path / "whole")
 
 
-def test_spliced_lines_are_learnt_and_stay_out_of_the_language_model(model, dataset, options, tmp_path, learnt):
+def test_spliced_lines_are_learnt_and_stay_out_of_the_language_model(
+    model, dataset, options, tmp_path, learnt, modelled
+):
     finetune([dataset(KNOWN)], tmp_path, model, None, options(*UNMIXED, "splicing.start=0.5", steps=4))
     assert texts(learnt[:2]) == set(KNOWN)
     assert texts(learnt[2:]) - set(KNOWN)
-    assert LanguageModel.load(tmp_path).transcriptions == tuple(KNOWN)
+    assert modelled == [list(KNOWN)]
 
 
-def test_held_out_pages_stay_out_of_the_language_model(model, dataset, phrases, options, tmp_path):
+def test_held_out_pages_stay_out_of_the_language_model(model, dataset, phrases, options, tmp_path, modelled):
     labels = phrases(100, seed=3)
     finetune([dataset(labels)], tmp_path, model, None, options(*UNMIXED, steps=1))
-    known = LanguageModel.load(tmp_path).transcriptions
+    (known,) = modelled
     held = [number // 5 for number, text in enumerate(labels) if text not in known]
     assert (len(held), len(set(held))) == (10, 2)
 

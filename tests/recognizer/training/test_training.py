@@ -97,7 +97,7 @@ def test_validation_equals_evaluation(model, dataset, phrases, options, tmp_path
     assert run["cer_after"] == evaluate(recognizer.load(tmp_path), data).score.cer
 
 
-def test_only_the_chosen_training_lines_are_used(model, dataset, phrases, options, tmp_path, learnt):
+def test_only_the_chosen_training_lines_are_used(model, dataset, phrases, options, tmp_path, learnt, modelled):
     texts = [f"{text} {chr(ord('α') + i)}" for i, text in enumerate(phrases(24))]
     data = dataset(texts, ["train"] * 16 + ["valid"] * 4 + ["test"] * 4)
     settings = options(UNMIXED, "splicing.share=0", "language_model=true")
@@ -105,7 +105,7 @@ def test_only_the_chosen_training_lines_are_used(model, dataset, phrases, option
     chosen = set(learnt)
     assert len(chosen) == 4
     assert run["valid_lines"] == 0
-    assert set(LanguageModel.load(tmp_path / "tuned").transcriptions) == chosen
+    assert set(modelled[-1]) == chosen
     added = set(storage.load_config(tmp_path / "tuned").alphabet) - set(storage.load_config(model).alphabet)
     assert added == {text[-1] for text in chosen}
 
@@ -115,7 +115,7 @@ def test_only_the_chosen_training_lines_are_used(model, dataset, phrases, option
 
     learnt.clear()
     assert finetune([data], tmp_path / "all", model, None, settings)["valid_lines"] == 4
-    assert set(learnt) == set(LanguageModel.load(tmp_path / "all").transcriptions) == set(texts[:16])
+    assert set(learnt) == set(modelled[-1]) == set(texts[:16])
 
 
 def test_other_labels_leave_no_trace_in_a_model_of_chosen_lines(model, dataset, phrases, options, tmp_path, learnt):
@@ -159,11 +159,21 @@ def test_finetuning_mixes_in_drawn_lines(model, lines, options, tmp_path, learnt
     assert sum(text not in real for text in learnt) == 120 * run["synthetic_share"] == 48
 
 
-def test_synthetic_labels_enter_the_language_model_only_if_they_are_new_to_it(model, dataset, options, tmp_path):
-    assert LanguageModel.load(model).transcriptions == ()
+def test_synthetic_labels_enter_the_language_model_only_if_they_are_new_to_it(
+    model, dataset, options, tmp_path, modelled
+):
+    assert not LanguageModel.load(model).learnt_runs()
     texts = ["Vin du pin", "Nun wird", "Hij wil nu"]
     finetune([dataset(texts, synthetic=True)], tmp_path, model, None, options(UNMIXED, "language_model=true"))
-    assert LanguageModel.load(tmp_path).transcriptions == tuple(texts)
+    assert modelled == [texts]
+
+
+@pytest.mark.parametrize(("asked", "language"), [("auto", "fr"), ("de", "de"), ("none", None)])
+def test_finetuning_follows_the_language(model, dataset, options, tmp_path, asked, language):
+    texts = ["je vous donne des nouvelles", "de notre petite famille", "qui se porte beaucoup mieux"]
+    finetune([dataset(texts)], tmp_path, model, None, options(UNMIXED, "language_model=true", language=asked, steps=1))
+    search = recognizer.load(tmp_path).search
+    assert (search and search.ngrams.language) == language
 
 
 def test_provenance_remembers_real_data(model, lines, dataset, phrases, options, tmp_path):
