@@ -20,6 +20,7 @@ from recognizer.decoding.search import Search
 from recognizer.evaluation.scoring import evaluate
 from recognizer.models import build_network
 from recognizer.models.base import Recognizer
+from recognizer.models.ctc import CtcRecognizer
 from recognizer.preparation.line import InkImage
 from recognizer.reader import Reader
 from recognizer.records import Dataset
@@ -38,6 +39,8 @@ from synthgen.common.files import digest
 from synthgen.common.output import output_folder
 
 logger = logging.getLogger(__name__)
+
+CTC_READING_COST = 0.35  # of reading a line, against training on one; a decoder takes as long to read as to learn
 
 OUTPUTS = [storage.CONFIG, storage.WEIGHTS, RECORD, LanguageModel.FILE]
 SO_FAR = "so-far"  # the model that Ctrl-C leaves, in a folder of its own so that it never passes for the finished one
@@ -203,7 +206,8 @@ class ModelRun(ABC):
     def _trainer(self, closing_lines: int) -> Trainer[Recognizer]:
         plan, batch_size = self.plan, self.recipe.training.batch_size
         epoch_lines = plan.line_count / (1 - plan.synthetic_share) if plan.line_count else math.inf
-        closing_steps = closing_lines * self.network.reading_cost * ranks.count() / batch_size
+        reading_cost = CTC_READING_COST if isinstance(self.network, CtcRecognizer) else 1.0
+        closing_steps = closing_lines * reading_cost * ranks.count() / batch_size
         seconds = 60 * (plan.options.minutes or 0)
         budget = Budget(plan.steps, seconds, self.started, closing_steps, epoch_lines / batch_size)
         return Trainer(self.network, self.recipe.training, self.recipe.optimizer, budget, self.out / storage.CHECKPOINT)

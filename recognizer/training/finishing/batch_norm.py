@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from recognizer.models.base import Recognizer
-from recognizer.models.inference import in_batches
+from recognizer.models.inference import cpu_batch_lines, in_batches
 from recognizer.preparation.line import InkImage
 
 PRIOR_LINES = 16  # what the statistics from training count for, so that a handful of lines cannot upset them
@@ -20,7 +20,7 @@ def has_batch_norms(network: Recognizer) -> bool:
     return any(isinstance(module, _BatchNorm) for module in network.modules())
 
 
-def recalibrated(network: Recognizer, lines: Sequence[InkImage]) -> Recognizer:
+def recalibrated(network: Recognizer, lines: Sequence[InkImage], at_once: int | None = None) -> Recognizer:
     """Return a copy whose batch norms have the statistics of these lines."""
     lines = [line for line in lines if line.any()]
     # In evaluation mode there is no dropout, and under torchrun no batch norm waits for the other ranks.
@@ -28,16 +28,16 @@ def recalibrated(network: Recognizer, lines: Sequence[InkImage]) -> Recognizer:
     norms = [module for module in network.modules() if lines and isinstance(module, _BatchNorm)]
     sums = [PRIOR_LINES * torch.stack([*map(norm.get_buffer, MOMENTS)]) for norm in norms]
     hooks = [norm.register_forward_pre_hook(partial(_measure, own)) for norm, own in zip(norms, sums, strict=True)]
-    read_in_small_batches(network, lines)
+    read_in_small_batches(network, lines, at_once)
     for norm, own, hook in zip(norms, sums, hooks, strict=True):
         hook.remove()
         _use(norm, own / (PRIOR_LINES + len(lines)))
     return network
 
 
-def read_in_small_batches(network: Recognizer, lines: Sequence[InkImage]) -> list[str]:
+def read_in_small_batches(network: Recognizer, lines: Sequence[InkImage], at_once: int | None = None) -> list[str]:
     """Padding is measured too, and a GPU's usual batch would pad short lines to the length of the longest."""
-    most = network.cpu_batch_lines
+    most = min(cpu_batch_lines(network), at_once or len(lines))
     readings = in_batches(partial(network.decode, search=None), lines, network.device, cpu_lines=most, gpu_lines=most)
     return [reading.text for reading in readings]
 

@@ -29,7 +29,9 @@ def blended(trained: Recognizer, start: Recognizer, share: float) -> Recognizer:
     return network
 
 
-def trained_share(trained: Recognizer, start: Recognizer, lines: Sequence[InkImage], change: float) -> float:
+def trained_share(
+    trained: Recognizer, start: Recognizer, lines: Sequence[InkImage], change: float, at_once: int | None = None
+) -> float:
     """Return the share at which `change` percent of the readings of these training lines have changed.
 
     That needs no labels, and goes further back the more of the lines the network has merely learnt by heart.
@@ -37,7 +39,8 @@ def trained_share(trained: Recognizer, start: Recognizer, lines: Sequence[InkIma
     lines = lines[:: -(-len(lines) // PROBED_LINES)]
 
     def read(share: float) -> list[str]:
-        return read_in_small_batches(recalibrated(blended(trained, start, share), lines).for_reading(), lines)
+        network = recalibrated(blended(trained, start, share), lines, at_once)
+        return read_in_small_batches(network.for_reading(), lines, at_once)
 
     learnt = read(1)
     if not any(learnt):

@@ -1,7 +1,6 @@
 """What turns a network in training into the one that is validated and saved."""
 
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import dataclass
 
 from recognizer.models.base import Recognizer
@@ -25,10 +24,7 @@ class Finishing:
 
     def __call__(self, network: Recognizer) -> tuple[Recognizer, float]:
         """Return a finished copy, and its share of the trained weights."""
-        if self.at_once:
-            network = copy(network)
-            network.cpu_batch_lines = min(network.cpu_batch_lines, self.at_once)
         if not (self.start and self.lines):
-            return recalibrated(network, self.lines), 1.0
-        share = blending.trained_share(network, self.start, self.lines, self.change)
-        return recalibrated(blending.blended(network, self.start, share), self.lines), share
+            return recalibrated(network, self.lines, self.at_once), 1.0
+        share = blending.trained_share(network, self.start, self.lines, self.change, self.at_once)
+        return recalibrated(blending.blended(network, self.start, share), self.lines, self.at_once), share

@@ -6,7 +6,7 @@ import synthgen
 from recognizer import reader, storage
 from recognizer.data.batch import stack
 from recognizer.evaluation.metrics import score
-from recognizer.reader import decode_lines
+from recognizer.models.inference import decode_lines
 from recognizer.training.finishing.batch_norm import recalibrated
 
 
