@@ -6,6 +6,7 @@ from functools import partial
 from typing import TypeVar
 
 from recognizer.decoding.greedy import LogProbs
+from recognizer.decoding.reading_order import logical_frames
 from recognizer.decoding.search import Search
 from recognizer.evaluation.metrics import score
 from recognizer.models.base import Recognizer
@@ -46,7 +47,8 @@ class Validation:
         """Return the scores and labels of at most `limit` lines, evenly spaced."""
         stride = -(-len(self.lines) // limit)
         read = partial(in_batches, network.for_reading().log_probs, device=network.device)
-        return list(zip(self._in_parts(read, self.lines[::stride]), self.texts[::stride], strict=True))
+        scores = [logical_frames(line, network.alphabet.symbols) for line in self._in_parts(read, self.lines[::stride])]
+        return list(zip(scores, self.texts[::stride], strict=True))
 
     def _in_parts(self, read: Callable[[Sequence[InkImage]], list[T]], lines: Sequence[InkImage]) -> list[T]:
         size = self.at_once or len(lines)

@@ -14,6 +14,7 @@ from recognizer.models.ctc import CtcRecognizer
 from recognizer.models.inference import in_batches
 from recognizer.runtime import ranks
 from recognizer.training.loop.trainer import TrainerState
+from synthgen.common.bidi import has_leftward_letters
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Splicing:
         edges = []
         for (line, text), log_probs in zip(examples, scores, strict=True):
             columns = [1 + symbol for symbol in network.alphabet.encode(text)]
-            middles = character_frames(log_probs, columns) if text else None
+            # Pieces of right-to-left text would change their order in a new line, so such lines stay whole.
+            middles = character_frames(log_probs, columns) if text and not has_leftward_letters(text) else None
             edges.append(None if middles is None else character_edges(line, middles * network.frame_width))
         return edges

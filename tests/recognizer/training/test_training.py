@@ -137,11 +137,6 @@ def test_validating_on_learnt_lines_is_pointed_out(model, dataset, phrases, opti
     assert caplog.text.count("100% of the validation text is also in the training labels") == 2
 
 
-def test_a_rare_right_to_left_word_is_only_pointed_out(dataset, phrases, options, tmp_path, caplog):
-    assert train([dataset([*phrases(15), "so שלום"])], tmp_path, options())["training_lines"] == 16
-    assert "1 of 16 transcriptions hold right-to-left script" in caplog.text
-
-
 def test_finetuning_holds_out_pages_and_training_does_not(model, dataset, phrases, options, tmp_path):
     data = dataset(phrases(100, seed=3))
     tuned = finetune([data], tmp_path / "tuned", model, None, options(UNMIXED))
@@ -193,8 +188,6 @@ def test_bad_requests_are_refused_before_anything_is_written(model, lines, datas
         "has 24 to train on": lambda: train([lines], out, options(), lines=25),
         "no training lines": lambda: train([dataset(["so"], ["test"])], out, options()),
         "matches its page's text": lambda: train([dataset(["so\nto"])], out, options()),
-        "transcriptions hold right-to-left": lambda: train([dataset(["שלום"])], out, options()),
-        "synthetic labels hold right-to-left": lambda: train([dataset(["سلام"], synthetic=True)], out, options()),
         "Give one of them": lambda: RunOptions(steps=1, minutes=1),
         "a number above 0": lambda: RunOptions(minutes=float("nan")),
         "size of its network": lambda: finetune([lines], out, model, None, options(UNMIXED, "network.features=48")),
