@@ -56,6 +56,10 @@ class Plan:
         return len(self.stored)
 
     @property
+    def continues_model(self) -> bool:
+        return self.parent is not None and not self.recipe.encoder_from
+
+    @property
     def data_fingerprints(self) -> list[str]:
         return [dataset.fingerprint for dataset in self.datasets]
 

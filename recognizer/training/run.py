@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ from recognizer.models.base import Recognizer
 from recognizer.models.ctc import CtcRecognizer
 from recognizer.preparation.line import InkImage
 from recognizer.reader import Reader
-from recognizer.records import Dataset
+from recognizer.records import Dataset, Record
 from recognizer.runtime import ranks
 from recognizer.runtime.devices import memory_advice
 from recognizer.training.finishing import search_fitting
@@ -44,6 +44,7 @@ CTC_READING_COST = 0.35  # of reading a line, against training on one; a decoder
 
 OUTPUTS = [storage.CONFIG, storage.WEIGHTS, RECORD, LanguageModel.FILE]
 SO_FAR = "so-far"  # the model that Ctrl-C leaves, in a folder of its own so that it never passes for the finished one
+MEMORY_ADVICE = "Lower --set training.micro_batch=N, stop what else uses the device, or train a smaller network."
 PLAIN_NAMES = {  # for the refusal to resume
     "model": "the fingerprint of the starting model",
     "data": "the fingerprint of DATA",
@@ -65,6 +66,9 @@ class ModelRun(ABC):
         self.recipe = self.plan.recipe
         self.labels = survey(plan.stored, plan.datasets, plan.generators)
         self.start = storage.load_model(plan.parent)[0] if plan.parent else None
+        with memory_advice(plan.device, MEMORY_ADVICE):
+            self.network = self.starting_network()
+        self._finished: dict[int, tuple[Recognizer, float]] = {}
 
     @abstractmethod
     def batches(self, trainer: Trainer[Recognizer]) -> Batches: ...
@@ -82,23 +86,21 @@ class ModelRun(ABC):
         """Return the network to save, the training that it has had, and what the record says of it."""
 
     @property
-    def comparison(self) -> Validation | None:
-        """The lines that the model reads before and after."""
-        return self.validation if self.plan.parent and not self.recipe.encoder_from else None
+    def compared(self) -> Sequence[Record]:
+        """The lines that are scored with the starting model, and with the finished one."""
+        return list(self.plan.valid) if self.plan.continues_model else []
 
     @property
     def closing_lines(self) -> int:
         """How many lines are read after the last step."""
-        return len(self.plan.valid) + (len(self.comparison.lines) if self.comparison else 0) + self.finishing.cost
+        return len(self.plan.valid) + len(self.compared) + self.finishing.cost
 
     def carry_out(self) -> RunRecord:
         plan = self.plan
         settings = {PLAIN_NAMES.get(key, key): value for key, value in plan.identity().items()}
         scratch = [storage.CHECKPOINT, SO_FAR]
         folder = output_folder(self.out, "a model", settings, plan.options.restart, OUTPUTS, scratch)
-        advice = "Lower --set training.micro_batch=N, stop what else uses the device, or train a smaller network."
-        with memory_advice(plan.device, advice), ExitStack() as claimed:
-            self.network = self.starting_network()
+        with memory_advice(plan.device, MEMORY_ADVICE), ExitStack() as claimed:
             is_finished = ranks.by_leader(lambda: claimed.enter_context(folder))
             if not is_finished and ranks.is_leader():
                 self._lead()
@@ -166,7 +168,9 @@ class ModelRun(ABC):
 
     def finished(self, trainer: Trainer[Recognizer]) -> tuple[Recognizer, float]:
         """Return the network as it would be saved now, and its share of trained weights."""
-        return self._finished_at(trainer.state.step)
+        if (step := trainer.state.step) not in self._finished:  # the last validation's network is the one to save
+            self._finished = {step: self.finishing(trainer.result)}
+        return self._finished[step]
 
     @property
     def _earlier(self) -> storage.Provenance:
@@ -180,7 +184,6 @@ class ModelRun(ABC):
         _ = self.language_model  # built now, so that a fault in the corpus shows before the training
         summary = self._score_before()
         trainer = self._trainer(self.closing_lines)
-        self._finished_at = lru_cache(1)(lambda step: self.finishing(trainer.result))  # validated, then saved
         validate = partial(self._validate, trainer) if self.validation else None
         try:
             trainer.fit(self.batches(trainer), validate, self.plan.options.on_progress)
@@ -188,20 +191,19 @@ class ModelRun(ABC):
             self._keep_so_far(trainer)
             raise
         network, state, outcome = self.outcome(trainer)
-        search = self.search(network)
-        if self.comparison:
-            summary["cer_after"] = self.comparison.cer(network, search)
-        self._save(self.out, network, search, state)
+        self._save(self.out, network, self.search(network), state)
+        if self.compared:
+            summary["cer_after"] = self._cer(Reader(self.out, str(self.plan.device)))
         self._record(network, state, trainer.seconds, summary | outcome).write(self.out / RECORD)
 
     def _score_before(self) -> dict[str, Any]:
-        if not (self.comparison and self.parent):
+        if not (self.compared and self.parent):
             return {}
-        return {
-            "scored_on": "validation" if self.validation else "training",
-            "scored_lines": len(self.comparison.lines),
-            "cer_before": evaluate(self.parent, Dataset(self.comparison.records)).score.cer,
-        }
+        scored_on = "validation" if self.plan.valid else "training"
+        return {"scored_on": scored_on, "scored_lines": len(self.compared), "cer_before": self._cer(self.parent)}
+
+    def _cer(self, reader: Reader) -> float:
+        return evaluate(reader, Dataset([replace(record, split=None) for record in self.compared])).score.cer
 
     def _trainer(self, closing_lines: int) -> Trainer[Recognizer]:
         plan, batch_size = self.plan, self.recipe.training.batch_size
@@ -214,7 +216,8 @@ class ModelRun(ABC):
 
     def _validate(self, trainer: Trainer[Recognizer]) -> Measurement:
         assert self.validation
-        cer = self.validation.cer(self.finished(trainer)[0])
+        is_last = trainer.state.progress == 1  # finishing a network costs as much as dozens of steps
+        cer = self.validation.cer(self.finished(trainer)[0] if is_last else trainer.result)
         return Measurement("valid_cer", cer, f"validation CER {cer:.2f}% (greedy)")
 
     def _keep_so_far(self, trainer: Trainer[Recognizer]) -> None:

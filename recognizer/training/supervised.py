@@ -1,7 +1,7 @@
 """`train` and `finetune`: a run that learns from labels."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from recognizer.data.sources import sampled_positions
@@ -11,8 +11,9 @@ from recognizer.models.base import Recognizer
 from recognizer.models.ctc import CtcRecognizer
 from recognizer.models.mdlstm.paragraph_network import MdlstmAttentionConfig
 from recognizer.preparation.line import InkImage
+from recognizer.records import Record
 from recognizer.training.finishing import search_fitting
-from recognizer.training.finishing.validation import Validation, prepared
+from recognizer.training.finishing.validation import prepared
 from recognizer.training.loop.trainer import Batches, Trainer, TrainerState
 from recognizer.training.run import ModelRun
 from recognizer.training.schedules.curriculum import Curriculum
@@ -53,14 +54,10 @@ class SupervisedRun(ModelRun):
         network, share = self.finished(trainer)
         return network, trainer.state, {"trained_share": share, "groups": len(self.labels.groups)}
 
-    @cached_property
-    def comparison(self) -> Validation | None:
-        if not self.plan.parent or self.recipe.encoder_from:
-            return None
-        if self.validation or not self.plan.stored:
-            return self.validation
-        prepare = partial(self.network.prepare, config=self.recipe.preparation)
-        return Validation(self.plan.stored.sample(TRAINING_LINES_SCORED, 0), prepare, self.recipe.training.micro_batch)
+    @property
+    def compared(self) -> Sequence[Record]:
+        plan = self.plan
+        return list(plan.valid or plan.stored.sample(TRAINING_LINES_SCORED, 0)) if plan.continues_model else []
 
     @property
     def closing_lines(self) -> int:

@@ -1,7 +1,6 @@
 """Scoring a network during a run, by the same route as `recognizer evaluate`."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -35,9 +34,9 @@ class Validation:
         self, records: Iterable[Record], prepare: Callable[[GreyImage], InkImage], at_once: int | None = None
     ) -> None:
         self.at_once = at_once
-        self.records = [replace(record, split=None) for record in records]  # so that `evaluate` scores them all
-        self.lines = [prepared(record, prepare) for record in self.records]
-        self.texts = [record.text for record in self.records]
+        records = list(records)
+        self.lines = [prepared(record, prepare) for record in records]
+        self.texts = [record.text for record in records]
 
     def cer(self, network: Recognizer, search: Search | None = None) -> float:
         hypotheses = self._in_parts(partial(decode_lines, network.for_reading(), search=search), self.lines)

@@ -1,6 +1,7 @@
 import itertools
 import json
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -11,7 +12,7 @@ from recognizer.decoding.language import LanguageModel
 from recognizer.evaluation.scoring import evaluate
 from recognizer.formats import read_dataset
 from recognizer.training import RunOptions, finetune, train
-from recognizer.training.loop import trainer
+from recognizer.training.loop import gradients, trainer
 from recognizer.training.loop.trainer import Trainer
 from synthgen.common.errors import UserError
 
@@ -202,8 +203,8 @@ def test_bad_requests_are_refused_before_anything_is_written(model, lines, datas
 
 def test_training_runs_in_bfloat16(lines, options, tmp_path, monkeypatch):
     losses = []
-    for capabilities in ({}, {"avx512_bf16": True}):
-        monkeypatch.setattr(torch.cpu, "get_capabilities", capabilities.copy)
+    for has_bfloat16 in (False, True):
+        monkeypatch.setattr(gradients, "has_bfloat16", Mock(return_value=has_bfloat16))
         losses.append(train([lines], tmp_path / str(len(losses)), options(steps=2))["history"][-1]["loss"])
     single, half = losses
     assert single != half == pytest.approx(single, rel=0.05)
