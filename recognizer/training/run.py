@@ -43,7 +43,6 @@ logger = logging.getLogger(__name__)
 CTC_READING_COST = 0.35  # of reading a line, against training on one; a decoder takes as long to read as to learn
 
 OUTPUTS = [storage.CONFIG, storage.WEIGHTS, RECORD, LanguageModel.FILE]
-SO_FAR = "so-far"  # the model that Ctrl-C leaves, in a folder of its own so that it never passes for the finished one
 MEMORY_ADVICE = "Lower --set training.micro_batch=N, stop what else uses the device, or train a smaller network."
 PLAIN_NAMES = {  # for the refusal to resume
     "model": "the fingerprint of the starting model",
@@ -60,7 +59,7 @@ class ModelRun(ABC):
     kind_of_lines = "lines"
 
     def __init__(self, plan: Plan, out: Path, started: float) -> None:
-        if plan.parent and plan.parent.resolve() in (out.resolve(), (out / SO_FAR).resolve()):
+        if plan.parent and plan.parent.resolve() in (out.resolve(), (out / storage.SO_FAR).resolve()):
             raise UserError(f"{out} is the model to start from, and is left as it is. Give --out another folder.")
         self.plan, self.out, self.started = _for_all_ranks(plan), out, started
         self.recipe = self.plan.recipe
@@ -98,7 +97,7 @@ class ModelRun(ABC):
     def carry_out(self) -> RunRecord:
         plan = self.plan
         settings = {PLAIN_NAMES.get(key, key): value for key, value in plan.identity().items()}
-        scratch = [storage.CHECKPOINT, SO_FAR]
+        scratch = [storage.CHECKPOINT, storage.SO_FAR]
         folder = output_folder(self.out, "a model", settings, plan.options.restart, OUTPUTS, scratch)
         with memory_advice(plan.device, MEMORY_ADVICE), ExitStack() as claimed:
             is_finished = ranks.by_leader(lambda: claimed.enter_context(folder))
@@ -224,7 +223,7 @@ class ModelRun(ABC):
         if not trainer.state.step:
             return
         logger.info("Saving the model as far as it has got. Press Ctrl-C again to skip that.")
-        network, folder = self.finished(trainer)[0], self.out / SO_FAR
+        network, folder = self.finished(trainer)[0], self.out / storage.SO_FAR
         search = self.search(network, is_hurried=True)
         (folder / storage.CONFIG).unlink(missing_ok=True)  # so that two interruptions cannot leave a mix
         self._save(folder, network, search, trainer.state)

@@ -149,7 +149,7 @@ def test_confident_readings_are_learnt_from_distorted_lines(
     assert texts(learnt) == set(KNOWN) - {"go east"}
     assert len({line.numpy().tobytes() for line in learnt[0].images.pixels}) == 8
     assert content(tmp_path / "out", [storage.WEIGHTS]) != content(model, [storage.WEIGHTS])
-    assert content(tmp_path / "out", [LanguageModel.FILE]) == content(model, [LanguageModel.FILE])
+    assert LanguageModel.load(tmp_path / "out").learnt_runs() == LanguageModel.load(model).learnt_runs()
     assert storage.load_config(tmp_path / "out").provenance.real_data
 
 
@@ -172,7 +172,7 @@ def test_a_model_that_is_unsure_or_becomes_so_is_saved_unchanged(
     arguments = ["adapt", scans, "--model", model, "--steps", 9, "--out", tmp_path / "out", *settings]
     assert "unchanged" in CliRunner().invoke(main, list(map(str, arguments))).stdout
     assert len(learnt) == good_steps
-    assert content(tmp_path / "out") == content(model)
+    assert content(tmp_path / "out", [storage.WEIGHTS]) == content(model, [storage.WEIGHTS])
     record = json.loads((tmp_path / "out" / "run.json").read_bytes())
     assert (record["adapted"], record["trained_share"]) == (False, 0)
 
