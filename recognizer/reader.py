@@ -16,6 +16,7 @@ from recognizer import storage
 from recognizer.decoding import BLANK_LINE, Hypothesis
 from recognizer.decoding.document import DecodingOptions, DocumentDecoder
 from recognizer.decoding.greedy import LogProbs, greedy
+from recognizer.decoding.reading_order import logical_frames
 from recognizer.decoding.search import Search
 from recognizer.engines import TorchEngine, open_engine
 from recognizer.images.loading import ImageLike, Scan, scans_of
@@ -193,7 +194,9 @@ class Reader:
                 words = boxed(reading.words, ink, scores, self.config.alphabet, locate, segmented.size)
                 reading = replace(reading, words=words)
             line = TextLine.at(place, reading) if place else TextLine(reading.text, reading.confidence, reading.words)
-            lines.append(replace(line, frames=scores) if options.frames else line)
+            if options.frames and scores is not None:
+                line = replace(line, frames=logical_frames(scores, self.config.alphabet))
+            lines.append(line)
         return PageReading(segmented.number, segmented.size, tuple(lines), language, segmented.has_unread_ink)
 
     def prepare(self, image: GreyImage) -> InkImage:
@@ -259,13 +262,14 @@ class Reader:
     def _decode(
         self, inks: Sequence[InkImage], decoder: DocumentDecoder
     ) -> tuple[list[Hypothesis], list[LogProbs | None], str | None]:
-        """Return each line's reading and frames, and their language."""
+        """Return each line's reading, its frames from left to right, and their language."""
         if isinstance(self.engine, TorchEngine) and not self.engine.has_frames:
             return self.engine.decode(inks, decoder.search), [None] * len(inks), None
         inked = {number: ink for number, ink in enumerate(inks) if ink.any()}
         lines = list(inked.values())
         scores = mean_of_views(self.engine.log_probs, lines) if decoder.views else self.engine.log_probs(lines)
-        hypotheses, language = decoder(scores) if scores else ([], None)
+        in_order = [logical_frames(line, self.config.alphabet) for line in scores]
+        hypotheses, language = decoder(in_order) if scores else ([], None)
         readings, frames = (dict(zip(inked, values, strict=True)) for values in (hypotheses, scores))
         numbers = range(len(inks))
         return [readings.get(n, BLANK_LINE) for n in numbers], [frames.get(n) for n in numbers], language

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from recognizer.decoding import Word
 from recognizer.decoding.greedy import LogProbs
 from recognizer.decoding.paths import character_frames
+from recognizer.decoding.reading_order import words_as_seen
 from recognizer.preparation.line import InkImage
 
 Numbers = NDArray[np.float64]
@@ -33,7 +34,8 @@ def boxed(
     if not words:
         return ()
     height, width = ink.shape
-    spans = word_spans([word.text for word in words], log_probs, symbols) * width
+    seen = words_as_seen([word.text for word in words])
+    spans = word_spans(list(seen.values()), log_probs, symbols) * width
     is_ink = ink > INK_LEVEL
     density = np.convolve(is_ink.sum(axis=0), np.ones(GAP_WIDTH), "same")
     gaps = [_gap(density, end, start) for end, start in zip(spans[:-1, 1], spans[1:, 0], strict=True)]
@@ -46,12 +48,12 @@ def boxed(
     bottoms = np.where(has_ink, height - 1 - is_ink[::-1].argmax(axis=0), 2 * height / 3)
     points = to_page(np.tile(np.arange(width, dtype=float), 2), np.r_[tops - 0.5, bottoms + 0.5]).reshape(2, width, 2)
     points = points.clip(0, np.subtract(size, 1))
-    found = []
-    for word, start, stop in zip(words, edges[:-1].clip(max=width - 1), edges[1:], strict=True):
+    found = list(words)
+    for number, start, stop in zip(seen, edges[:-1].clip(max=width - 1), edges[1:], strict=True):
         own = slice(start, max(stop, start + 1))
         outline = (points[:, own][:, has_ink[own]] if has_ink[own].any() else points[:, own]).reshape(-1, 2)
         (left, top), (right, bottom) = outline.min(axis=0).astype(int).tolist(), outline.max(axis=0).tolist()
-        found.append(replace(word, box=(left, top, int(right) + 1, int(bottom) + 1)))
+        found[number] = replace(words[number], box=(left, top, int(right) + 1, int(bottom) + 1))
     return tuple(found)
 
 

@@ -59,6 +59,8 @@ def run_recurrent(layer: nn.GRU | nn.LSTM, inputs: Tensor) -> Tensor:
     """Return the layer's outputs. Any autocast would make cuDNN use float16, whose gradients can overflow or vanish."""
     if not inputs.is_cuda:
         return layer(inputs)[0]
-    layer.flatten_parameters()  # cuDNN wants the weights in one block, which copying a network undoes
+    # cuDNN wants the weights in one block, which copying a network undoes. In training, moving them spoils CUDA graphs.
+    if not layer.training:
+        layer.flatten_parameters()
     with torch.autocast("cuda", enabled=False):
         return layer(inputs.float())[0]
