@@ -1,6 +1,6 @@
 """A trained model, ready to read."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -212,6 +212,8 @@ class Reader:
         key = DecodingOptions(options.greedy, options.language, options.characters)
         if key not in self._decoders:
             decoder = DocumentDecoder(self.folder, self.config.alphabet, self.config.decoding, key, self._search_device)
+            if not self.engine.has_frames:
+                decoder.search  # noqa: B018 (options that it cannot take are refused now, and not once for each page)
             self._decoders.setdefault(key, decoder)
         return self._decoders[key]
 
@@ -232,15 +234,6 @@ class Reader:
             lockstep = LINES_IN_LOCKSTEP if are_lines else PAGES_IN_LOCKSTEP
             place = replace(place, lockstep=lockstep, groups=1 if self.network.device.type == "cpu" else 2)
         return spread(work, jobs, place, workers, cluster)
-
-    def read_segmented(
-        self, segmentations: Iterable[tuple[str, SegmentedScan | UserError]], greedy: bool = False
-    ) -> Iterator[PageReading | UserError]:
-        for name, entry in segmentations:
-            try:
-                yield entry if isinstance(entry, UserError) else self.read_cut(entry, ReadOptions(greedy=greedy))
-            except UserError as error:
-                yield UserError(f"{name}: {error}")
 
     def _twin(self) -> "_Twin":
         names = {folder: name for name, folder in storage.NAMED_MODELS.items()}

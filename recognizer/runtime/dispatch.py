@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from itertools import islice
 from typing import Generic, TypeVar
@@ -25,7 +25,7 @@ MOST_FAILURES_IN_A_ROW = 3  # after that, the fault is not in the jobs
 
 def dispatch(
     work: Callable[[Sequence[Job]], list[Result]], jobs: Iterable[Job], pool: Pool, task_size: int | None = None
-) -> Iterator[Result | UserError]:
+) -> Generator[Result | UserError, None, None]:
     """Yield each job's result, or a UserError for a job that keeps killing its worker. The pool is closed at the end.
 
     `work` gets several jobs at a time: `task_size`, or else as many as take about TASK_SECONDS.

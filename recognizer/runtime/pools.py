@@ -1,5 +1,6 @@
 """Where jobs can run: in processes, in threads or on a Dask cluster. Each is a `concurrent.futures` executor."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -14,6 +15,7 @@ logger = logging.getLogger(__name__)
 
 MOST_WINDOWS_WORKERS = 61  # ProcessPoolExecutor refuses more there
 CONNECTION_SECONDS = 10
+GARBAGE_THRESHOLD = 10_000  # objects; at the default, searching libraries for garbage slows their loading by a third
 
 
 class Pool:
@@ -77,6 +79,9 @@ class Cluster(Pool):
 
 
 def _start_worker() -> None:
+    # The workers fill the cores already. Libraries read these as they load, which is still to come.
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    gc.set_threshold(GARBAGE_THRESHOLD)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker at once, with no traceback
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

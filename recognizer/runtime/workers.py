@@ -1,6 +1,9 @@
 """Doing the same work for many jobs: in this process, in one process for each core, or on a cluster."""
 
+import logging
 from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import chain, islice
@@ -17,6 +20,9 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 JOBS_WORTH_A_WORKER = 3  # starting one takes as long as a few pages
+
+Message = tuple[str, int, str]  # a logger's name, a level and a text
+_MESSAGES: ContextVar[list[Message] | None] = ContextVar("messages", default=None)
 
 
 @dataclass(frozen=True)
@@ -51,30 +57,48 @@ def spread(
     from recognizer.runtime.dispatch import dispatch
 
     if place.lockstep and not cluster:
-        task = partial(_attempts, work, place.tool, threads=workers)
+        task = partial(in_lockstep, partial(_attempt, work, place.tool), threads=workers)
         yield from dispatch(task, jobs, pools.Pool(place.groups), place.lockstep)
-    else:
-        task = partial(_in_worker, work, place.opener(), threads=1 if place.lockstep else None)
-        yield from dispatch(task, jobs, pools.Cluster(cluster) if cluster else pools.Processes(workers), place.lockstep)
+        return
+    remote = partial(_in_worker, work, place.opener(), threads=1 if place.lockstep else None)
+    pool = pools.Cluster(cluster) if cluster else pools.Processes(workers)
+    with closing(dispatch(remote, jobs, pool, place.lockstep)) as outcomes:
+        for outcome in outcomes:
+            result, messages = (outcome, []) if isinstance(outcome, UserError) else outcome
+            for name, level, text in messages:
+                logging.getLogger(name).log(level, "%s", text)
+            yield result
+
+
+class _Keeper(logging.Handler):
+    """Keeps a job's warnings for the caller, who cannot see a worker's log."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (messages := _MESSAGES.get()) is not None:
+            messages.append((record.name, record.levelno, record.getMessage()))
+
+
+_KEEPER = _Keeper()
 
 
 @lru_cache(maxsize=2)
 def _opened(opener: Callable[[], Any]) -> Any:
     cv2.setNumThreads(1)
     expect_much_work()
+    logging.getLogger("recognizer").addHandler(_KEEPER)
     return opener()
 
 
 def _in_worker(
     work: Callable[[Tool, Job], Result], opener: Callable[[], Tool], jobs: Sequence[Job], threads: int | None
-) -> list[Result | UserError]:
-    return _attempts(work, _opened(opener), jobs, threads)
+) -> list[tuple[Result | UserError, list[Message]]]:
+    tool = _opened(opener)
 
+    def attempt(job: Job) -> tuple[Result | UserError, list[Message]]:
+        messages: list[Message] = []
+        _MESSAGES.set(messages)
+        return _attempt(work, tool, job), messages
 
-def _attempts(
-    work: Callable[[Tool, Job], Result], tool: Tool, jobs: Sequence[Job], threads: int | None
-) -> list[Result | UserError]:
-    attempt = partial(_attempt, work, tool)
     return in_lockstep(attempt, jobs, threads) if threads else list(map(attempt, jobs))
 
 

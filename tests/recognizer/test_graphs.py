@@ -15,7 +15,10 @@ import recognizer
 from recognizer import deployment, storage
 from recognizer.cli import graphs as commands
 from recognizer.engines import GraphEngine, TorchEngine, graph_input, line_graph_name
+from recognizer.layout import finder_files
+from recognizer.runtime.graphs import graph_name, stored_graph
 from recognizer.runtime.quantizing import LARGEST_LEVEL, rounded
+from recognizer.runtime.tracing import on_device
 from synthgen.common.errors import UserError
 from synthgen.common.files import cache_dir
 
@@ -62,6 +65,15 @@ def test_a_shipped_model_brings_a_current_graph_that_agrees_with_its_network(nam
     lines = [reader.prepare(draw("The quick brown fox, 1896"))]
     (graph,), (network,) = reader.engine.log_probs(lines), TorchEngine(reader.folder, "cpu").log_probs(lines)
     assert np.abs(np.exp(graph) - np.exp(network)).sum(axis=1).mean() < 0.05
+
+
+def test_the_line_finder_brings_a_current_graph_that_agrees_with_its_network():
+    folder = finder_files.SHIPPED
+    name = graph_name(folder / finder_files.WEIGHTS, finder_files.network_settings(folder))
+    assert [path.name for path in folder.glob("*.onnx")] == [name]
+    ink = np.random.default_rng(0).random((1, 1, 44, 204), np.float32)  # not the shape that was traced
+    exact = on_device(finder_files.build_network(folder), "cpu")(ink)
+    np.testing.assert_allclose(stored_graph(folder, name)(ink), exact, atol=1e-2)
 
 
 def test_one_line_waits_for_no_heavy_library_and_reads_as_compiled_code_does(draw, tmp_path):

@@ -22,11 +22,12 @@ def jobs(tmp_path_factory):
     """A module that workers can import, which a test file is not."""
     folder = tmp_path_factory.mktemp("jobs")
     (folder / "fragile_jobs.py").write_text(
-        "import os\n"
+        "import logging, os\n"
         "def square(tool, job, fatal=(), once=None):\n"
         "    if job in fatal and not (once and once.exists()):\n"
         "        once and once.touch()\n"
         "        os._exit(1)\n"
+        "    job == 5 and logging.getLogger('recognizer.job').warning('%s is odd', job)\n"
         "    return job * job\n"
     )
     with pytest.MonkeyPatch.context() as patch:
@@ -67,10 +68,11 @@ def test_a_worker_with_other_weights_is_refused(model, cluster, files):
 
 
 @pytest.mark.parametrize("on_cluster", [False, True])
-def test_a_lost_worker_loses_nothing(jobs, cluster, on_cluster, tmp_path):
+def test_a_lost_worker_loses_nothing(jobs, cluster, on_cluster, tmp_path, caplog):
     work = partial(jobs.square, fatal=[17], once=tmp_path / "died")
     assert list(spread(work, range(40), PLACE, 2, cluster if on_cluster else None)) == [n * n for n in range(40)]
     assert Path(tmp_path, "died").exists()
+    assert caplog.messages.count("5 is odd") == 1
 
 
 def test_a_job_that_always_kills_its_worker_is_named_and_the_rest_are_done(jobs):
