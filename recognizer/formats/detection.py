@@ -1,13 +1,23 @@
-"""Telling which format DATA is in, and reading it."""
+"""Reading DATA, in whichever formats it holds."""
 
 import json
+import logging
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from types import ModuleType
 
-from recognizer.formats import FORMATS, iam, pairs, parquet, pylaia, table
-from recognizer.formats.file_set import UNCORRECTED, Source, report_skipped
-from recognizer.formats.xml import alto, pagexml
+from recognizer.formats import FORMATS, hub_parquet, iam, pairs, parquet, pylaia, table
+from recognizer.formats.archives import is_archive
+from recognizer.formats.choices import DataChoices, current_choices
+from recognizer.formats.corrections import checked_lines
+from recognizer.formats.corrections.copies import CopiedReadings
+from recognizer.formats.file_set import Source, report_skipped
+from recognizer.formats.splits.naming import HELD_OUT
+from recognizer.formats.splits.several import as_split, held_out_by_name, without
+from recognizer.formats.xml import ground_truth
+from recognizer.formats.xml.ground_truth import ROOTS, AnnotatedPage
 from recognizer.images.loading import IMAGE_SUFFIXES
 from recognizer.records import Dataset
 from synthgen.common.errors import UserError
@@ -15,57 +25,156 @@ from synthgen.common.files import user_path
 from synthgen.common.output import CLAIM
 from synthgen.shards import MANIFEST
 
-_READERS = dict(zip(FORMATS, (parquet, iam, pagexml, alto, pairs, table, pylaia), strict=True))
+log = logging.getLogger(__name__)
+
+_READERS: dict[str, Callable[[Source], None]] = {
+    "pairs": pairs.read,
+    "table": table.read,
+    "pylaia": pylaia.read,
+    "parquet": hub_parquet.read,
+}
 _EXPECTED = (
-    "PAGE or ALTO XML, NAME.txt or NAME.gt.txt beside each line or page, a CSV, TSV or JSON lines table of "
+    "PAGE or ALTO XML, NAME.txt or NAME.gt.txt beside each line or page, a CSV, TSV, JSON lines or Parquet table of "
     "images and texts, a PyLaia text table, IAM, or the output of `synthgen render`"
 )
 
 
-def read_dataset(path: str | Path, format: str | None = None, for_scoring: bool = False) -> Dataset:
-    """Read a file or folder of ground truth. Its format is detected unless `format` insists on one.
+def read_dataset(
+    path: str | Path, format: str | None = None, for_scoring: bool = False, choices: DataChoices | None = None
+) -> Dataset:
+    """Read ground truth. What is left out is logged, and what is ambiguous raises a UserError that says how to choose.
 
-    Of a model's corrected readings, training gets the lines that are surely right, and scoring the finished pages.
+    Args:
+        path: A folder, a ZIP file, or one XML file, table or text file.
+        format: One of `FORMATS`, to read no other.
+        for_scoring: Of corrected readings, give only what can be scored without matching text to lines.
+        choices: What the options of the commands say, such as the encoding.
+
+    Returns:
+        The records, with their splits if the data has any.
+
+    Example:
+        for record in read_dataset("iam/").split("valid"):
+            print(record.id, record.text, record.image().shape)
     """
-    path = user_path(path)
     if format is not None and format not in FORMATS:
         raise UserError(f"There is no format called {format!r}. Choose one of {', '.join(FORMATS)}.")
-    if not path.exists():
-        way_out = iam.WHERE_TO_GET if format == "iam" else "Check the spelling and the current folder."
-        raise UserError(f"{path} does not exist. {way_out}")
-    if (path / CLAIM).exists() and not (path / MANIFEST).exists():
-        raise UserError(f"{path} is unfinished, or is not a dataset. Run the command that wrote it again.")
-
-    source = Source(path, for_scoring)
-    reader = _READERS[format] if format else _detect(source)
-    dataset: Dataset = reader.read(source)
-    report_skipped(path, source.skipped)
-    if not dataset.records:
-        causes = f" Left out: {'; '.join(source.skipped)}." if source.skipped else ""
-        raise UserError(f"{path} has no usable line.{causes} Each line needs an image and a transcription.")
-    return dataset if reader is parquet else _completed(dataset, source)
-
-
-def _detect(source: Source) -> ModuleType:
-    for module in _READERS.values():
-        if module.detect(source):
-            return module
-    if source.skipped:
+    with (choices or current_choices()).applied():
+        source = _open(path, iam.WHERE_TO_GET if format == "iam" else None)
+        dataset = _read(source, format, for_scoring)
+        if not dataset.records and set(source.skipped) == {"unreadable tables"} and len(source.faults) == 1:
+            raise source.faults[0]
         report_skipped(source.path, source.skipped)
-        way_out = "Correct some of its files" if UNCORRECTED in source.skipped else "See the warning above"
-        raise UserError(f"{source.path} holds a model's readings, and no usable correction. {way_out}.")
-    for module in (table, iam, pagexml):
-        if module.resembles(source):
-            return module  # whose reader says what is wrong
+        if not dataset.records:
+            raise _nothing_in(source)
+        return dataset
+
+
+def read_datasets(paths: Sequence[str | Path], valid: Dataset | None = None) -> list[Dataset]:
+    """Read the DATA arguments of a command that trains. No line that one of them holds out is for training in another.
+
+    Among several, a name such as data/test gives a split. `valid` is the data of `--valid`.
+    """
+    splits = held_out_by_name(paths)
+    for path, split in zip(paths, splits, strict=True):
+        if split:
+            log.info("%s is not trained on, as its name makes it the %s split.", path, split)
+    datasets = [as_split(read_dataset(path), split) for path, split in zip(paths, splits, strict=True)]
+    held = [dataset.split(split) for dataset in datasets for split in HELD_OUT]
+    if valid is not None:
+        held.append(valid.split("valid") if valid.has_splits else valid.records)
+    return [without(dataset, chain(*held), path) for path, dataset in zip(paths, datasets, strict=True)]
+
+
+def read_pages(path: str | Path) -> list[AnnotatedPage]:
+    """Read PAGE or ALTO files as ground truth for the layout, so with their regions and their lines without text."""
+    source = _open(path)
+    _hide_readings(source)
+    pages = ground_truth.annotated_pages(source)
+    report_skipped(source.path, source.skipped)
+    if not pages:
+        causes = f" Left out: {'; '.join(source.skipped)}." if source.skipped else ""
+        raise UserError(f"{path} has no usable page.{causes} Give PAGE or ALTO files with their images.")
+    return pages
+
+
+def _open(path: str | Path, way_out: str | None = None) -> Source:
+    path = user_path(path)
+    if not path.exists():
+        raise UserError(f"{path} does not exist. {way_out or 'Check the spelling and the current folder.'}")
+    if (path / CLAIM).exists() and not (path / MANIFEST).exists() and not checked_lines.collection_of(path):
+        raise UserError(f"{path} is unfinished, or is not a dataset. Run the command that wrote it again.")
+    return Source(path)
+
+
+def _read(source: Source, format: str | None, for_scoring: bool) -> Dataset:
+    if format == "shards" or (format is None and parquet.detect(source)):
+        return parquet.read(source)
+    if format == "iam" or (format is None and iam.detect(source)):
+        return iam.read(source)
+    for place in _hide_readings(source):
+        for record in checked_lines.read(place, source.skip, for_scoring):
+            source.add(record, (checked_lines.collection_of(place) or place) / record.id)
+    # A page's lines come before its plain text, which then only has to agree with them.
+    if roots := [root for name, root in ROOTS.items() if format in (None, name)]:
+        ground_truth.read(source, roots)
+    for name, read in _READERS.items():
+        if format in (None, name):
+            read(source)
+    _read_archives(source, partial(_read, format=format, for_scoring=for_scoring))
+    if records := source.records():
+        source.skip_unlabelled_images()
+    elif format is None and not source.skipped and iam.resembles(source):
+        return iam.read(source)  # which says what is missing
+    return Dataset(records, synthetic=_is_rendered(source.root))
+
+
+def _hide_readings(source: Source) -> list[Path]:
+    """Keep a model's readings from the readers, and return the places where they may have been corrected."""
+    folders = {folder for file in source.files for folder in file.parents if folder.is_relative_to(source.place)}
+    around = checked_lines.collection_of(source.place)
+    collections = {*filter(None, map(checked_lines.collection_of, folders)), *filter(None, [around])}
+    for folder in collections:
+        source.hidden |= checked_lines.own_files(folder)
+        for scan in checked_lines.scans(folder):
+            source.note_image(scan)
+    copies = CopiedReadings()
+    for file in [] if source.choices.accept_machine_text else filter(copies.holds, source.with_suffix(".txt")):
+        source.hidden.add(file)
+        source.skip(f"copies of a model's readings; {ground_truth.ACCEPT}", source.name(file))
+    return sorted(source.place if folder == around else folder for folder in collections)
+
+
+def _read_archives(source: Source, read: Callable[[Source], Dataset]) -> None:
+    """A folder of exports is read. Beside other ground truth, a ZIP file is usually where that came from."""
+    archives = [file for file in source.with_suffix(".zip") if is_archive(file) and file.name != "splits.zip"]
+    if source.has_records:
+        for archive in archives:
+            source.skip("ZIP files beside other ground truth; name them as DATA", source.name(archive))
+    elif not is_archive(source.path):
+        for archive in archives:
+            inner, prefix = Source(archive), source.stem(archive)
+            for record in read(inner).records:
+                renamed = replace(record, id=f"{prefix}/{record.id}", page=record.page and f"{prefix}/{record.page}")
+                place = archive.with_name(renamed.id.replace("/", " "))
+                source.splits.take_row(archive, record.split, place)
+                source.add(renamed, place)
+            for reason, names in inner.skipped.items():
+                source.skipped[reason] += [f"{prefix}/{name}" for name in names]
+
+
+def _nothing_in(source: Source) -> UserError:
+    if checked_lines.UNCORRECTED in source.skipped:
+        return UserError(f"{source.path} holds a model's readings, and no usable correction. Correct some of them.")
+    if source.skipped:
+        causes = "; ".join(source.skipped)
+        return UserError(f"{source.path} has no usable line. Left out: {causes}.")
+    if source.choices.labels_from:
+        return UserError(f"No ground truth in {source.path} matches --labels-from. Give a file's name, or a pattern.")
+    if books := source.with_suffix(".xlsx", ".xls", ".ods"):
+        return UserError(f"{books[0]} is a spreadsheet. Save its sheet of labels as CSV, in UTF-8.")
     found = "images but no transcriptions" if source.with_suffix(*IMAGE_SUFFIXES) else "no ground truth"
-    raise UserError(f"{source.path} holds {found} in a known format. Give {_EXPECTED}.")
-
-
-def _completed(dataset: Dataset, source: Source) -> Dataset:
-    records = dataset.records
-    if dataset.has_splits:  # lines that are not set aside are for training
-        records = [record if record.split else replace(record, split="train") for record in records]
-    return replace(dataset, records=records, synthetic=_is_rendered(source.root))
+    return UserError(f"{source.path} holds {found} in a known format. Give {_EXPECTED}.")
 
 
 def _is_rendered(folder: Path) -> bool:

@@ -1,43 +1,39 @@
-"""What every reader starts from: the files that the user named, and a tally of what is left out."""
+"""What every reader starts from and adds to: the files that the user named, their records, and what is left out."""
 
 import logging
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache, cached_property
+from dataclasses import replace
+from fnmatch import fnmatch
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from recognizer.formats.archives import unpacked
+from recognizer.formats.choices import current_choices
 from recognizer.formats.image_lookup import ImageFinder, absolute
-from recognizer.formats.ledger import LEDGER, Ledger, content_of, lines_in
-from recognizer.formats.spreadsheet import SPREADSHEET, uncorrected_texts
-from recognizer.formats.text_files import MAX_LINE_CHARACTERS, MAX_PAGE_CHARACTERS, label
-from recognizer.images.loading import IMAGE_SUFFIXES, Scan, check_image, load_grey, scans_of
+from recognizer.formats.splits.assigning import LIST_SUFFIXES, Found, SplitEvidence
+from recognizer.formats.splits.naming import ChoiceNeeded
+from recognizer.formats.text_files import MAX_LINE_CHARACTERS, MAX_PAGE_CHARACTERS, TextFiles, label
+from recognizer.images.loading import IMAGE_SUFFIXES, check_image, load_grey
 from recognizer.layout.units import may_be_page
-from recognizer.records import IS_PAGE, UNCHECKED, Record
+from recognizer.records import Record
 from synthgen.common.errors import UserError
-from synthgen.common.files import find_files
-from synthgen.common.types import GreyImage
+from synthgen.common.files import find_files, printable
 
 log = logging.getLogger(__name__)
 
-SUFFIXES = IMAGE_SUFFIXES | {".xml", ".txt", ".csv", ".tsv", ".jsonl", ".uttlist", ".tgz", ".gz", ".tar", ".zip"}
-SPLIT_NAMES = {
-    **dict.fromkeys(["train", "training", "tr"], "train"),
-    **dict.fromkeys(["valid", "validation", "val", "dev", "va"], "valid"),
-    **dict.fromkeys(["test", "testing", "te"], "test"),
-}
+SUFFIXES = IMAGE_SUFFIXES | {*LIST_SUFFIXES, ".xml", ".parquet", ".xlsx", ".xls", ".ods", ".tgz", ".gz", ".tar", ".zip"}
 NAMES_SHOWN = 5
-UNCORRECTED = "machine readings that have not been corrected"
-UNFINISHED = "pages whose corrections stop before the end; copy a finished one beside its scan"
 MOST_CHARACTERS_PER_HEIGHT = 6  # along a line's image; a longer text must run over several lines
 
 
 def some_of(names: Iterable[object]) -> str:
     listed = [str(name) for name in names]
-    rest = f" and {len(listed) - NAMES_SHOWN:,} more" if len(listed) > NAMES_SHOWN else ""
+    if current_choices().list_left_out:
+        return "".join(f"\n  {name}" for name in listed)
+    rest = f" and {len(listed) - NAMES_SHOWN:,} more (see --list-left-out)" if len(listed) > NAMES_SHOWN else ""
     return ", ".join(listed[:NAMES_SHOWN]) + rest
 
 
@@ -46,121 +42,64 @@ def report_skipped(data: str | Path, skipped: Mapping[str, Sequence[str]]) -> No
         log.warning("%s: left out %s (%s): %s", data, reason, f"{len(names):,}", some_of(names))
 
 
-@dataclass(frozen=True)
-class Correction:
-    """A file that `read --out` wrote and a person has changed."""
-
-    scan: Path
-    digest: str  # of the scan, and of the page's number in it
-    page: int
-    unchecked: Sequence[str]
-
-
-@dataclass(frozen=True)
-class _OnePage:
-    scan: Scan
-    digest: str
-
-    def cut(self) -> GreyImage:
-        return self.scan.load()
+def disagreement(text: str, other: str) -> bool:
+    """Whether two exports of a page have other letters. Each format orders, spaces and hyphenates in its own way."""
+    return Counter(filter(str.isalnum, text)) != Counter(filter(str.isalnum, other))
 
 
 class Source:
-    def __init__(self, path: Path, for_scoring: bool = False) -> None:
-        self.path, self._for_scoring = path, for_scoring
+    """One DATA argument. Readers of any format add to it, so all of them meet the same checks."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.choices = path, current_choices()
         # Absolute, so that records outlive a change of folder and `.` has a folder above it.
-        self._place = absolute(path)
-        self.root = self._place if path.is_dir() else self._place.parent
+        self.place = absolute(unpacked(path))
+        self.root = self.place if self.place.is_dir() else self.place.parent
         self.skipped: dict[str, list[str]] = defaultdict(list)  # names by reason
+        self.faults: list[UserError] = []  # of tables, to be raised if nothing else can be read
+        self.images, self.splits = ImageFinder(self.root), SplitEvidence(self.place)
+        self.hidden: set[Path] = set()  # a model's readings, which are no ground truth
+        self.used: set[Path] = set()  # the text files that labels have been read from
+        self._found: dict[object, Found] = {}
         self._named_images: set[Path] = set()
-        self._lines: set[Path] = set()
-        self.images = ImageFinder(self.root)
-        self.corrections: dict[Path, Correction] = {}  # among `files`
-        self._ledgers: dict[Path, Ledger | None] = {}
-        self._content_of, self._scans_of = cache(content_of), cache(scans_of)
-        self._uncorrected_texts = cache(uncorrected_texts)
+        self._claims: dict[Path, tuple[str, Path]] = {}  # by image: its text, and the file that gives it
 
     @cached_property
     def files(self) -> list[Path]:
-        """All that may be ground truth, which a model's own readings never are."""
-        return [file for file in find_files([self._place], SUFFIXES) if not self._is_machine_made(file)]
+        return find_files([self.place], SUFFIXES) if self.place.exists() else []
 
-    def _ledger(self, folder: Path) -> Ledger | None:
-        if folder not in self._ledgers:
-            if (folder / LEDGER).is_file():
-                self._ledgers[folder] = Ledger(folder)
-            else:
-                self._ledgers[folder] = self._ledger(folder.parent) if folder != folder.parent else None
-        return self._ledgers[folder]
-
-    def _is_machine_made(self, file: Path) -> bool:
-        if (ledger := self._ledger(file.parent)) is None:
-            return self._is_copied_reading(file)
-        if file.match(f"{SPREADSHEET}*.csv"):
-            return True
-        if (entry := ledger.entries.get(file.relative_to(ledger.folder).as_posix())) is None:
-            return False
-        try:
-            lines = lines_in(file)
-        except UserError as error:
-            self.skip("unreadable transcriptions", error)
-            return True
-        entry, scan = ledger.as_edited(entry, lines), ledger.scan(entry)
-        self.note_image(scan)
-        if not entry.is_corrected(lines):
-            self.skip(UNCORRECTED, self.name(file))
-        elif file.suffix == ".jsonl":
-            self.skip("corrections in JSON lines; correct text, PAGE or ALTO files instead", self.name(file))
-        elif self._content_of(scan) != entry.source_content:
-            reason = (
-                "corrections whose scan has moved (read it into this folder again) "
-                "or changed (copy the correction beside it, and give that folder)"
-            )
-            self.skip(reason, f"{self.name(file)} ({scan})")
-        elif self._for_scoring and not entry.is_finished(lines):
-            self.skip(UNFINISHED, self.name(file))
-        else:
-            # A score without the lines that needed no change would be too bad.
-            unchecked = () if self._for_scoring else entry.unchecked(lines)
-            self.corrections[file] = Correction(scan, f"{entry.source_content}/{entry.page}", entry.page, unchecked)
-        return file not in self.corrections
-
-    def _is_copied_reading(self, file: Path) -> bool:
-        """A folder's contents are usually copied without the hidden ledger, but with the spreadsheet."""
-        if file.suffix not in (".txt", ".xml"):
-            return False
-        for folder in file.parents:
-            if (words := self._uncorrected_texts(folder).get(file)) is None:
-                continue
-            with suppress(UserError):  # the format's reader names it
-                if " ".join(lines_in(file)).split() == words:
-                    self.skip(UNCORRECTED, self.name(file))
-                    return True
-        return False
+    @cached_property
+    def _texts(self) -> TextFiles:
+        return TextFiles(self.with_suffix(*LIST_SUFFIXES), self.choices.encoding)
 
     def with_suffix(self, *suffixes: str) -> list[Path]:
-        return [file for file in self.files if file.name.lower().endswith(suffixes)]
+        return [file for file in self.files if file.name.lower().endswith(suffixes) and file not in self.hidden]
+
+    def label_files(self, *suffixes: str) -> list[Path]:
+        """The files with these endings that `--labels-from` allows."""
+        patterns = [pattern.replace("\\", "/").strip("/") for pattern in self.choices.labels_from]
+        return [
+            file
+            for file in self.with_suffix(*suffixes)
+            if not patterns or any(_matches(f"{self.root.name}/{self.name(file)}", pattern) for pattern in patterns)
+        ]
+
+    def text(self, file: Path) -> str:
+        return self._texts.read(file)
+
+    def peek(self, file: Path) -> str:
+        """The text, to tell what kind of file it is. Accents may be wrong, and an unreadable file is empty."""
+        return self._texts.peek(file)
 
     def name(self, file: Path) -> str:
         """The file's name within the dataset, the same wherever the dataset lies."""
-        return file.relative_to(self.root).as_posix() if file.is_relative_to(self.root) else file.name
+        return printable(file.relative_to(self.root).as_posix() if file.is_relative_to(self.root) else file.name)
 
-    def split_of(self, file: Path) -> str | None:
-        """The split that a file's folder names, as in `train/0001.png`. A file that is named outright is read whole."""
-        if self.root != self._place:
-            return None
-        folders = self.name(file).lower().split("/")[:-1]
-        return next((SPLIT_NAMES[folder] for folder in folders if folder in SPLIT_NAMES and len(folder) > 2), None)
-
-    def split_of_table(self, table: Path) -> str | None:
-        """The split that a table's name gives, as in `val.txt`."""
-        if table == self._place:
-            return None
-        named = {SPLIT_NAMES[word] for word in re.findall("[a-z]+", table.stem.lower()) if word in SPLIT_NAMES}
-        return named.pop() if len(named) == 1 else self.split_of(table)
+    def stem(self, file: Path) -> str:
+        return self.name(file.with_suffix(""))
 
     def skip(self, reason: str, name: object) -> None:
-        self.skipped[reason].append(str(name))
+        self.skipped[reason].append(printable(str(name)))
 
     def fits(self, name: str, text: str, is_page: bool) -> bool:
         """Tell whether a label is within its limit, and count it if not."""
@@ -173,64 +112,95 @@ class Source:
         """Remember that a transcription names this image, so that the others can be reported."""
         self._named_images.add(image)
 
-    def line(self, image: Path, text: str, split: str | None = None, **fields: Any) -> list[Record]:
-        """The record of a line or page that has an image file to itself, or none if it is unusable."""
+    def is_unnoted(self, image: Path) -> bool:
+        return image not in self._named_images
+
+    def claim(self, image: Path, text: str, origin: Path) -> None:
+        """Note a page's text. No other file then gives it a label, and one that differs is an error."""
+        self._claims[image] = text, origin
+
+    def conflict(self, image: Path, origin: Path, other: Path) -> ChoiceNeeded:
+        first, second = self.name(origin), self.name(other)
+        patterns = (name if origin.suffix == other.suffix != ".xml" else _like(name) for name in (first, second))
+        return ChoiceNeeded(
+            f"In {self.path}, {first} and {second} give {self.name(image)} different texts. Choose with "
+            "--labels-from, which takes a name or a pattern, such as " + " or ".join(map('"{}"'.format, patterns)) + "."
+        )
+
+    def add(self, record: Record, *files: Path) -> None:
+        """Keep a record. Its split comes from `files`, of which the last is its image, if it has one."""
+        self._found[object()] = Found(record, files)
+
+    def line(self, image: Path, text: str, origin: Path, **fields: Any) -> None:
+        """Keep a line or page that has an image file to itself, unless it is unusable. `origin` gave its text."""
         name, text = self.name(image), label(text)
         self.note_image(image)
+        self.used.add(origin)
+        if image in self._claims:
+            if text:
+                self._repeated(image, text, origin, fields)
+            return
         if not text:
-            self.skip("images with an empty transcription", name)
-            return []
-        if image in self._lines:
-            self.skip("repeated transcriptions of one image", name)
-            return []
+            return self.skip("images with an empty transcription", name)
+        self.claim(image, text, origin)
         try:
-            is_page = _is_page(image, text)
+            is_page = is_page_text(image, text)
         except UserError as error:
-            self.skip("unreadable images", error)
-            return []
-        if not self.fits(name, text, is_page):
-            return []
-        self._lines.add(image)
-        line_id = name.removesuffix(image.suffix)
-        if is_page:
-            fields["page"] = fields.get("page") or line_id
-            fields["metadata"] = {**fields.get("metadata", {}), IS_PAGE: True}
-        return [Record(line_id, text, image, split or self.split_of(image), **fields)]
+            return self.skip("unreadable images", error)
+        if self.fits(name, text, is_page):
+            fields["page"] = fields.get("page") or (self.stem(image) if is_page else None)
+            self._found[image] = Found(Record(self.stem(image), text, image, is_page=is_page, **fields), [image])
 
-    def corrected(self, file: Path, text: str) -> list[Record]:
-        """The record of a text file in `corrections`."""
-        correction, name = self.corrections[file], self.name(file).removesuffix(file.suffix)
-        if not (text := label(text)):
-            self.skip("images with an empty transcription", name)
-            return []
-        scans = self._scans_of(correction.scan)
-        image = _OnePage(scans[correction.page - 1], correction.digest) if len(scans) > 1 else correction.scan
-        is_page = len(scans) > 1 or _is_page(correction.scan, text)
-        if not self.fits(name, text, is_page):
-            return []
-        if not is_page:
-            return [Record(name, text, image, self.split_of(file))]
-        metadata = {IS_PAGE: True, UNCHECKED: correction.unchecked}
-        return [Record(name, text, image, self.split_of(file), page=name, metadata=metadata)]
+    def _repeated(self, image: Path, text: str, origin: Path, fields: Mapping[str, Any]) -> None:
+        first, first_origin = self._claims[image]
+        if not (disagreement(text, first) if first_origin.suffix.lower() == ".xml" else text.split() != first.split()):
+            if found := self._found.get(image):  # train.csv may name the writers that metadata.csv does not
+                more = {key: value for key, value in fields.items() if value and not getattr(found.record, key)}
+                self._found[image] = Found(replace(found.record, **more), found.files)
+        elif origin != first_origin:
+            raise self.conflict(image, first_origin, origin)
+        elif self._found.pop(image, None):
+            self.skip("images that one table gives different texts", self.name(image))
 
-    def listed_line(self, table: Path, name: str, text: str, split: str | None = None, **fields: Any) -> list[Record]:
-        """As `line`, for an image that a table names."""
-        split = split or self.split_of_table(table)
+    def listed_image(self, table: Path, name: str, split: str | None = None) -> Path | None:
+        """Find the image that a row names, and note the split that its cell or its table gives."""
         images = self.images.candidates(table, name)
-        if len(images) > 1 and split:
-            images = [image for image in images if self.split_of(image) == split]
-        if len(images) == 1:
-            return self.line(images[0], text, split, **fields)
-        self.skip("transcriptions whose image is missing or has namesakes", f"{name} in {self.name(table)}")
-        return []
+        if len(images) > 1 and (named := {each.split for each in self.splits.of_row(table, split)}):
+            images = [image for image in images if named & {each.split for each in self.splits.of_folders(image)}]
+        if len(images) != 1:
+            self.skip("transcriptions whose image is missing or has namesakes", f"{name} in {self.name(table)}")
+            return None
+        self.splits.take_row(table, split, images[0])
+        return images[0]
 
     def skip_unlabelled_images(self) -> None:
-        for image in self.with_suffix(*IMAGE_SUFFIXES):
-            if image not in self._named_images:
-                self.skip("images without a transcription", self.name(image))
+        for image in filter(self.is_unnoted, self.with_suffix(*IMAGE_SUFFIXES)):
+            self.skip("images without a transcription", self.name(image))
+
+    @property
+    def has_records(self) -> bool:
+        return bool(self._found)
+
+    def records(self) -> list[Record]:
+        """All that was kept, with its splits."""
+        found = list(self._found.values())
+        for file in self.with_suffix(*LIST_SUFFIXES):
+            is_list = file not in self.used and self.splits.of_name(file)
+            if is_list and not self.images.inside(file.parent, file.name.partition(".")[0]):
+                self.splits.take_list(file, self.peek(file), found)
+        return self.splits.records(found)
 
 
-def _is_page(image: Path, text: str) -> bool:
+def _matches(name: str, pattern: str) -> bool:
+    return any(fnmatch(f"/{name}", form) for form in (f"*/{pattern}", f"*/{pattern}/*")) or name.endswith(f"/{pattern}")
+
+
+def _like(name: str) -> str:
+    """A pattern for the files of one kind in one folder."""
+    return re.sub(r"[^/]*?((\.gt)?\.\w+)$", r"*\1", name)
+
+
+def is_page_text(image: Path, text: str) -> bool:
     size = check_image(image)
     if size is None or "\n" in text:
         return True

@@ -12,7 +12,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from recognizer.formats.file_set import SPLIT_NAMES, Source, some_of
+from recognizer.formats.file_set import Source, some_of
+from recognizer.formats.splits.naming import SPLIT_NAMES
 from recognizer.formats.text_files import label
 from recognizer.formats.xml.parsing import parse_xml, root_tag
 from recognizer.images.opening import open_image

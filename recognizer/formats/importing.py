@@ -1,6 +1,5 @@
 """Storing any ground truth as shards."""
 
-import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,14 +9,25 @@ from recognizer.images.loading import check_image
 from recognizer.records import Dataset
 from synthgen.common.console import progress
 from synthgen.common.errors import UserError
-from synthgen.common.output import claim_output, mark_finished
+from synthgen.common.output import output_folder
 from synthgen.shards import OUTPUTS, Row, write_dataset
-
-log = logging.getLogger(__name__)
 
 
 def import_dataset(data: str | Path, out: str | Path, restart: bool = False, format: str | None = None) -> Dataset:
-    """Copy DATA to shards without loss, print how many lines each split has, and return the copy."""
+    """Store ground truth as shards, and print how many lines each split has.
+
+    Args:
+        data: Anything that `read_dataset` takes.
+        out: A new folder, or one that holds an earlier import.
+        restart: Replace an earlier import of other data.
+        format: One of `FORMATS`, to read no other.
+
+    Returns:
+        The stored copy.
+
+    Example:
+        dataset = import_dataset("export.zip", "data/letters")
+    """
     out = Path(out)
     if out.resolve() == Path(data).resolve():
         raise UserError(f"{out} is both the data and the output. Give --out another folder.")
@@ -29,20 +39,19 @@ def import_dataset(data: str | Path, out: str | Path, restart: bool = False, for
         "has_pages": dataset.has_pages,
         "source_fingerprint": dataset.fingerprint,
     }
-    if claim_output(out, "imported lines", info, restart, OUTPUTS):
-        log.info("%s holds this data already.", out)
-    else:
-        write_dataset(out, _rows(dataset, data), info)
-        mark_finished(out)
+    with output_folder(out, "imported lines", info, restart, OUTPUTS) as is_finished:
+        if not is_finished:
+            write_dataset(out, _rows(dataset, data), info)
     for name, size in {**(dataset.split_sizes if dataset.has_splits else {}), "total": len(dataset.records)}.items():
         print(f"{name:<5} {size:>9,} {'transcriptions' if dataset.has_pages else 'lines'}")
     return read_dataset(out)
 
 
 def _rows(dataset: Dataset, data: str | Path) -> Iterator[Row]:
-    for row in map(to_row, progress(dataset.records, "Importing", unit="line")):
+    for record in progress(dataset.records, "Importing", unit="line"):
         try:
-            check_image(row.image)
+            if isinstance(record.source, bytes):  # files were checked as they were found
+                check_image(record.source)
+            yield to_row(record)
         except UserError as error:
-            raise UserError(f"Line {row.id} of {data}: {error}") from error
-        yield row
+            raise UserError(f"Line {record.id} of {data}: {error}") from error

@@ -1,46 +1,43 @@
-"""Each line or page beside a text file of the same name, as NAME.png and NAME.gt.txt, or a corrected reading."""
+"""Each line or page beside a text file of the same name, as NAME.png and NAME.gt.txt."""
 
+from collections import Counter
 from pathlib import Path
 
 from recognizer.formats.file_set import Source
-from recognizer.formats.text_files import read_ground_truth
-from recognizer.records import Dataset, Record
+from recognizer.formats.splits.naming import ChoiceNeeded
 from synthgen.common.errors import UserError
 
 SUFFIX = ".gt.txt"
 _LINE_IMAGE_KINDS = ("", ".bin", ".nrm")  # OCRopus and Calamari write NAME.bin.png
 
 
-def detect(source: Source) -> bool:
-    return bool(_transcriptions(source))
-
-
-def read(source: Source) -> Dataset:
-    records: list[Record] = []
+def read(source: Source) -> None:
     for file in _transcriptions(source):
-        if file in source.corrections:
-            records += source.corrected(file, read_ground_truth(file))
-            continue
+        source.used.add(file)
         if (image := _image(source, file)) is None:
             source.skip("transcriptions without an image", source.name(file))
             continue
         try:
-            records += source.line(image, read_ground_truth(file))
+            source.line(image, source.text(file), file)
+        except ChoiceNeeded:
+            raise
         except UserError as error:
             source.note_image(image)
             source.skip("unreadable transcriptions", error)
-    source.skip_unlabelled_images()
-    return Dataset(records)
 
 
 def _transcriptions(source: Source) -> list[Path]:
-    """The .gt.txt files or, where there are none, the .txt files if most of them have an image."""
-    plain = source.with_suffix(".txt")
-    corrected = [file for file in plain if file in source.corrections]
-    if marked := source.with_suffix(SUFFIX):
-        return list(dict.fromkeys(marked + corrected))
-    with_image = sum(file in source.corrections or _image(source, file) is not None for file in plain)
-    return plain if with_image > len(plain) / 2 else corrected
+    """The .gt.txt files, and the .txt files that have an image. Beside .gt.txt, OCRopus puts its readings in .txt."""
+    files = source.label_files(".txt")
+    marked = {file for file in files if file.name.lower().endswith(SUFFIX)}
+    folders = {file.parent for file in marked}
+    plain = [file for file in files if file.parent not in folders]
+    with_image = {file for file in plain if _image(source, file)}
+    # Where nearly all have an image, the few others have lost theirs, and are no tables.
+    paired, total = Counter(file.parent for file in with_image), Counter(file.parent for file in plain)
+    lost = {file for file in plain if 2 * paired[file.parent] > total[file.parent] and not source.splits.of_name(file)}
+    wanted = marked | with_image | lost
+    return [file for file in files if file in wanted]
 
 
 def _image(source: Source, file: Path) -> Path | None:

@@ -11,15 +11,15 @@ from recognizer.formats.file_set import Source
 from recognizer.records import AS_TRANSCRIBED, SPLITS, Dataset, Record
 from synthgen.shards import Row, Shards, is_dataset
 
-_WRITER, _PAGE = "writer_id", "page_id"  # keys in a row's metadata
+_WRITER, _PAGE, _IS_PAGE, _UNCHECKED = "writer_id", "page_id", "is_page", "unchecked"  # keys in a row's metadata
 
 
 def detect(source: Source) -> bool:
-    return is_dataset(source.path)
+    return is_dataset(source.place)
 
 
 def read(source: Source) -> Dataset:
-    shards = Shards(source.path)
+    shards = Shards(source.place)
     return _StoredDataset(
         records=_Records(shards, range(len(shards))),
         convention=shards.info.get("convention", AS_TRANSCRIBED),
@@ -30,14 +30,16 @@ def read(source: Source) -> Dataset:
 
 
 def to_row(record: Record) -> Row:
-    origin = {key: value for key, value in {_WRITER: record.writer, _PAGE: record.page}.items() if value}
+    fields = {_WRITER: record.writer, _PAGE: record.page, _IS_PAGE: record.is_page, _UNCHECKED: list(record.unchecked)}
+    origin = {key: value for key, value in fields.items() if value}
     return Row(record.id, record.encoded(), record.text, record.split, {**record.metadata, **origin})
 
 
 def _to_record(row: Row) -> Record:
     metadata = dict(row.metadata)
     writer, page = metadata.pop(_WRITER, None), metadata.pop(_PAGE, None)
-    return Record(row.id, row.text, row.image, row.split, writer, page, metadata)
+    is_page, unchecked = bool(metadata.pop(_IS_PAGE, False)), tuple(metadata.pop(_UNCHECKED, ()))
+    return Record(row.id, row.text, row.image, row.split, writer, page, metadata, is_page, unchecked)
 
 
 class _Records(Sequence[Record]):

@@ -1,46 +1,59 @@
-"""PyLaia's text tables: an image's id, then its text, as in `0001 t h e <space> c a t`."""
+"""PyLaia's text tables, and lists like them: an image's name, then its text, as in `0001 t h e <space> c a t`."""
 
-from itertools import islice
+import re
 from pathlib import Path
 
 from recognizer.formats.file_set import Source
-from recognizer.formats.text_files import read_ground_truth
-from recognizer.records import Dataset, Record
+from recognizer.images.loading import IMAGE_SUFFIXES
 from synthgen.common.errors import UserError
 
 _TOKENS = {"<space>": " ", "<newline>": "\n"}
 _ROWS_TRIED = 20
+_NAME_WITH_SPACES = re.compile(rf"(.*?(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))}))(?:\s+(.*)|$)", re.IGNORECASE)
 
 Rows = list[tuple[str, str]]
 
 
-def detect(source: Source) -> bool:
-    return any(_rows(source, file) for file in source.with_suffix(".txt"))
-
-
-def read(source: Source) -> Dataset:
-    tables = {file: rows for file in source.with_suffix(".txt") if (rows := _rows(source, file))}
-    # Datasets often hold each table twice, as symbols for training and as plain text for scoring.
-    spelt = {file: rows for file, rows in tables.items() if _is_spelt(rows)}
-    records: list[Record] = []
-    for file, rows in (spelt or tables).items():
+def read(source: Source) -> None:
+    for file in source.label_files(".txt"):
+        if file in source.used or not _is_table(source, file):
+            continue
+        rows = _rows(source, file, source.text(file))
+        if sum("\t" in text.strip() for _, text in rows) > len(rows) / 2:
+            fault = UserError(f"{file} has more than two columns. Name them in a header row, as file_name and text.")
+            source.faults.append(fault)
+            source.skip("unreadable tables", fault)
+            continue
+        is_spelt = _is_spelt(rows)
         for name, text in rows:
-            text = "".join(_TOKENS.get(token, token) for token in text.split()) if spelt else text
-            records += source.listed_line(file, name, text)
-    source.skip_unlabelled_images()
-    return Dataset(records)
+            text = "".join(_TOKENS.get(token, token) for token in text.split()) if is_spelt else text
+            if image := source.listed_image(file, name):
+                source.line(image, text, file)
 
 
-def _rows(source: Source, file: Path) -> Rows:
-    """The file's rows, or none if it is something else, such as a list of symbols or of ids."""
-    try:
-        lines = [line.split(maxsplit=1) for line in read_ground_truth(file).split("\n")]
-    except UserError:
-        return []
-    rows = [(parts[0], "".join(parts[1:])) for parts in lines if parts]
-    is_symbol_list = bool(rows) and rows[0][0].startswith("<") and all(text.strip().isdigit() for _, text in rows)
-    labelled = islice((name for name, text in rows if text), _ROWS_TRIED)
-    return rows if not is_symbol_list and any(source.images.candidates(file, name) for name in labelled) else []
+def _is_table(source: Source, file: Path) -> bool:
+    """Tell it from a list of symbols or of ids, and from a letter with a line that starts as an image's name does."""
+    if source.images.near(file, file.stem):  # a reading of that image
+        return False
+    start = "\n".join(source.peek(file).strip().split("\n", _ROWS_TRIED)[:_ROWS_TRIED])
+    rows = _rows(source, file, start)
+    if rows and rows[0][0].startswith("<") and all(text.strip().isdigit() for _, text in rows):
+        return False
+    found = sum(bool(text and source.images.candidates(file, name)) for name, text in rows)
+    return found > 0 and (found >= len(rows) / 2 or all(re.search(r"[\d/]", name) for name, _ in rows))
+
+
+def _rows(source: Source, file: Path, text: str) -> Rows:
+    lines = [line for line in text.split("\n") if line.strip()]
+    has_tabs = sum("\t" in line for line in lines) > len(lines) / 2
+    rows = []
+    for line in lines:
+        name, *rest = line.split("\t", 1) if has_tabs else line.split(maxsplit=1)
+        spaced = not has_tabs and _NAME_WITH_SPACES.match(line.strip())
+        if spaced and source.images.candidates(file, spaced[1]):
+            name, rest = spaced[1], [spaced[2] or ""]
+        rows.append((name.strip(), "".join(rest)))
+    return rows
 
 
 def _is_spelt(rows: Rows) -> bool:

@@ -15,12 +15,12 @@ from typing import Any, BinaryIO
 
 import platformdirs
 
+from synthgen.common.code_pages import code_page
 from synthgen.common.errors import UserError
 
 PARTIAL_SUFFIX = ".partial"
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "__pycache__"}
 _BLOCK_SIZE = 1 << 20
-_LEAST_CONFIDENCE = 0.15  # a few words fit many code pages, of which Windows-1252 is by far the commonest
 _SELDOM_BY_CHANCE = re.compile("[¡-ž‐-€]")  # a code page's bytes can spell other UTF-8, as those of ß« do
 _STRAYS = "strays-as-cp1252"
 
@@ -37,16 +37,19 @@ def read_text(path: str | Path) -> str:
     return decode_text(Path(path).read_bytes(), path)
 
 
-def decode_text(data: bytes, path: str | Path) -> str:
-    return unicodedata.normalize("NFC", "".join(text_blocks(io.BytesIO(data), path)))
+def decode_text(data: bytes, path: str | Path, fallback: str | None = None) -> str:
+    return unicodedata.normalize("NFC", "".join(text_blocks(io.BytesIO(data), path, fallback)))
 
 
-def text_blocks(file: BinaryIO, path: str | Path) -> Iterator[str]:
-    """Yield a file's text in blocks of bounded size, with plain newlines, and close the file."""
+def text_blocks(file: BinaryIO, path: str | Path, fallback: str | None = None) -> Iterator[str]:
+    """Yield a file's text in blocks of bounded size, with plain newlines, and close the file.
+
+    `fallback` is the encoding of a file that is not Unicode. Without it, that is worked out or the file refused.
+    """
     # Plain ASCII fits every encoding, so the first block that holds anything else decides.
     sample = next((data for data in iter(lambda: file.read(_BLOCK_SIZE), b"") if not data.isascii() or 0 in data), None)
     file.seek(0)
-    encoding = _encoding(sample) if sample else "ascii"
+    encoding = (unicode_encoding(sample) or fallback or code_page(sample, path)) if sample else "ascii"
     try:
         with io.TextIOWrapper(file, encoding, _STRAYS if encoding == "utf-8-sig" else "strict") as text:
             yield from iter(lambda: text.read(_BLOCK_SIZE), "")
@@ -54,16 +57,17 @@ def text_blocks(file: BinaryIO, path: str | Path) -> Iterator[str]:
         raise UserError(f"{path} is not a text file, or is damaged. Save it as plain text, in UTF-8.") from None
 
 
-def _encoding(sample: bytes) -> str:
+def unicode_encoding(sample: bytes) -> str | None:
+    """Return the form of Unicode that a file starts in, or None if it needs a code page."""
+    if 0 in sample or sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        import chardet
+
+        guess = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"] or ""
+        return guess if guess.lower().startswith("utf") else "utf-8"
     # UTF-8 with a few bytes pasted in from elsewhere is still UTF-8. As a code page, every accent would be garbled.
     text = sample.decode("utf-8", "ignore")
     accents, strays = len(text) - len(text.encode("ascii", "ignore")), len(sample) - len(text.encode())
-    if accents + bool(_SELDOM_BY_CHANCE.search(text)) > strays:
-        return "utf-8-sig"
-    import chardet
-
-    guess = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(sample))
-    return "cp1252" if guess["confidence"] < _LEAST_CONFIDENCE else guess["encoding"] or "utf-8"
+    return "utf-8-sig" if not strays or accents + bool(_SELDOM_BY_CHANCE.search(text)) > strays else None
 
 
 @contextmanager
@@ -146,6 +150,11 @@ def natural_key(path: str | Path) -> list[tuple[list[int | str], str]]:
     ]
 
 
+def printable(name: str) -> str:
+    """Spell out the bytes of a file name that are not UTF-8, so that it can be stored and shown."""
+    return name if name.isascii() else name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def is_clutter(name: str) -> bool:
     """Tell whether a file name is hidden, or one that operating systems leave behind."""
     return name.startswith(".") or name.casefold() in _CLUTTER
@@ -157,7 +166,19 @@ def _is_wanted(name: str, endings: tuple[str, ...]) -> bool:
 
 def _walk(folder: Path, endings: tuple[str, ...]) -> list[Path]:
     files = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not is_clutter(name)]
+    seen = {folder.resolve()}
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in sorted(folders) if not is_clutter(name) and _is_new(Path(parent, name), seen)]
         files += [Path(parent, name) for name in names if _is_wanted(name, endings)]
     return sorted(files, key=natural_key)
+
+
+def _is_new(folder: Path, seen: set[Path]) -> bool:
+    """A link is followed unless it leads into, or up from, what is walked already."""
+    if not folder.is_symlink():
+        return True
+    target = folder.resolve()
+    if any(target.is_relative_to(other) or other.is_relative_to(target) for other in seen):
+        return False
+    seen.add(target)
+    return True

@@ -1,99 +1,91 @@
-"""ALTO XML, versions 2 to 4. It is written in version 4.2, the first whose baselines have points."""
+"""ALTO XML, versions 2 to 4."""
 
-from typing import Any
-from xml.dom import minidom
+import re
+from collections.abc import Mapping, Sequence
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from recognizer.formats.file_set import Source
-from recognizer.formats.xml import ground_truth, writing
+from recognizer.formats.xml import marks
+from recognizer.formats.xml.line_texts import LineText, alto_text
 from recognizer.formats.xml.outlines import Outline, Points
-from recognizer.formats.xml.parsing import line_text, lines_by_block
-from recognizer.formats.xml.writing import add
-from recognizer.records import Dataset
-from recognizer.results import Corners, PageReading, TextLine
+from recognizer.formats.xml.parsed_page import LineInTree, ParsedPage, Zone, count_lines, lines_in_tree
+from recognizer.formats.xml.parsing import number, points, size
 from synthgen.common.errors import UserError
 
 ROOT = "alto"
-NAMESPACE = "http://www.loc.gov/standards/alto/ns-v4#"
-SCHEMA = "http://www.loc.gov/standards/alto/v4/alto-4-2.xsd"
+SURE = 0.9  # a machine's confidence
+_CELL = re.compile(r"_row_(\d{1,6})_column_(\d{1,6})$")  # in the ID of a block that we wrote; ALTO has no cells
+_UNNAMED = {"TextBlock": "", "ComposedBlock": "", "Illustration": "Illustration", "GraphicalElement": "Graphic"}
 
 
-def detect(source: Source) -> bool:
-    return ground_truth.has_root(source, ROOT)
-
-
-def read(source: Source) -> Dataset:
-    return ground_truth.read(source, ROOT, parse)
-
-
-def parse(root: Element) -> ground_truth.Layout:
-    found = root.findall("Layout/Page")
-    if len(found) != 1:
-        raise UserError(f"it has {len(found)} pages; export one file a page")
+def parse(root: Element) -> ParsedPage:
+    pages = root.findall("Layout/Page")
+    if len(pages) != 1:
+        raise UserError(f"it has {len(pages)} pages; export one file a page")
+    page = pages[0]
     # Tenths of a millimetre and 1/1200 inch become pixels by the ratio of the page's size to the image's.
-    size = ground_truth.size(found[0].get("WIDTH"), found[0].get("HEIGHT"))
+    stated = size(page.get("WIDTH"), page.get("HEIGHT"))
     unit = root.findtext("Description/MeasurementUnit", "pixel").strip()
-    if size is None and unit != "pixel":
+    if stated is None and unit != "pixel":
         raise UserError(f"it measures in {unit} and gives no page size; export it in pixels")
+    tags = {tag.get("ID", ""): tag.get("LABEL", "") for tag in root.iterfind("Tags/*")}
     order = [name for member in root.iterfind("ReadingOrder//ElementRef") for name in member.get("REF", "").split()]
-    lines = [
-        # Before version 4.2 a baseline is a single height, which says nothing that the box does not.
-        Outline(
-            line.get("ID", ""), line_text(line), _polygon(line), ground_truth.points(line.get("BASELINE"), 2), block
-        )
-        for block, line in lines_by_block(found[0], order)
+    found = lines_in_tree(page, order, lambda element: None)
+    has_spaces = page.find(".//SP") is not None
+    texts = [alto_text(line.element, has_spaces) for line in found]
+    lines = [_outline(*line, tags) for line in zip(found, texts, _by_machine(found, texts), strict=True)]
+    zones = [
+        Zone(_kind(block, tags) or _UNNAMED[block.tag], polygon, count_lines(block))
+        for block in page.iter()
+        if block.tag in _UNNAMED and (polygon := _polygon(block)) is not None
     ]
-    return ground_truth.Layout(root.findtext("Description/sourceImageInformation/fileName", "").strip(), size, lines)
+    return ParsedPage(root.findtext("Description/sourceImageInformation/fileName", "").strip(), stated, lines, zones)
 
 
-def _polygon(line: Element) -> Points | None:
-    shape = line.find("Shape/Polygon")
-    if shape is not None and (polygon := ground_truth.points(shape.get("POINTS"), 3)) is not None:
+def _by_machine(lines: Sequence[LineInTree], texts: Sequence[LineText]) -> list[bool]:
+    """ALTO has no status. A proofread page keeps the confidences of the few, sure lines that needed no change."""
+    own = [marks.is_own_reading(line.element, text.text) for line, text in zip(lines, texts, strict=True)]
+    confidences = [1 if text.confidence is None else text.confidence for text in texts]
+    scored = [
+        value != 1 for value, text, mark in zip(confidences, texts, own, strict=True) if text.text and mark is None
+    ]
+    is_proofread = sum(scored) <= len(scored) / 2
+    return [
+        (confidence != 1 and not (is_proofread and confidence >= SURE)) if mark is None else mark
+        for confidence, mark in zip(confidences, own, strict=True)
+    ]
+
+
+def _outline(line: LineInTree, text: LineText, is_machine: bool, tags: Mapping[str, str]) -> Outline:
+    kinds = [kind for holder in line.holders if (kind := _kind(holder, tags))]
+    cell = _CELL.search(line.holders[0].get("ID", ""))
+    return Outline(
+        id=line.element.get("ID", ""),
+        text=text.text,
+        polygon=_polygon(line.element),
+        # Before version 4.2 a baseline is a single height, which says nothing that the box does not.
+        baseline=points(line.element.get("BASELINE"), 2),
+        block=line.block,
+        order=line.order,
+        unstruck=text.unstruck,
+        is_machine=bool(text.text) and is_machine,
+        slope=-next((angle for holder in line.holders if (angle := number(holder.get("ROTATION")))), 0),
+        kind=_kind(line.element, tags),
+        region="table" if "table" in map(str.lower, kinds) else next(iter(kinds), ""),
+        row=int(cell[1]) if cell else None,
+        column=int(cell[2]) if cell else None,
+    )
+
+
+def _kind(element: Element, tags: Mapping[str, str]) -> str:
+    return next(filter(None, map(tags.get, element.get("TAGREFS", "").split())), element.get("TYPE", ""))
+
+
+def _polygon(element: Element) -> Points | None:
+    shape = element.find("Shape/Polygon")
+    if shape is not None and (polygon := points(shape.get("POINTS"), 3)) is not None:
         return polygon
-    corner = ground_truth.points(f"{line.get('HPOS')} {line.get('VPOS')}", 1)
-    size = ground_truth.size(line.get("WIDTH"), line.get("HEIGHT"))
-    return None if corner is None or size is None else corner[0] + np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * size
-
-
-def write(reading: PageReading, image_name: str) -> str:
-    root = Element(ROOT, writing.namespaces(NAMESPACE, SCHEMA))
-    description = add(root, "Description")
-    add(description, "MeasurementUnit", "pixel")
-    add(add(description, "sourceImageInformation"), "fileName", image_name)
-    width, height = reading.size
-    page = add(add(root, "Layout"), "Page", ID="page", PHYSICAL_IMG_NR=reading.number, WIDTH=width, HEIGHT=height)
-    space = add(page, "PrintSpace", HPOS=0, VPOS=0, WIDTH=width, HEIGHT=height)
-    for index, lines in enumerate(writing.blocks(reading), 1):
-        block = _outlined(space, "TextBlock", f"r{index}", writing.box(*(line.polygon for line in lines)))
-        for number, line in enumerate(lines, 1):
-            element = _outlined(block, "TextLine", f"r{index}l{number}", line.polygon)
-            element.set("BASELINE", _points(line.baseline))
-            # One String for the whole line, as eScriptorium writes it: words have no boxes of their own.
-            add(element, "String", CONTENT=line.text, WC=f"{line.confidence:.3f}", **_box(line.polygon))
-    return writing.serialise(root)
-
-
-def fill_line(element: minidom.Element, line: TextLine) -> None:
-    string = writing.child(element, "String", before=("SP", "HYP"))
-    string.setAttribute("CONTENT", line.text)
-    string.setAttribute("WC", f"{line.confidence:.3f}")
-    for name in ("HPOS", "VPOS", "WIDTH", "HEIGHT"):
-        if element.hasAttribute(name):
-            string.setAttribute(name, element.getAttribute(name))
-
-
-def _outlined(parent: Element, tag: str, name: str, polygon: Corners) -> Element:
-    element = add(parent, tag, ID=name, **_box(polygon))
-    add(add(element, "Shape"), "Polygon", POINTS=_points(polygon))
-    return element
-
-
-def _box(polygon: Corners) -> dict[str, Any]:
-    (left, top), _, (right, bottom), _ = writing.box(polygon)
-    return {"HPOS": left, "VPOS": top, "WIDTH": right - left, "HEIGHT": bottom - top}
-
-
-def _points(points: Corners) -> str:
-    return " ".join(f"{x} {y}" for x, y in points)
+    corner = points(f"{element.get('HPOS')} {element.get('VPOS')}", 1)
+    extent = size(element.get("WIDTH"), element.get("HEIGHT"))
+    return None if corner is None or extent is None else corner[0] + np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * extent

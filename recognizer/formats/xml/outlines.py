@@ -25,6 +25,7 @@ LEAST_BASELINE_COVERED = 0.85  # by a polygon that belongs to it
 LEAST_ON_PAGE = 0.75  # share of a line's length
 OVERSHOOT = 0.02  # of the page's size; segmenters go a little over the edge of a good page
 LEAST_LINES_OVERSHOOTING = 3
+LEAST_TEXT_UPRIGHT, TALL_BOX = 6, 2  # so many characters never fit across a box that is so many times as high as wide
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,14 @@ class Outline:
     polygon: Points | None
     baseline: Points | None
     block: int = 0  # the region that holds it
+    order: int = 0  # in which the page is read
+    unstruck: str = ""  # the text without the words that are struck through
+    is_machine: bool = False  # whether the text is a machine's, which nobody has marked as checked
+    slope: float = 0.0  # degrees clockwise from level, as its region states; it counts where there is no baseline
+    kind: str = ""  # the file's name for the line, such as "InterlinearLine"
+    region: str = ""  # the file's name for the region, or "table"
+    row: int | None = None  # in a table
+    column: int | None = None
 
     def scaled(self, factor: Points | float) -> "Outline":
         polygon, baseline = (None if points is None else points * factor for points in (self.polygon, self.baseline))
@@ -49,7 +58,8 @@ class Outline:
             assert self.polygon is not None
             corners = cv2.boxPoints(cv2.minAreaRect(self.polygon.astype(np.float32))).astype(float)
             sides = (corners + np.roll(corners, 1, axis=0)) / 2
-            path = sides[[sides[:, 0].argmin(), sides[:, 0].argmax()]]
+            ahead = sides @ [np.cos(np.radians(self.slope)), np.sin(np.radians(self.slope))]
+            path = sides[[ahead.argmin(), ahead.argmax()]]
         along = np.r_[0, np.linalg.norm(np.diff(path, axis=0), axis=1).cumsum()]
         stops = np.linspace(0, along[-1], SAMPLES)
         return np.column_stack([np.interp(stops, along, path[:, 0]), np.interp(stops, along, path[:, 1])])
@@ -64,7 +74,8 @@ class Outline:
         x, y = (self.axis[-1] - self.axis[0]) / self.length
         down = np.array([-y, x])
         # A baseline drawn leftwards means writing that is upside down, but only if the letters hang below it.
-        if x < -abs(y) and (self.polygon is None or (self.polygon.mean(0) - self.axis.mean(0)) @ down > 0):
+        is_leftwards = self.baseline is not None and x < -abs(y)
+        if is_leftwards and (self.polygon is None or (self.polygon.mean(0) - self.axis.mean(0)) @ down > 0):
             return -down
         return down
 
@@ -92,6 +103,13 @@ class Outline:
         contour = self.polygon.astype(np.float32)
         depths = np.array([cv2.pointPolygonTest(contour, (x, y), True) for x, y in self.axis.tolist()])
         return bool(np.mean(depths >= -self.thickness / 2) < LEAST_BASELINE_COVERED)
+
+    @property
+    def lacks_direction(self) -> bool:
+        """Whether a long text stands in a tall box, with nothing to tell if it runs up or down."""
+        return (
+            self.baseline is None and len(self.text) >= LEAST_TEXT_UPRIGHT and self.thickness > TALL_BOX * self.length
+        )
 
     def is_on(self, page: Size) -> bool:
         return bool(np.mean(((self.axis >= 0) & (self.axis <= page)).all(axis=1)) >= LEAST_ON_PAGE)

@@ -1,102 +1,106 @@
-"""PAGE XML, as Transkribus and eScriptorium export it (the 2013 and 2019 schemas). It is written in that of 2013."""
+"""PAGE XML, as Transkribus and eScriptorium export it: the 2013 and 2019 schemas."""
 
-from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
-from xml.dom import minidom
+from collections.abc import Iterable, Iterator, Sequence
 from xml.etree.ElementTree import Element
 
-from recognizer.formats.file_set import Source
-from recognizer.formats.xml import ground_truth, writing
+from recognizer.formats.xml import marks
+from recognizer.formats.xml.line_texts import LineText, page_text
 from recognizer.formats.xml.outlines import Outline
-from recognizer.formats.xml.parsing import by_index, line_text, lines_by_block
-from recognizer.formats.xml.writing import add
-from recognizer.records import Dataset
-from recognizer.results import Corners, PageReading, TextLine
+from recognizer.formats.xml.parsed_page import CORRECTED, LineInTree, ParsedPage, Zone, count_lines, lines_in_tree
+from recognizer.formats.xml.parsing import custom_entries, number, points, size
 from synthgen.common.errors import UserError
 
 ROOT = "PcGts"
-NAMESPACE = "http://schema.primaresearch.org/PAGE/gts/pagecontent/2013-07-15"
+_UNNAMED = {"TextRegion": "", "TableRegion": "table"}  # the kinds of regions that state none
 
 
-def detect(source: Source) -> bool:
-    return ground_truth.has_root(source, ROOT)
-
-
-def resembles(source: Source) -> bool:
-    """Whether there is a file that is named as XML and does not start as XML."""
-    return ground_truth.has_root(source, None)
-
-
-def read(source: Source) -> Dataset:
-    return ground_truth.read(source, ROOT, parse)
-
-
-def parse(root: Element) -> ground_truth.Layout:
+def parse(root: Element) -> ParsedPage:
     page = root.find("Page")
     if page is None:
         raise UserError("it has no Page element")
-    lines = [
-        Outline(
-            id=line.get("id", ""),
-            text=line_text(line),
-            polygon=ground_truth.points(_attribute(line, "Coords", "points"), 3),
-            baseline=ground_truth.points(_attribute(line, "Baseline", "points"), 2),
-            block=block,
-        )
-        for block, line in lines_by_block(page, list(_reading_order(page.findall("ReadingOrder"))))
-    ]
-    size = ground_truth.size(page.get("imageWidth"), page.get("imageHeight"))
     status = _attribute(root, "Metadata/TranskribusMetadata", "status")
-    return ground_truth.Layout(page.get("imageFilename", ""), size, lines, status)
+    order = list(_reading_order(page.findall("ReadingOrder")))
+    zones = [
+        Zone(_kind(region) or _UNNAMED.get(region.tag, region.tag), polygon, count_lines(region))
+        for region in page.iter()
+        if region.tag.endswith("Region") and (polygon := points(_points_of(region, "Coords"), 3)) is not None
+    ]
+    lines = [_outline(line, status) for line in lines_in_tree(page, order, _index)]
+    stated = size(page.get("imageWidth"), page.get("imageHeight"))
+    return ParsedPage(page.get("imageFilename", ""), stated, lines, zones, status)
+
+
+def _outline(line: LineInTree, status: str | None) -> Outline:
+    element, text = line.element, page_text(line.element)
+    row, column = _cell(line.holders)
+    is_in_table = any(holder.tag in ("TableRegion", "TableCell") for holder in line.holders)
+    # Both angles say how far to turn the writing clockwise to make it level. The innermost statement counts.
+    angles = (
+        next((angle for holder in line.holders if (angle := number(holder.get(name))) is not None), 0)
+        for name in ("orientation", "readingOrientation")
+    )
+    return Outline(
+        id=element.get("id", ""),
+        text=text.text,
+        polygon=points(_points_of(element, "Coords"), 3),
+        baseline=points(_points_of(element, "Baseline"), 2),
+        block=line.block,
+        order=line.order,
+        unstruck=text.unstruck,
+        is_machine=bool(text.text) and _is_machine(element, text, status),
+        slope=-sum(angles),
+        kind=_kind(element),
+        region="table" if is_in_table else next(filter(None, map(_kind, line.holders[:-1])), ""),
+        row=row,
+        column=column,
+    )
+
+
+def _is_machine(line: Element, text: LineText, status: str | None) -> bool:
+    is_own = marks.is_own_reading(line, text.text)
+    if status in CORRECTED:  # unless the page had this status before our model filled the line
+        return bool(is_own) and any(mark.get("status") == status for mark in custom_entries(line, "recognizer"))
+    if is_own is not None:
+        return is_own
+    return status is not None or text.is_alternative or (text.confidence is not None and text.confidence != 1)
+
+
+def _cell(holders: Sequence[Element]) -> tuple[int | None, int | None]:
+    """Transkribus has an element of its own for a cell, and the 2019 schema a role."""
+    for holder in holders:
+        row = number(holder.get("row") or _attribute(holder, "Roles/TableCellRole", "rowIndex"))
+        column = number(holder.get("col") or _attribute(holder, "Roles/TableCellRole", "columnIndex"))
+        if row is not None and column is not None:
+            return int(row), int(column)
+    return None, None
+
+
+def _kind(element: Element) -> str:
+    return element.get("type") or _custom(element, "structure", "type") or ""
+
+
+def _index(element: Element) -> float | None:
+    return number(_custom(element, "readingOrder", "index") or element.get("index"))
+
+
+def _custom(element: Element, name: str, key: str) -> str | None:
+    return next((entry.get(key) for entry in custom_entries(element, name)), None)
 
 
 def _reading_order(members: Iterable[Element]) -> Iterator[str]:
     """Yield the ids of the regions. Groups nest, and the index of a member counts, not its place in the file."""
-    for member in by_index(members):
+    for member in sorted(members, key=lambda member: number(member.get("index")) or 0):
         if not len(member) and (name := member.get("regionRef")):
             yield name
         yield from _reading_order(member)
 
 
+def _points_of(element: Element, tag: str) -> str:
+    """Before 2013 each point was an element."""
+    listed = (f"{point.get('x')},{point.get('y')}" for point in element.iterfind(f"{tag}/Point"))
+    return _attribute(element, tag, "points") or " ".join(listed)
+
+
 def _attribute(element: Element, path: str, name: str) -> str | None:
     child = element.find(path)
     return None if child is None else child.get(name)
-
-
-def write(reading: PageReading, image_name: str) -> str:
-    root = Element(ROOT, writing.namespaces(NAMESPACE, f"{NAMESPACE}/pagecontent.xsd"))
-    metadata, now = add(root, "Metadata"), datetime.now(UTC).isoformat(timespec="seconds")
-    for tag, text in {"Creator": writing.CREATOR, "Created": now, "LastChange": now}.items():
-        add(metadata, tag, text)
-    page = add(root, "Page", imageFilename=image_name, imageWidth=reading.size[0], imageHeight=reading.size[1])
-    blocks = list(writing.blocks(reading))
-    if blocks:  # the schema allows no empty group
-        order = add(add(page, "ReadingOrder"), "OrderedGroup", id="order")
-    for index, lines in enumerate(blocks):
-        name = f"r{index + 1}"
-        add(order, "RegionRefIndexed", index=index, regionRef=name)
-        region = add(page, "TextRegion", id=name, custom=_order(index))
-        add(region, "Coords", points=_points(writing.box(*(line.polygon for line in lines))))
-        for number, line in enumerate(lines):
-            element = add(region, "TextLine", id=f"{name}l{number + 1}", custom=_order(number))
-            add(element, "Coords", points=_points(line.polygon))
-            add(element, "Baseline", points=_points(line.baseline))
-            add(add(element, "TextEquiv", conf=f"{line.confidence:.3f}"), "Unicode", line.text)
-    return writing.serialise(root)
-
-
-def fill_line(element: minidom.Element, line: TextLine) -> None:
-    reading = writing.child(element, "TextEquiv", before=("TextStyle", "UserDefined", "Labels"))
-    reading.setAttribute("conf", f"{line.confidence:.3f}")
-    text = writing.child(reading, "Unicode")
-    assert element.ownerDocument is not None
-    text.childNodes[:] = [element.ownerDocument.createTextNode(line.text)]
-
-
-def _order(index: int) -> str:
-    """Transkribus takes the order from this attribute."""
-    return f"readingOrder {{index:{index};}}"
-
-
-def _points(points: Corners) -> str:
-    return " ".join(f"{x},{y}" for x, y in points)

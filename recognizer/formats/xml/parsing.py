@@ -1,18 +1,20 @@
 """XML from outside, parsed without entities and without regard to namespaces."""
 
 import io
-from collections.abc import Iterable, Sequence
+import re
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
 
+import numpy as np
 from defusedxml import DefusedXmlException, ElementTree
 
+from recognizer.formats.xml.outlines import Points, Size
 from synthgen.common.errors import UserError
-from synthgen.labels import clean_label
 
 MAX_BYTES = 50_000_000  # a newspaper page with a box for every letter has a fifth of that
-MAX_LINES = 5000  # on a page
+SMALLEST_SIZE, FARTHEST_POINT = 0.01, 1e7  # in any unit
 MAX_DEPTH = 100  # of nested elements
+_NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _FAULTS = (ParseError, ValueError, LookupError)  # the last two: entities and unknown encodings
 
 
@@ -48,33 +50,27 @@ def root_tag(file: Path) -> str | None:
     return str(root.tag).rpartition("}")[2]
 
 
-def line_text(line: Element) -> str:
-    """The text of a TextLine, in PAGE or in ALTO."""
-    before = {"String": " ", "HYP": ""}
-    alto = "".join(before[part.tag] + part.get("CONTENT", "") for part in line if part.tag in before)
-    return clean_label(alto or _text_equiv(line) or " ".join(map(_text_equiv, line.findall("Word"))))
+def number(text: str | None) -> float | None:
+    match = _NUMBER.fullmatch((text or "").strip())
+    return float(match[0]) if match and abs(float(match[0])) <= FARTHEST_POINT else None
 
 
-def _text_equiv(element: Element) -> str:
-    """Of several readings, the one with the lowest index is the transcription."""
-    readings = by_index(element.findall("TextEquiv"))
-    return readings[0].findtext("Unicode", "").strip() if readings else ""
+def points(text: str | None, least: int) -> Points | None:
+    """Parse `x,y x,y` or `x y x y`. Fewer than `least` different points count as none."""
+    numbers = np.array(_NUMBER.findall(text or ""), dtype=float)
+    if len(numbers) % 2 or (np.abs(numbers) > FARTHEST_POINT).any():
+        return None
+    pairs = numbers.reshape(-1, 2)
+    return pairs if len(set(map(tuple, pairs.tolist()))) >= least else None
 
 
-def by_index(elements: Iterable[Element]) -> list[Element]:
-    return sorted(elements, key=lambda element: element.get("index", "").strip().zfill(9))
+def size(width: str | None, height: str | None) -> Size | None:
+    across, down = number(width), number(height)
+    return (across, down) if across and down and min(across, down) >= SMALLEST_SIZE else None
 
 
-def lines_by_block(page: Element, order: Sequence[str]) -> list[tuple[int, Element]]:
-    """List each TextLine in the order of the file, with the number of the region that holds it.
-
-    Regions whose ids are in `order` come first, each with the regions inside it, such as a table's cells.
-    """
-    lines = list(page.iter("TextLine"))
-    if len(lines) > MAX_LINES:
-        raise UserError(f"it is past the limit of {MAX_LINES:,} lines on a page; export one file a page")
-    regions = {element.get("id") or element.get("ID"): element for element in page.iter()}
-    starts = [*(regions[name] for name in dict.fromkeys(order) if name in regions), page]
-    holders = dict.fromkeys(inner for start in starts for inner in start.iter() if inner.find("TextLine") is not None)
-    blocks = {line: number for number, holder in enumerate(holders) for line in holder}
-    return [(blocks[line], line) for line in lines]
+def custom_entries(element: Element, name: str) -> list[dict[str, str]]:
+    """Parse the entries of one name in PAGE's `custom`, as in `readingOrder {index:0;} structure {type:heading;}`."""
+    bodies = re.findall(rf"\b{name}\s*\{{([^{{}}]*)\}}", element.get("custom", ""))
+    pairs = ([pair.partition(":") for pair in body.split(";")] for body in bodies)
+    return [{key.strip(): value.strip() for key, _, value in entry} for entry in pairs]

@@ -1,6 +1,15 @@
+from functools import cache
+
 import numpy as np
 import pytest
 from PIL import Image
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    """Archives and corpora are copied there."""
+    for module in ("archives", "splits.safe_corpus"):
+        monkeypatch.setattr(f"recognizer.formats.{module}.cache_dir", cache(tmp_path_factory.mktemp))
 
 
 @pytest.fixture

@@ -1,9 +1,7 @@
 """Files that are too large, or that point outside their folder."""
 
 import io
-import json
 import zipfile
-from dataclasses import asdict
 
 import numpy as np
 import pypdfium2
@@ -11,7 +9,6 @@ import pytest
 from PIL import Image
 
 from recognizer.formats import iam, import_dataset, read_dataset, text_files
-from recognizer.formats.ledger import LEDGER, Entry, Ledger
 from recognizer.formats.xml import parsing
 from recognizer.images import loading, sizes
 from recognizer.images.loading import load_grey, scans_of
@@ -106,13 +103,3 @@ def test_names_in_a_table_never_become_files(tmp_path, write):
     before = set(tmp_path.rglob("*"))
     assert import_dataset(tmp_path / "data", tmp_path / "out").records[0].text == "../../text"
     assert {path.parent for path in set(tmp_path.rglob("*.*")) - before} == {tmp_path / "out"}
-
-
-@pytest.mark.parametrize("change", [{"file": name} for name in ("../a", "/a", "b\\..\\..\\a")] + [{"lines": 5}])
-def test_a_ledger_cannot_have_a_file_outside_its_folder_replaced(change, tmp_path, write):
-    row = asdict(Entry("a.txt", "", "a.png", "", "", "a.png", 1, "", "", 1.0, []))
-    write(tmp_path / LEDGER, json.dumps(row))
-    assert list(Ledger(tmp_path).entries) == ["a.txt"]
-    write(tmp_path / LEDGER, json.dumps(row | change))
-    with pytest.raises(UserError, match="is damaged"):
-        Ledger(tmp_path)

@@ -66,7 +66,7 @@ def test_a_quotation_that_spans_rows_of_a_tsv_swallows_none(folder, write):
         ("a.csv", "file_name,author\n0.png,Ann\n", "Head them file_name and text"),
         ("a.jsonl", '{"file_name": "0.png", "text": ["one", "two"]}', "Line 1 of .* has a list"),
         ("a.xml", "\n<?xml version='1.0'?><PcGts/>", "unreadable XML files"),
-        ("a.csv", "file,text,split\n0.png,one,holdout\n", "'holdout'. Write train, valid or test"),
+        ("a.csv", "file,text,split\n0.png,one,fold3\n", "'fold3'. Write train, valid or test"),
         ("a.jsonl", '{"file_name": "0.png", "text": "one"}\n{"file_name"', "Line 2 of .* is not JSON"),
         ("a.jsonl", '{"file_name": "0.png"}', "Line 1 of .* lacks"),
         ("notes.txt", "nothing to see", "images but no transcriptions"),
@@ -87,10 +87,10 @@ def test_columns_give_splits_and_groups(folder, write):
 def test_a_missing_image_is_not_replaced_by_a_namesake(tmp_path, write, caplog):
     for name, grey in {"a/1.png": 1, "b/1.png": 2, "b/2.png": 3}.items():
         write(tmp_path / name, grey)
-    write(tmp_path / "a.csv", "file,text\na/2.png,lost\n1.png,ambiguous\nb/1.png,found\nb/1.png,again\n")
+    write(tmp_path / "a.csv", "file,text\na/2.png,lost\n1.png,ambiguous\nb/1.png,found\nb/1.png,found\nb/2,a\nb/2,b")
     assert labels(tmp_path) == {2: "found"}
     assert "has namesakes (2): a/2.png in a.csv, 1.png in a.csv" in caplog.text
-    assert "repeated transcriptions of one image (1): b/1.png" in caplog.text
+    assert "one table gives different texts (1): b/2.png" in caplog.text
 
 
 def test_a_pylaia_dataset_with_its_splits_and_side_files(tmp_path, write):

@@ -1,4 +1,4 @@
-"""Any label comes back from every format, and any text gives a result or a clear error."""
+"""Any label comes back from every table, and any text gives a result or a clear error."""
 
 import csv
 import io
@@ -11,11 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from recognizer.formats import read_dataset
-from recognizer.formats.ledger import Entry, Ledger, content_of, lines_in
-from recognizer.formats.spreadsheet import uncorrected_texts, write_spreadsheet
-from recognizer.formats.xml import alto, ground_truth, pagexml, writing
-from recognizer.formats.xml.parsing import parse_xml
-from recognizer.results import PageReading, TextLine
+from recognizer.formats.xml.parsing import points
 from synthgen.common.errors import UserError
 from synthgen.labels import clean_label
 
@@ -29,23 +25,6 @@ labels = st.lists(
     max_size=5,
 ).map("".join)
 texts = st.lists(labels.map(clean_label).filter(bool), min_size=1, max_size=4)
-BOX, BASELINE = ((0, 0), (30, 0), (30, 9), (0, 9)), ((0, 7), (30, 7))
-
-
-def reading(lines):
-    return PageReading(1, (40, 16), tuple(TextLine(text, 0.5, (), BOX, BASELINE) for text in lines))
-
-
-@pytest.mark.parametrize("format", [pagexml, alto])
-@quick
-@given(texts, st.text(max_size=5))
-def test_labels_come_back_from_xml_written_anew_or_filled_in(format, tmp_path, write, lines, image_name):
-    empty = write(tmp_path / "a.xml", format.write(reading([""] * len(lines)), image_name))
-    filled = writing.filled(empty, dict(enumerate(reading(lines).lines)), format.fill_line)
-    for content in (format.write(reading(lines), image_name), filled):
-        found = format.parse(parse_xml(content.encode(), "it")).lines
-        assert [line.text for line in found] == lines
-        assert np.array_equal([*found[0].polygon, *found[0].baseline], BOX + BASELINE)
 
 
 @pytest.mark.parametrize("kind", [",", ";", "\t", "jsonl"])
@@ -63,20 +42,9 @@ def test_labels_come_back_from_a_table(kind, tmp_path, write, lines):
 
 
 @quick
-@given(texts)
-def test_a_reading_comes_back_from_its_file_and_from_the_spreadsheet(tmp_path, write, lines):
-    file, ledger = write(tmp_path / "a.txt", "\n".join(lines)), Ledger(tmp_path)
-    ledger.add(Entry("a.txt", content_of(file), "a.png", "", "", "a.png", 1, "", "", 0.5, [(t, 0.5) for t in lines]))
-    write_spreadsheet(ledger)
-    assert lines_in(file) == lines
-    assert not Ledger(tmp_path).entries["a.txt"].is_corrected(lines)
-    assert uncorrected_texts(tmp_path) == {file: " ".join(lines).split()}
-
-
-@quick
 @given(st.lists(st.sampled_from([*"0123456789 ,.-e", "9" * 400, "nan", "٣"]), max_size=20).map("".join))
 def test_points_are_finite_pairs_or_none(text):
-    found = ground_truth.points(text, 1)
+    found = points(text, 1)
     assert found is None or (found.shape[1] == 2 and np.isfinite(found).all())
 
 

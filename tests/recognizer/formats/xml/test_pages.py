@@ -5,10 +5,8 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from recognizer.formats import read_dataset
-from recognizer.formats.image_lookup import ImageFinder
-from recognizer.formats.xml import ground_truth, pagexml, placement
-from recognizer.formats.xml.given import GivenLines
+from recognizer.formats import DataChoices, read_dataset, read_pages
+from recognizer.formats.xml import fitting, marks, pagexml, placement
 from recognizer.formats.xml.parsing import parse_xml
 from synthgen.common.errors import UserError
 
@@ -46,8 +44,8 @@ def page_xml(lines, image="scan.png", size=(WIDTH, HEIGHT), status=None, year=20
 
     body = "".join(
         f"""<TextLine id="l{number}">{points("Coords", line["polygon"])}{points("Baseline", line["baseline"])}
-        <TextEquiv index="2"><Unicode>a worse reading</Unicode></TextEquiv>
-        <TextEquiv index="1"><Unicode>{escaped(line["text"])}</Unicode></TextEquiv></TextLine>"""
+        <TextEquiv index="1"><Unicode>a worse reading</Unicode></TextEquiv>
+        <TextEquiv index="0"><Unicode>{escaped(line["text"])}</Unicode></TextEquiv></TextLine>"""
         for number, line in enumerate(lines)
     )
     return f"""<PcGts xmlns="http://schema.primaresearch.org/PAGE/gts/pagecontent/{year}-07-15">
@@ -70,9 +68,9 @@ def alto_xml(version, unit="pixel", scale=1):
 
 @pytest.fixture
 def read(tmp_path, write):
-    def read(xml, image=None, **options):
+    def read(xml, image=None, choices=None, **options):
         (image or scan()).save(tmp_path / "scan.png", **options)
-        return read_dataset(write(tmp_path / "scan.xml", xml).parent).records
+        return read_dataset(write(tmp_path / "scan.xml", xml).parent, choices=choices).records
 
     return read
 
@@ -111,15 +109,14 @@ def test_alto(read, options):
     ],
     ids=["page", "alto"],
 )
-def test_given_lines_are_read_in_the_stated_order(xml, tmp_path, write):
-    scan().save(tmp_path / "scan.png")
+def test_lines_come_in_the_stated_order(xml, read):
     regions = "".join(
         f'<Region id="{name}"><TextLine HPOS="40" VPOS="{foot - 32}" WIDTH="420" HEIGHT="42">'
-        f'<Baseline points="45,{foot} 455,{foot}"/><String CONTENT="{name}"/></TextLine></Region>'
+        f'<Baseline points="45,{foot} 455,{foot}"/><String CONTENT="{name}"/>'
+        f"<TextEquiv><Unicode>{name}</Unicode></TextEquiv></TextLine></Region>"
         for name, foot in zip("cab", FEET, strict=False)
     )
-    _, given = GivenLines.open(write(tmp_path / "scan.xml", xml.format(regions)), ImageFinder(tmp_path)).cut()
-    assert list(given.texts.items()) == [(2, "b"), (1, "a"), (0, "c")]
+    assert [record.text for record in read(xml.format(regions))] == ["b", "a", "c"]
 
 
 def test_what_lies_outside_the_polygon_becomes_paper(read):
@@ -158,16 +155,16 @@ def test_faulty_lines_are_clipped_or_counted(read, caplog):
     records = read(page_xml(outlines))
     assert [record.text for record in records] == TEXTS[:2] + TEXTS[5:]
     assert holds_only_its_line(records)
-    for tally in ("without text (1): scan/l2", "without coordinates (1): scan/l3", "off their page (1): scan/l4"):
+    for tally in ("takes them (1): scan/l2", "without coordinates (1): scan/l3", "off their page (1): scan/l4"):
         assert tally in caplog.text
 
 
-@pytest.mark.parametrize(("factor", "size"), [(1.6, (WIDTH, HEIGHT)), (0.8, (WIDTH, HEIGHT)), (1, (900, HEIGHT))])
+@pytest.mark.parametrize(("factor", "size"), [(1.6, (WIDTH, HEIGHT)), (0.8, (WIDTH, HEIGHT)), (1.6, (900, HEIGHT))])
 def test_a_page_whose_coordinates_do_not_fit_is_left_out(read, caplog, factor, size):
     moved = [line | {key: line[key] * factor for key in ("polygon", "baseline")} for line in lines()]
     with pytest.raises(UserError, match="no usable line"):
         read(page_xml(moved, size=size))
-    assert "do not fit their image (1): scan.xml" in caplog.text
+    assert f"scan.xml (the XML states {size[0]} by 700, and scan.png is 500 by 700 pixels)" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -177,6 +174,7 @@ def test_coordinates_that_are_a_little_off_are_caught(read, factor, shift):
     moved = [line | {key: line[key] * factor + shift for key in ("polygon", "baseline")} for line in lines()]
     with pytest.raises(UserError, match="do not fit"):
         read(page_xml(moved))
+    assert read(page_xml(moved), choices=DataChoices(trust_coordinates=True))
 
 
 def test_a_page_that_is_partly_transcribed_or_outlined_loosely_is_kept(read):
@@ -199,7 +197,7 @@ def test_lines_that_run_another_way_are_turned_level(read, turns, has_exif):
             for key in ("polygon", "baseline"):
                 line[key] = np.column_stack([line[key][:, 1], image.width - 1 - line[key][:, 0]])
         image = image.transpose(Image.Transpose.ROTATE_90)
-    if has_exif and turns != 2:  # a tag that the XML's maker ignored, as the stated size shows
+    if has_exif:  # a tag that the XML's maker ignored
         exif[ExifTags.Base.Orientation] = 6
     assert np.array_equal(read(page_xml(outlines, size=image.size), image, exif=exif)[1].image(), upright)
 
@@ -217,9 +215,11 @@ def test_a_transkribus_export(tmp_path, write, caplog):
     write(tmp_path / "mets.xml", "<mets/>")
     for data in (tmp_path, tmp_path / "page"):
         assert {record.page[-1] for record in read_dataset(data).records} == {"0", "1", "2"}
-    assert "not marked as corrected (GT, FINAL, DONE) (2)" in caplog.text
+    assert "not marked as corrected (GT, FINAL, DONE); --accept-machine-text takes them (2)" in caplog.text
     assert "without a transcription" not in caplog.text
-    assert len(read_dataset(tmp_path / "page" / "3.xml").records) == len(TEXTS)
+    with pytest.raises(UserError, match="--accept-machine-text"):
+        read_dataset(alone := tmp_path / "page" / "3.xml")
+    assert len(read_dataset(alone, choices=DataChoices(accept_machine_text=True)).records) == len(TEXTS)
 
 
 def test_broken_pages_are_named_and_the_others_read(tmp_path, write, caplog):
@@ -237,10 +237,173 @@ def test_broken_pages_are_named_and_the_others_read(tmp_path, write, caplog):
 
 def test_a_page_is_decoded_once_for_all_its_lines(read, monkeypatch):
     records = read(page_xml(lines()))
-    decoded, load_grey = [], ground_truth.load_grey
-    monkeypatch.setattr(ground_truth, "load_grey", lambda image: decoded.append(image) or load_grey(image))
+    decoded, scans_of = [], fitting.scans_of
+    monkeypatch.setattr(fitting, "scans_of", lambda image: decoded.append(image) or scans_of(image))
     assert holds_only_its_line(records[::-1])
     assert len(decoded) == 1
+
+
+@pytest.mark.parametrize("size", [(2 * WIDTH, 2 * HEIGHT), (WIDTH // 2, HEIGHT // 2), (900, HEIGHT)])
+def test_a_wrong_header_gives_way_to_coordinates_that_fit(read, size):
+    assert holds_only_its_line(read(page_xml(lines(), size=size)))
+
+
+@pytest.mark.parametrize("is_applied", [False, True])
+def test_the_writing_tells_whether_a_half_turn_in_exif_was_applied(read, is_applied):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 3
+    assert holds_only_its_line(read(page_xml(lines()), scan().rotate(180 * is_applied), exif=exif))
+
+
+def test_coordinates_on_a_fax(read):
+    records = read(page_xml(lines()), dpi=(200, 100))
+    assert [record.image().min() for record in records] == [10 * number for number in range(len(TEXTS))]
+    assert len(records[0].image()) == 85
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+@pytest.mark.parametrize("format", ["page", "alto"])
+def test_a_stated_rotation_turns_lines_without_baselines(read, turns, format):
+    image = scan()
+    image.paste(0, (50, 30, 70, 40))  # a mark above the start of the first line
+    corners = [box(foot) for foot in FEET]
+    for _ in range(turns):
+        corners = [np.column_stack([xy[:, 1], image.width - 1 - xy[:, 0]]) for xy in corners]
+        image = image.transpose(Image.Transpose.ROTATE_90)
+    outlines = [line | {"polygon": xy, "baseline": None} for line, xy in zip(lines(), corners, strict=True)]
+    plain = page_xml(outlines, size=image.size)
+    shapes = "".join(
+        f'<TextLine><Shape><Polygon POINTS="{" ".join(map(str, xy.ravel()))}"/></Shape><String CONTENT="a"/></TextLine>'
+        for xy in corners
+    )
+    xml = {
+        "page": plain.replace("<TextRegion>", f'<TextRegion orientation="{90 * turns}">'),
+        "alto": f'<alto><Layout><Page><TextBlock ROTATION="{90 * turns}">{shapes}</TextBlock></Page></Layout></alto>',
+    }[format]
+    assert read(xml, image)[0].image()[4:10, 12:28].max() == 0
+    if turns != 2:
+        with pytest.raises(UserError, match="no usable line"):
+            read(plain, image)
+
+
+def test_a_register_with_hundreds_of_cells_between_rules(read):
+    pixels, cells = np.full((1000, 800), PAPER, np.uint8), []
+    pixels[:, 18::64] = 0
+    for foot, left in ((foot, left) for foot in range(40, 980, 40) for left in range(26, 740, 64)):
+        if (foot * 7 + left) % 5 or foot % 3:
+            pixels[foot - 12 : foot, left : left + 48][:, np.arange(48) % 8 < 2] = 0
+            polygon = np.array([(0, -19), (50, -19), (50, 6), (0, 6)]) + np.array([left - 1, foot])
+            cells.append({"text": "12", "polygon": polygon, "baseline": np.array([(left, foot), (left + 48, foot)])})
+    assert len(read(page_xml(cells, size=(800, 1000)), Image.fromarray(pixels))) == len(cells) > 200
+
+
+def one_line(attributes, content, status=None):
+    xml = page_xml(lines()[:2], status=status)
+    start, end = xml.index("<TextEquiv"), xml.index("</TextLine>")
+    return (xml[:start] + content + xml[end:]).replace('id="l0"', attributes)
+
+
+def equiv(text, attributes=""):
+    return f"<TextEquiv {attributes}><Unicode>{text}</Unicode></TextEquiv>"
+
+
+MARK = marks.page_mark("tlie")
+
+
+@pytest.mark.parametrize(
+    ("attributes", "content", "status", "expected"),
+    [
+        ("", equiv("tlie", 'conf="0.4"'), None, None),
+        ("", equiv("tlie", 'index="1"'), None, None),
+        ("", f"<Word>{equiv('tlie', 'conf=' + repr('0.9'))}</Word>", None, None),
+        ("", equiv("tlie", 'conf="0.4"') + equiv("the"), None, "the"),
+        ("", equiv("the", 'conf="0.4"'), "GT", "the"),
+        (f'custom="{MARK}"', equiv("tlie"), None, None),
+        (f'custom="{MARK}"', equiv("the", 'conf="0.4"'), None, "the"),
+        (f'custom="{MARK[:-1]}status:DONE;}}"', equiv("tlie"), "DONE", None),
+        ('custom="textStyle {offset:2; length:3;strikethrough:true;}"', equiv("a big, red hen"), None, "a, red hen"),
+        ("", f'<Word>{equiv("a")}</Word><Word>{equiv("b")}<TextStyle strikethrough="true"/></Word>', None, "a"),
+        ("", equiv("har\xad"), None, "har-"),
+    ],
+)
+def test_which_text_of_a_line_is_its_label(read, attributes, content, status, expected):
+    records = read(one_line(attributes, content, status))
+    assert [record.text for record in records] == [*filter(None, [expected]), TEXTS[1]]
+    everything = DataChoices(accept_machine_text=True, keep_struck_text=True)
+    assert len(read(one_line(attributes, content, status), choices=everything)[0].text) >= len(expected or "tlie")
+
+
+def strings(*parts):
+    """Each part is a tag of its own, or a text with the place where it starts and ends."""
+    string = '<String CONTENT="{}" HPOS="{}" WIDTH="{}" HEIGHT="40"/>'
+    return "".join(part if isinstance(part, str) else string.format(*part[:2], part[2] - part[1]) for part in parts)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (strings(("sailed", 0, 90), (",", 90, 99), "<SP/>", ("at", 99, 130)), "sailed, at"),
+        (strings(("sailed", 0, 90), (",", 90, 99), ("at", 99, 130), ("last", 125, 200)), "sailed, at last"),
+        (strings(("quoi", 0, 90), ("?", 110, 120)), "quoi ?"),
+        (strings(("har", 0, 90), '<HYP CONTENT="&#173;"/>'), "har-"),
+        (strings(("cap-", 0, 90), '<HYP CONTENT="-"/>'), "cap-"),
+        ('<String CONTENT="a"/><String CONTENT="b" STYLE="strikethrough"/><String CONTENT="c"/>', "a c"),
+    ],
+)
+def test_the_parts_of_an_alto_line(read, content, expected):
+    line = f'<TextLine HPOS="40" VPOS="28" WIDTH="420" HEIGHT="42">{content}</TextLine>'
+    assert read(f"<alto><Layout><Page>{line}</Page></Layout></alto>")[0].text == expected
+
+
+def test_confidences_in_alto_mark_a_machine_unless_they_are_few_and_high(read):
+    def scored(count, confidence):
+        return alto_xml(4).replace("CONTENT='line'", f"CONTENT='line' WC='{confidence}'", count)
+
+    assert [len(read(scored(2, confidence))) for confidence in (0.98, 0.5)] == [10, 8]
+    with pytest.raises(UserError, match="a machine has read"):
+        read(scored(10, 0.98))
+
+
+def test_the_order_in_transkribus_s_custom_attribute(read):
+    xml = page_xml(lines())
+    for number in range(len(TEXTS)):
+        xml = xml.replace(f'id="l{number}"', f'custom="readingOrder {{index:{20 - 2 * number};}}"')
+    assert [record.text for record in read(xml)] == TEXTS[::-1]
+
+
+def test_an_image_is_found_by_its_path_in_a_workspace(tmp_path, write):
+    scan().save(write(tmp_path / "OCR-D-IMG" / "IMG_1.png", b""))
+    write(tmp_path / "OCR-D-GT" / "GT_1.xml", page_xml(lines(), "OCR-D-IMG/IMG_1.png"))
+    write(tmp_path / "OCR-D-OCR" / "1.xml", page_xml(lines(), "OCR-D-IMG/IMG_1.png").replace('"0"', '"2"'))
+    assert [record.text for record in read_dataset(tmp_path).records] == TEXTS
+
+
+def test_formats_mix_in_one_folder_and_a_page_counts_once(tmp_path, write):
+    scan().save(tmp_path / "scan.png")
+    write(tmp_path / "alto" / "scan.xml", alto_xml(4))
+    write(tmp_path / "scan.txt", "\n".join(TEXTS))
+    write(tmp_path / "line.png", 0)
+    write(tmp_path / "line.txt", "alone")
+    write(tmp_path / "page" / "scan.xml", page_xml(lines(), status="DONE"))
+    assert [record.text for record in read_dataset(tmp_path).records] == [*TEXTS, "alone"]
+    write(tmp_path / "page" / "scan.xml", page_xml(lines(), status="IN_PROGRESS"))
+    assert [record.text for record in read_dataset(tmp_path).records] == ["alone"]
+    write(tmp_path / "page" / "scan.xml", page_xml(lines()[:5]))
+    with pytest.raises(UserError, match=r'page/scan.xml and alto/scan.xml give .* "page/\*.xml" or "alto/\*.xml"'):
+        read_dataset(tmp_path)
+    assert len(read_dataset(tmp_path, choices=DataChoices(labels_from=["page/*.xml"])).records) == 5
+
+
+def test_pages_keep_their_regions_and_lines_without_text(tmp_path, write):
+    scan().resize((2 * WIDTH, 2 * HEIGHT)).save(tmp_path / "scan.png")
+    stamp = '<GraphicRegion type="stamp"><Coords points="1,1 9,1 9,9"/></GraphicRegion>'
+    xml = page_xml([line | {"text": ""} for line in lines()]).replace("a worse reading", "")
+    xml = xml.replace("<TextRegion>", f'{stamp}<TableRegion><TableCell row="2" col="1">')
+    write(tmp_path / "test" / "scan.xml", xml.replace("</TextRegion>", "</TableCell></TableRegion>"))
+    (found,) = read_pages(tmp_path)
+    assert (found.name, found.split, found.page.pixels().shape) == ("test/scan", "test", (2 * HEIGHT, 2 * WIDTH))
+    assert [(line.region, line.row, line.column) for line in found.page.lines] == [("table", 2, 1)] * len(TEXTS)
+    assert [(zone.kind, zone.polygon.max(), zone.lines) for zone in found.page.zones] == [("stamp", 18, 0)]
 
 
 def test_real_exports(real_data):
@@ -261,4 +424,4 @@ def test_real_coordinates_moved_by_the_height_of_a_line_are_caught(real_data, di
             direction
         )
         moved = [replace(line, polygon=line.polygon + step, baseline=line.baseline + step) for line in layout.lines]
-        assert ground_truth.fit(file, file.with_suffix(".jpg"), layout.size, moved) is None
+        assert fitting.fit(file, file.with_suffix(".jpg"), layout.size, moved) is None

@@ -1,0 +1,60 @@
+"""Any Parquet file with a column of images and one of texts, as the Hugging Face Hub has them."""
+
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from recognizer.formats.columns import Columns, columns_of, label_headings, named_cells, split_of
+from recognizer.formats.file_set import Source
+from recognizer.formats.text_files import label
+from recognizer.records import Record
+from synthgen.common.errors import UserError
+
+
+def detect(source: Source) -> bool:
+    return bool(source.label_files(".parquet"))
+
+
+def read(source: Source) -> None:
+    for file in source.label_files(".parquet"):
+        try:
+            _read(source, file)
+        except (pa.ArrowException, OSError) as error:
+            raise UserError(f"{file} is damaged or incomplete, or is a Git LFS pointer. Download it again.") from error
+
+
+def _read(source: Source, file: Path) -> None:
+    with file.open("rb") as stream, pq.ParquetFile(stream) as table:
+        headings = table.schema_arrow.names
+        if not (columns := columns_of(headings)) or not columns["text"]:
+            fault = UserError(f"{file} has no columns of images and texts. {label_headings()}")
+            source.faults.append(fault)
+            return source.skip("unreadable tables", fault)
+        number = 0
+        for batch in table.iter_batches(batch_size=256):
+            for cells in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+                _add(source, file, number := number + 1, headings, columns, cells)
+
+
+def _add(source: Source, file: Path, number: int, headings: list[str], columns: Columns, cells: Any) -> None:
+    images = [cells[place] for place in columns["image"]]
+    content = next((data for image in images if isinstance(data := _part(image, "bytes"), bytes)), None)
+    path = next((name for image in images if isinstance(name := _part(image, "path"), str)), "")
+    row = named_cells(file, headings, {**columns, "image": []}, cells) | {"image": path or f"row {number}"}
+    split, origin = split_of(file, row), {key: row.get(key) or None for key in ("writer", "page")}
+    name, text = f"{source.stem(file)}/{number}", label(row["text"])
+    if content is None:
+        if image := source.listed_image(file, row["image"], split):
+            source.line(image, text, file, **origin)
+    elif not text:
+        source.skip("images with an empty transcription", name)
+    elif source.fits(name, text, "\n" in text):
+        place = file.with_name(f"{file.name} row {number}")
+        source.splits.take_row(file, split, place)
+        source.add(Record(name, text, content, **origin), place)
+
+
+def _part(image: Any, key: str) -> Any:
+    return image.get(key) if isinstance(image, dict) else image

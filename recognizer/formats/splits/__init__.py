@@ -1,0 +1,1 @@
+"""Which lines are held out, and keeping them out of training."""

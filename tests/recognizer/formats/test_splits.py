@@ -1,0 +1,142 @@
+"""No held-out label reaches training."""
+
+import io
+import zipfile
+
+import pytest
+
+from recognizer.formats import DataChoices, read_dataset, read_datasets
+from recognizer.formats.splits.safe_corpus import without_held_out
+from recognizer.formats.splits.training_scans import training_scans
+from synthgen.common.errors import UserError
+from synthgen.corpus import load_corpus
+
+
+@pytest.fixture
+def pairs(tmp_path, write):
+    def pairs(*names):
+        for name in names:
+            write(tmp_path / f"{name}.png", 0)
+            write(tmp_path / f"{name}.gt.txt", f"the label of the line {name}")
+        return tmp_path
+
+    return pairs
+
+
+@pytest.fixture
+def tables(tmp_path, write):
+    def tables(numbers_by_name):
+        for name, numbers in numbers_by_name.items():
+            write(tmp_path / name, "file_name,text\n" + "".join(f"{n}.png,label {n}\n" for n in numbers))
+            for number in numbers:
+                write(tmp_path / "images" / f"{number}.png", number)
+        return tmp_path
+
+    return tables
+
+
+def splits(path, **choices):
+    return {record.id: record.split for record in read_dataset(path, choices=DataChoices(**choices)).records}
+
+
+@pytest.mark.parametrize(
+    ("name", "split"),
+    [
+        *((name, "test") for name in ("test_set", "Test set", "TestSet", "eval", "held-out", "train/test", "test2")),
+        *((name, "valid") for name in ("val", "Validation data", "dev")),
+        *((name, None) for name in ("Testaments", "Te Puke", "va", "training college")),
+    ],
+)
+def test_what_a_folders_name_means(pairs, name, split):
+    assert splits(pairs("a/1", f"{name}/1"))[f"{name}/1"] == split
+
+
+def test_eval_beside_test_is_for_validation(pairs):
+    assert list(splits(pairs("eval/1", "test/1", "train/1")).values()) == ["valid", "test", "train"]
+
+
+def test_a_doubtful_name_is_asked_about_unless_all_lines_share_it(pairs):
+    assert splits(pairs("Test Valley/1")) == {"Test Valley/1": None}
+    with pytest.raises(UserError, match='--split-name "Test Valley=test"'):
+        read_dataset(data := pairs("Ouse/1"))
+    assert set(splits(data, split_names={"Test Valley": "none"}).values()) == {None}
+    assert splits(data, split_names={"Test Valley": "test"}) == {"Ouse/1": "train", "Test Valley/1": "test"}
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"metadata.csv": [0, 1, 2], "train.csv": [0, 1], "test.csv": [2]}, ["train", "train", "test"]),
+        ({"Richmond VA.csv": [0], "Te Puke.csv": [1], "Leeds.csv": [2]}, [None] * 3),
+        ({"my_all.csv": [0, 1, 2], "my_all_train.csv": [0, 1], "my_all_val.csv": [2]}, ["train", "train", "valid"]),
+        ({"text_tr.csv": [0], "text_va.csv": [1], "text_te.csv": [2]}, ["train", "valid", "test"]),
+        ({"train_val.csv": [0, 1], "train.csv": [0], "val.csv": [1]}, ["train", "valid"]),
+    ],
+)
+def test_what_the_names_of_tables_mean(tables, files, expected):
+    assert [split for _, split in sorted(splits(tables(files)).items())] == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("test.txt", "b/1\n"),
+        ("test_ids.lst", "C:\\data\\b\\1.png\n"),
+        ("test.csv", ",file_name\n2,b/1.png\n"),
+        ("splits.csv", "file,split\na/1.png,train\nb/1.png,test\n"),
+    ],
+)
+def test_a_list_without_labels_holds_lines_out(pairs, write, name, content):
+    data = pairs("a/1", "a/2", "b/1")
+    write(data / name, content)
+    assert splits(data) == {"a/1": "train", "a/2": "train", "b/1": "test"}
+    assert [scan.id for _, scans in training_scans([data]) for scan in scans if scan.id != "a/2.png"] == ["a/1.png"]
+
+
+def test_splits_that_disagree_are_refused(tables):
+    with pytest.raises(UserError, match=r"test.csv puts images/1 in the test split, and train.csv in the train"):
+        read_dataset(data := tables({"train.csv": [0, 1], "test.csv": [1]}))
+    assert splits(data, split_names={"train.csv": "none"}) == {"images/0": "train", "images/1": "test"}
+
+
+@pytest.mark.parametrize("pattern", ["*", "*/lines"])
+def test_names_count_among_several_arguments(pairs, pattern):
+    paths = sorted(pairs("test/lines/1", "train/lines/1", "val/lines/1").glob(pattern))
+    assert [dataset.records[0].split for dataset in read_datasets(paths)] == ["test", None, "valid"]
+    assert [path for path, _ in training_scans(paths)] == [paths[1]]
+    assert read_datasets(paths[:1])[0].records[0].split is None
+
+
+def test_what_one_argument_holds_out_no_other_trains_on(tables):
+    data = tables({"metadata.csv": [0, 1, 2], "test.csv": [2], "mine.csv": [1]})
+    whole, _ = read_datasets([data / "metadata.csv", data / "test.csv"], valid=read_dataset(data / "mine.csv"))
+    assert [record.text for record in whole.records] == ["label 0"]
+
+
+def test_a_folder_of_archives_has_their_splits(tmp_path, write):
+    image = write(tmp_path / "0.png", 0).read_bytes()
+    for name in ("train", "test"):
+        with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+            archive.writestr("1.png", image)
+            archive.writestr("1.gt.txt", name)
+        write(tmp_path / "data" / f"{name}.zip", content.getvalue())
+    assert splits(tmp_path / "data") == {"test/1": "test", "train/1": "train"}
+
+
+@pytest.mark.parametrize("source", ["data", ".", "edition.txt"])
+def test_a_corpus_never_holds_held_out_labels(pairs, write, tmp_path, source):
+    data = pairs("data/train/1", "data/test/2") / "data"
+    write(tmp_path / "edition.txt", "So the label of the line data/train/1 and the label\nof the line data/test/2 end.")
+    dataset = read_dataset(data)
+    sources = without_held_out([str(tmp_path / source)], [data], dataset.split("train"), dataset.records)
+    text = " ".join(load_corpus(sources).chunks())
+    assert "the label of the line data/train/1" in text
+    assert "test/2" not in text
+
+
+def test_a_corpus_is_left_alone_or_refused(pairs, write, tmp_path):
+    dataset, book = read_dataset(data := pairs("data/train/1", "data/test/2") / "data"), write(tmp_path / "b.txt", "Hi")
+    arguments = [data], dataset.split("train"), dataset.records
+    assert without_held_out([str(book), "builtin"], *arguments) == (str(book), "builtin")
+    with pytest.raises(UserError, match="only text that is held out"):
+        without_held_out([str(data / "test")], *arguments)
