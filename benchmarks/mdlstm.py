@@ -1,21 +1,26 @@
-"""Speed and memory of the MDLSTM layer, and of a paragraph reader. Run it on an idle machine, on Linux or macOS.
+"""Speed and memory of the MDLSTM layer, and of a paragraph reader. Run it on an idle machine.
 
 python benchmarks/mdlstm.py layer path/to/reference_networks.py
+python benchmarks/mdlstm.py gpu
 python benchmarks/mdlstm.py paragraphs MODEL DATA [--split valid]
 """
 
 import runpy
 import statistics
+from functools import partial
 
 import click
 import torch
+from torch.utils.benchmark import Timer
 
 import recognizer
-from recognizer.evaluation.stacked_lines import by_line_count, line_count_table, peak_megabytes
+from recognizer.evaluation.stacked_lines import by_line_count, line_count_table, watched_memory
 from recognizer.formats import read_dataset
 from recognizer.models import MDLSTM
+from recognizer.models.mdlstm.layer import diagonal_scan, triton_scan
 
-SHAPES = ((512, 512), (512, 1024), (8192, 128))  # each has twice the area of the last, as the peak never falls
+PAPER_LAYERS = ((4, 4, 32, 448), (12, 20, 8, 224), (32, 100, 2, 112))  # inputs, units, and the map of a line
+SHAPES = ((512, 512), (512, 1024), (8192, 128))
 
 
 @click.group(help=__doc__)
@@ -33,7 +38,6 @@ def layer(reference: str, rounds: int, seconds: float) -> None:
     maps, units = torch.randn(tools["MDLSTM_INPUT"]), tools["MDLSTM_UNITS"]
     layers = {"reference": tools["DiagonalMdlstm"](maps.shape[1], units), "MDLSTM": MDLSTM(maps.shape[1], units)}
     layers["MDLSTM"](maps[:1, :, :2, :2]).sum().backward()
-    idle = peak_megabytes()
     speeds: dict[str, list[float]] = {name: [] for name in layers}
     for _ in range(rounds):
         for name, module in layers.items():
@@ -41,9 +45,26 @@ def layer(reference: str, rounds: int, seconds: float) -> None:
     theirs, ours = map(statistics.median, speeds.values())
     click.echo(f"reference  {theirs:7.1f} maps per CPU-second\nMDLSTM     {ours:7.1f}\nratio      {ours / theirs:7.1f}")
     for height, width in SHAPES:
-        layers["MDLSTM"](torch.randn(1, maps.shape[1], height, width)).sum().backward()
-        used = peak_megabytes() - idle
+        with watched_memory() as megabytes:
+            layers["MDLSTM"](torch.randn(1, maps.shape[1], height, width)).sum().backward()
+        used = max(megabytes) - megabytes[0]
         click.echo(f"{height:5} x {width:4}  {used:6.0f} MB  {used * 1e6 / (height * width):5.0f} bytes a place")
+
+
+@main.command()
+def gpu() -> None:
+    """Time the Triton kernels beside the scan by diagonals, forward and backward, on the paper's three layers."""
+    for inputs, units, height, width in PAPER_LAYERS:
+        layer = MDLSTM(inputs, units).cuda()
+        maps, sizes = torch.randn(8, height, width, inputs, device="cuda"), torch.tensor([[height, width]] * 8).cuda()
+        given = maps, torch.stack(list(layer.weights)).detach().requires_grad_(), layer.bias[:, None], sizes
+        timer = partial(Timer, "scan(*given).sum().backward(retain_graph=True)")
+        slow, fast = (
+            timer(globals={"scan": scan, "given": given}).timeit(5).mean for scan in (diagonal_scan, triton_scan)
+        )
+        click.echo(
+            f"{units:3} units  diagonals {1e3 * slow:7.1f} ms  Triton {1e3 * fast:6.1f} ms  ratio {slow / fast:5.1f}"
+        )
 
 
 @main.command()

@@ -13,7 +13,7 @@ from recognizer.data.augment import augment
 from recognizer.data.batch import Batch, stack
 from recognizer.data.stream import Stream
 from recognizer.preparation.line import InkImage
-from recognizer.preparation.paragraph import Points, join_scans, paragraph_ink, standardise
+from recognizer.preparation.paragraph import Points, join_scans, paragraph_ink, prepare_photo, standardise
 from recognizer.records import Record
 from synthgen.common.errors import UserError
 from synthgen.common.types import GreyImage
@@ -45,6 +45,7 @@ class PassageStream(Stream):
     lines: tuple[int, int] = field(kw_only=True)  # the fewest and the most
     words: bool = field(kw_only=True)  # take single words where their places are known
     max_pixels: int = field(kw_only=True)
+    photo_height: int | None = field(default=None, kw_only=True)  # if given, images are used whole, as photographs
 
     @property
     def pool_batches(self) -> int:
@@ -86,6 +87,8 @@ class PassageStream(Stream):
     def _stored_passage(self, index: int, count: int, rng: np.random.Generator) -> Passage:
         record = self.stored[index]
         lines = record.metadata.get("lines") if "x_height" in record.metadata else None  # as synthgen describes them
+        if self.photo_height:
+            return self._located(record.image(), record.text, record.metadata if lines else {})
         if lines and self.words:
             words = [word for line in lines for word in line["words"]]
             word = words[rng.integers(len(words))]
@@ -106,14 +109,18 @@ class PassageStream(Stream):
         return Passage(joined, "\n".join(record.text for record in compress(records, is_inked)), middles)
 
     def _located(self, image: GreyImage, text: str, geometry: Mapping[str, Any], top: int = 0) -> Passage:
-        ink = paragraph_ink(image, self.preparation)
+        ink = image if self.photo_height else paragraph_ink(image, self.preparation)
         if not geometry or ink.shape != image.shape:  # a border was cut off, which moved everything
             return Passage(ink, text, np.empty((0, 2)))
         baselines = np.array([np.mean(line["baseline"], 0) for line in geometry["lines"]])
         return Passage(ink, text, baselines - (0, top + geometry["x_height"] / 2))
 
     def _example(self, passage: Passage) -> Example:
-        image, middles = standardise(passage.ink, passage.middles, self.preparation, self.max_pixels)
+        if self.photo_height:
+            image = prepare_photo(passage.ink, self.photo_height, self.max_pixels)
+            middles = (passage.middles[:, 1] * len(image) / len(passage.ink)).astype(np.float32)
+        else:
+            image, middles = standardise(passage.ink, passage.middles, self.preparation, self.max_pixels)
         # A label over a blank image would teach the network to invent text.
         return Example(image, passage.text, middles.tolist()) if image.any() else Example(image, "", [])
 

@@ -1,12 +1,15 @@
 """How a model's error rate grows with the number of lines that it is shown at once."""
 
-import sys
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import groupby
+from threading import Event
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import psutil
 
 from recognizer.evaluation.metrics import score
 from recognizer.evaluation.score_tables import Table
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
     from recognizer.reader import Reader
 
 MARGIN = 20  # pixels
+SAMPLING_SECONDS = 0.01
 COLUMNS = {
     "Lines": ("lines", "d"),
     "Paragraphs": ("paragraphs", "d"),
@@ -42,24 +46,42 @@ def by_line_count(
 ) -> list[dict[str, Any]]:
     """Score stacks of each number of lines that some page can fill, read one at a time.
 
-    Memory is the process's peak, which never falls. So use a new process, and rising counts.
+    Memory is the whole process's, which seldom falls. So use a new process, and rising counts.
     """
     records, rows = list(select(dataset, split)), []
     reader.read(records[0].image(), greedy)  # loads the compiled code
     for count in progress(list(counts), desc="Reading", unit="size", leave=False):
         if stacks := stacked(records, count, paragraphs):
             start = time.process_time()
-            readings = [reader.read(image, greedy).text for image, _ in stacks]
-            costs = {"cpu_seconds": (time.process_time() - start) / len(stacks), "megabytes": peak_megabytes()}
+            with watched_memory() as megabytes:
+                readings = [reader.read(image, greedy).text for image, _ in stacks]
+            costs = {"cpu_seconds": (time.process_time() - start) / len(stacks), "megabytes": max(megabytes)}
             result = score([text for _, text in stacks], readings)
             rows.append({"lines": count, "paragraphs": len(stacks), "cer": result.cer, "wer": result.wer} | costs)
     return rows
 
 
-def peak_megabytes() -> float:
-    import resource  # Windows has none, and needs nothing else here
+@contextmanager
+def watched_memory() -> Iterator[list[float]]:
+    """Yield a list that fills with samples of the process's resident megabytes, until the block ends."""
+    process, is_over = psutil.Process(), Event()
+    samples = [process.memory_info().rss / 1e6]
 
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1e-6 if sys.platform == "darwin" else 1024e-6)
+    def watch() -> None:
+        while not is_over.wait(SAMPLING_SECONDS):
+            samples.append(process.memory_info().rss / 1e6)
+
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(watch)
+        try:
+            yield samples
+        finally:
+            is_over.set()
+
+
+def stack_images(images: Sequence[GreyImage], rng: np.random.Generator) -> GreyImage:
+    """Set the writing of line images one under another, on white paper."""
+    return 255 - np.pad(join_scans(images, PreparationConfig(), rng)[0], MARGIN)
 
 
 def stacked(records: Sequence[Record], count: int, most: int) -> list[tuple[GreyImage, str]]:
@@ -70,8 +92,8 @@ def stacked(records: Sequence[Record], count: int, most: int) -> list[tuple[Grey
     runs = [page[start : start + count] for page in pages for start in range(0, len(page) - count + 1, count)]
     rng, stacks = np.random.default_rng(count), []
     for index in np.linspace(0, len(runs), min(most, len(runs)), endpoint=False, dtype=int):
-        ink, *_ = join_scans([record.image() for record in runs[index]], PreparationConfig(), rng)
-        stacks.append((255 - np.pad(ink, MARGIN), "\n".join(record.text for record in runs[index])))
+        image = stack_images([record.image() for record in runs[index]], rng)
+        stacks.append((image, "\n".join(record.text for record in runs[index])))
     return stacks
 
 

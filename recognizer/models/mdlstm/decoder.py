@@ -52,6 +52,12 @@ class MdlstmAttentionConfig(Settings):
     practice: Characters = Field(
         default=16, description="Characters of a guided passage that attention must find itself. It is shown the rest."
     )
+    photo_height: int | None = Field(
+        default=None,
+        ge=16,
+        le=1024,
+        description="Read photographs: scale each to this height, and do not look for ink.",
+    )
     max_pixels: int = Field(
         default=1_000_000,
         ge=1,

@@ -49,19 +49,20 @@ def sought(texts: Sequence[str], is_guided: NDArray[np.bool_], practice: int, le
 
 
 def known_lines(
-    batch: Batch, extent: Extent, alphabet: Alphabet
+    batch: Batch, extent: Extent, alphabet: Alphabet, is_centred: bool = True
 ) -> tuple[NDArray[np.float32], NDArray[np.int64], NDArray[np.int64]]:
     """Return what `guide_along_lines` needs to know of the lines whose places are known.
 
     That is each line's row of pixels, or NaN; its label as it is seen; and for each step of a text, the line that it
     reads (-1 if unknown), the place in that line's label, and the columns from there to where the step should look.
+    `is_centred` says that a single line runs along the middle of its image, as it does in all but photographs.
     """
     middles = np.full((len(batch.texts), extent.lines), np.nan, np.float32)
     labels = np.zeros((*middles.shape, max(extent.line_length, 1)), np.int64)
     steps = np.tile([-1, 0, 0], (len(batch.texts), extent.length + 1, 1))
     for image, text in enumerate(batch.texts):
         lines, known = text.split("\n"), batch.middles[image] if batch.middles else ()
-        if len(lines) == 1 and not known:
+        if len(lines) == 1 and not known and is_centred:
             known = [batch.images.heights[image] / 2]
         if text and known:
             middles[image, : len(lines)] = known

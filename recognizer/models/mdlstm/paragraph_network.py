@@ -34,7 +34,7 @@ from recognizer.models.mdlstm.guide import guide_along_lines, known_lines, sough
 from recognizer.models.mdlstm.layer import Sizes, inside
 from recognizer.models.mdlstm.line_network import MdlstmCtc, MdlstmCtcConfig, weight_matrices
 from recognizer.preparation.line import InkImage, PreparationConfig
-from recognizer.preparation.paragraph import prepare_paragraph
+from recognizer.preparation.paragraph import prepare_paragraph, prepare_photo
 from synthgen.common.types import GreyImage
 
 __all__ = ["MdlstmAttention", "MdlstmAttentionConfig"]
@@ -64,6 +64,8 @@ class MdlstmAttention(AttentionRecognizer):
         self.decoder = Decoder(config, 1 + len(alphabet.symbols))
 
     def prepare(self, image: GreyImage, config: PreparationConfig) -> InkImage:
+        if self.config.photo_height:
+            return prepare_photo(image, self.config.photo_height, self.config.max_pixels)
         return prepare_paragraph(image, config, self.config.max_pixels)
 
     def remember(self, features: Tensor, sizes: Sizes) -> Memory:
@@ -81,7 +83,7 @@ class MdlstmAttention(AttentionRecognizer):
         return extents
 
     def labels(self, batch: Batch, extent: Extent) -> Sequence[NDArray[Any]]:
-        middles, seen, steps = known_lines(batch, extent, self.alphabet)
+        middles, seen, steps = known_lines(batch, extent, self.alphabet, not self.config.photo_height)
         if not self.config.guide_weight:
             steps[..., 0] = -1
         is_sought = sought(batch.texts, steps[:, 0, 0] >= 0, self.config.practice, extent.length)

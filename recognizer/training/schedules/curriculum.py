@@ -20,9 +20,13 @@ from synthgen.settings import Settings
 
 
 class Stage(Settings):
-    share: float = Field(default=1.0, gt=0, le=10**6, description="of the run, relative to the other stages")
-    lines: tuple[LineCount, LineCount] = Field(default=(1, 1), description="the fewest and the most in a passage")
-    words: bool = Field(default=False, description="single words, where the data says where they are")
+    share: float = Field(
+        default=1.0, gt=0, le=10**6, description="This stage's share of the run, relative to the other stages."
+    )
+    lines: tuple[LineCount, LineCount] = Field(
+        default=(1, 1), description="The fewest and the most lines in a training passage."
+    )
+    words: bool = Field(default=False, description="Train on single words, if the data says where they are.")
 
     @model_validator(mode="after")
     def _lines_make_sense(self) -> Self:
@@ -39,6 +43,7 @@ class Curriculum:
     stages: Sequence[Stage]
     max_pixels: int
     progress: Callable[[], float]  # of the run, from 0 to 1, before the step whose batch is asked for
+    photo_height: int | None = None
 
     @property
     def seed(self) -> int:
@@ -63,4 +68,6 @@ class Curriculum:
         shared["generators"] = [
             Generator(generator.config, unit=unit, paragraph_lines=stage.lines) for generator in self.sources.generators
         ]
-        return PassageStream(**shared, lines=stage.lines, words=stage.words, max_pixels=self.max_pixels)
+        return PassageStream(
+            **shared, lines=stage.lines, words=stage.words, max_pixels=self.max_pixels, photo_height=self.photo_height
+        )

@@ -4,9 +4,9 @@ import pytest
 
 from recognizer.evaluation.stacked_lines import stacked
 from recognizer.preparation.line import PreparationConfig, find_ink, prepare
-from recognizer.preparation.paragraph import join_lines, prepare_paragraph, standardise
+from recognizer.preparation.paragraph import join_lines, prepare_paragraph, prepare_photo, standardise
 from recognizer.records import Record
-from recognizer.training.validation import Validation
+from recognizer.training.finishing.validation import Validation
 from synthgen.common.errors import UserError
 from synthgen.shards import encode_png
 
@@ -94,3 +94,12 @@ def test_stacks_keep_to_one_page_and_share_no_line(draw):
     assert [text for _, text in stacked(records, 2, 10)] == ["a\nb", "d\ne", "f\ng"]
     assert len(stacked(records, 1, 3)) == 3
     assert not stacked(records, 5, 10)
+
+
+def test_a_photograph_is_kept_whole_and_looks_the_same_in_negative(draw):
+    photo = np.pad(draw("42"), ((10, 62), (150, 38)), constant_values=255)
+    edges = prepare_photo(photo, 64, 10_000)
+    assert edges.shape == (64, 128) and edges[:32, 64:].max() > 150 and not edges[32:].any()
+    assert np.abs(prepare_photo(255 - photo, 64, 10_000).astype(int) - edges).mean() < 0.5
+    with pytest.raises(UserError, match="max_pixels"):
+        prepare_photo(photo, 64, 1000)

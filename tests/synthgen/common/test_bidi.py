@@ -42,7 +42,7 @@ def test_random_lines_are_laid_out_as_python_bidi_does():
         "كتب (رسالة) في ١٩٥٠.",
         "שלום New York שלום עולם",
         "Ali كتب رسالة",
-        "the word שלום, 12 times",
+        "the word שלום, said 12 times",
         "رِسَالة می\u200cروم",
         "سعر 3.5 (USD) فقط",
         "אב 12\nab גד ef",
