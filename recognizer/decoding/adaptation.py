@@ -54,6 +54,8 @@ def adapt_decoding(
     new = _thin(list(dict.fromkeys(filter(None, transcriptions or language_model.transcriptions))), MAX_TRANSCRIPTIONS)
     if new:
         alphabet = "".join(sorted({" ", *symbols, *"".join(new)}))
+        text = " ".join(_thin(new, MAX_VALIDATION_LINES))
+        language_model = max(language_model.mixes(), key=lambda mix: _general_likelihood(mix, text, alphabet))
         earlier = not_in(language_model.learnt_runs(), new)
         share, entropy = _choose_share(language_model, earlier, new, alphabet)
         trust = float(np.clip((1 - entropy / _single_character_entropy(new, alphabet)) / USUAL_SAVING, 0, 1))
@@ -78,6 +80,10 @@ def adapt_decoding(
 def _thin(items: Sequence[T], limit: int) -> list[T]:
     count = min(len(items), limit)
     return [items[index * len(items) // count] for index in range(count)]
+
+
+def _general_likelihood(model: LanguageModel, text: str, alphabet: str) -> float:
+    return float(np.log(replace(model, personal_share=0.0).probabilities(text, alphabet)).sum())
 
 
 def _choose_share(model: LanguageModel, earlier: Counter[str], new: list[str], alphabet: str) -> tuple[float, float]:

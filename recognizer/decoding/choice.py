@@ -7,14 +7,16 @@ the greedy reading taken as a code, on how well each explains the image.
 import math
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recognizer.decoding import Hypothesis
-from recognizer.decoding.beam import BeamSearch, Found
+from recognizer.decoding.beam import Found
 from recognizer.decoding.greedy import LogProbs
 from recognizer.decoding.kernels import Frames
 from recognizer.decoding.lm.identification import letter_evidence
@@ -22,21 +24,20 @@ from recognizer.decoding.search import Search
 from recognizer.decoding.spacing import respaced
 from synthgen.text.languages import LANGUAGES
 
-OWN, NONE = "own", "none"  # the model's own language model, and no language model
-
 # All in nats, and chosen on the validation sets.
-LETTER_MARGIN = 5.0  # within which the letters leave a language in the running
-LETTER_MARGIN_PER_CHARACTER = 0.08
-MOST_RIVALS = 3
-PROBED_CHARACTERS = 400  # of the longest lines, on which the rivals are compared
-LANGUAGE_WEIGHT = 0.6  # of log P(text), when searches are compared
-CHARACTER_REFUND = 2.5  # so that neither gains by dropping characters
-OWN_ADVANTAGE = 1.0
-FITTED_ADVANTAGE, FITTED_ADVANTAGE_PER_CHARACTER = 6.0, 0.05  # where the own model has learnt transcriptions
-ODD_LINE_LETTERS = 10.0  # by which a line's letters must favour another language than its document's
-ODD_LINE_PRICE = 4.0  # of reading a line otherwise than its document
-HARD_SCALE = 0.0  # how much more the language model counts for each nat a character that the network doubts
-HARD_LIMIT = 1.4
+LETTER_MARGIN, LETTER_MARGIN_PER_CHARACTER = 6.0, 0.08  # within which the letters leave a language in the running
+MOST_LANGUAGES = 3
+PROBED_CHARACTERS = 400  # of the longest lines, on which the candidates are compared
+LANGUAGE_WEIGHT = 0.7  # of log P(text), when readings are compared
+CHARACTER_REFUND = 2.5  # so that none gains by dropping characters
+SEARCH_HANDICAP = 0.7  # for each character, because a search finds something like words in any code
+OWN_ADVANTAGE = 0.5
+FITTED_ADVANTAGE, FITTED_ADVANTAGE_PER_CHARACTER = 6.0, 0.1  # where the own model has learnt transcriptions
+ODD_LINE_LETTERS = 8.0  # by which a line's letters must favour another language than its document's
+ODD_LINE_PRICE = 3.0  # of reading a line otherwise than its document
+HARD_HAND_SCALE = 1.2  # how much more the language model counts for each nat a character that the network doubts
+LARGEST_SCALE = 1.4
+UNREADABLE = 0.25  # greedy confidence below which a language model would only make up words
 
 # The model of codes: P(kind of character | the kind before), for capitals, small letters, digits, spaces and marks.
 KIND_SIZES = np.array([30, 36, 10, 1, 15])
@@ -60,109 +61,133 @@ def code_likelihood(text: str) -> float:
     return sum(CODE_COSTS[before][kind] for before, kind in pairwise(kinds))
 
 
+class Candidate(NamedTuple):
+    """A language model to decode with."""
+
+    language: str | None  # None for the model's own, if that is in no known language
+    word_share: float
+
+
 @dataclass
 class _Attempts:
     """A line, and the searches that have been run on it."""
 
     log_probs: LogProbs
     greedy: Hypothesis
+    scale: float  # of the language model's weight
     frames: Frames | None = None
-    found: dict[str, Found] = field(default_factory=dict)
+    found: dict[Candidate, Found] = field(default_factory=dict)
 
 
 class LanguageChooser:
-    """Holds a search for each language that has been needed. Threads may share it."""
+    """Holds a search for each language that has been needed. Threads may share it.
 
-    def __init__(self, folder: Path | None, own: Search) -> None:
+    Wherever a candidate may be None, that stands for no language model.
+    """
+
+    def __init__(self, folder: Path, own: Search) -> None:
         self._folder, self._own = folder, own
         self._language, self._is_fitted = own.ctc_ngrams.language, own.ctc_ngrams.personal_share > 0
-        self._own_name = self._language or OWN
-        self._searches: dict[str, BeamSearch] = {}
+        self._searches: dict[Candidate, Search] = {}
+        self._candidates: dict[str | None, list[Candidate]] = {}
         self._lock = threading.Lock()
 
     def __call__(
         self, lines: Sequence[LogProbs], greedy: Sequence[Hypothesis], language: str
     ) -> tuple[list[Hypothesis], str | None]:
         """Return the readings and their language. `language` is a code or "auto"."""
-        readings = list(map(_Attempts, lines, greedy))
         scale = self._scale(greedy)
+        attempts = [_Attempts(line, reading, scale) for line, reading in zip(lines, greedy, strict=True)]
         if language != "auto":
-            return [self._finish(reading, language, scale) for reading in readings], language
+            best, _ = self._choose(attempts, [language])
+            return [self._finish(line, best) for line in attempts], language
         evidence = np.array([letter_evidence(reading.text) for reading in greedy])
-        best, usual = self._choose(readings, evidence.sum(axis=0), scale)
-        results = []
-        for reading, letters in zip(readings, evidence, strict=True):
-            names = [best, NONE]
-            if best in LANGUAGES and letters.max() > letters[LANGUAGES.index(best)] + ODD_LINE_LETTERS:
-                names.append(LANGUAGES[letters.argmax()])
-            prices = {
-                name: ODD_LINE_PRICE * (name != usual) - self._advantage(name, 0) * (usual != NONE) for name in names
-            }
-            name = max(names, key=lambda name: self._score(reading, name, scale) - prices[name])
-            results.append(self._finish(reading, name, scale))
-        return results, usual if usual in LANGUAGES else None
+        length = sum(len(reading.text) for reading in greedy)
+        best, usual = self._choose(attempts, self._likely_languages(evidence.sum(axis=0), length))
+        pairs = zip(attempts, evidence, strict=True)
+        readings = [self._finish(line, self._choose_for_line(line, letters, best, usual)) for line, letters in pairs]
+        return readings, usual.language if usual else None
 
     def _scale(self, greedy: Sequence[Hypothesis]) -> float:
         """On a hand that it finds hard, a network is surer than it should be. Fine-tuning measures that instead."""
         lengths = [len(reading.text) + 1 for reading in greedy]
         doubt = np.average([-math.log(max(reading.confidence, 0.01)) for reading in greedy], weights=lengths)
-        return 1.0 if self._is_fitted else min(1 + HARD_SCALE * float(doubt), HARD_LIMIT)
+        return 1.0 if self._is_fitted else min(1 + HARD_HAND_SCALE * float(doubt), LARGEST_SCALE)
 
-    def _choose(self, readings: Sequence[_Attempts], letters: np.ndarray, scale: float) -> tuple[str, str]:
-        """Return the best language model for the document, and the same again or, if it fits worse, NONE."""
-        length = sum(len(reading.greedy.text) for reading in readings)
-        least = letters.max() - LETTER_MARGIN - LETTER_MARGIN_PER_CHARACTER * length
-        names = [LANGUAGES[index] for index in np.argsort(-letters)[:MOST_RIVALS] if letters[index] > max(least, 0)]
-        is_likely = self._language and letters[LANGUAGES.index(self._own_name)] > least
-        if not names or is_likely or self._is_fitted or not self._language:
-            names = list(dict.fromkeys([self._own_name, *names]))
-        probes, length = [], 0
-        for reading in sorted(readings, key=lambda reading: -len(reading.greedy.text)):
+    def _likely_languages(self, letters: NDArray[np.float32], length: int) -> list[str | None]:
+        least = max(letters.max() - LETTER_MARGIN - LETTER_MARGIN_PER_CHARACTER * length, 0)
+        likely: list[str | None] = [LANGUAGES[index] for index in np.argsort(-letters) if letters[index] > least]
+        needs_own = self._is_fitted or not likely or self._language in (None, *likely)
+        return list(dict.fromkeys([self._language] * needs_own + likely[:MOST_LANGUAGES]))
+
+    def _choose(
+        self, lines: Sequence[_Attempts], languages: Sequence[str | None]
+    ) -> tuple[Candidate, Candidate | None]:
+        """Return the best language model for a document, and the same again unless having none is better."""
+        candidates = [candidate for language in languages for candidate in self._candidates_for(language)]
+        totals = dict.fromkeys([*candidates, None], 0.0)
+        length = 0
+        for line in sorted(lines, key=lambda line: -len(line.greedy.text)):
             if length < PROBED_CHARACTERS:
-                probes.append(reading)
-                length += len(reading.greedy.text) + 1
-        totals = {
-            name: sum(self._score(reading, name, scale) for reading in probes) + self._advantage(name, length)
-            for name in (*names, NONE)
-        }
-        return max(names, key=totals.__getitem__), max(totals, key=totals.__getitem__)
+                length += len(line.greedy.text) + 1
+                for candidate in totals:
+                    totals[candidate] += self._score(line, candidate)
+        for candidate in candidates:
+            totals[candidate] += self._advantage(candidate, length)
+        return max(candidates, key=totals.__getitem__), max(totals, key=totals.__getitem__)
 
-    def _advantage(self, name: str, length: int) -> float:
-        if name != self._own_name:
+    def _choose_for_line(
+        self, line: _Attempts, letters: NDArray[np.float32], best: Candidate, usual: Candidate | None
+    ) -> Candidate | None:
+        candidates = [best, None]
+        if best.language and letters.max() > letters[LANGUAGES.index(best.language)] + ODD_LINE_LETTERS:
+            candidates += self._candidates_for(LANGUAGES[letters.argmax()])
+        return max(candidates, key=lambda each: self._score(line, each) - ODD_LINE_PRICE * (each != usual))
+
+    def _advantage(self, candidate: Candidate, length: int) -> float:
+        if candidate.language != self._language:
             return 0.0
         return FITTED_ADVANTAGE + FITTED_ADVANTAGE_PER_CHARACTER * length if self._is_fitted else OWN_ADVANTAGE
 
-    def _score(self, reading: _Attempts, name: str, scale: float) -> float:
-        if name != NONE:
-            text, _, network, language, _ = self._find(reading, name, scale)
+    def _score(self, line: _Attempts, candidate: Candidate | None) -> float:
+        """Return how well a reading explains the line. A search must have been scored before None is."""
+        if candidate:
+            text, _, network, language, _ = self._find(line, candidate)
+            network -= SEARCH_HANDICAP * self._searches[candidate].ctc_ngrams.trust * (len(line.greedy.text) + 1)
         else:
-            text, (tried, found) = reading.greedy.text, next(iter(reading.found.items()))
+            text, (tried, found) = line.greedy.text, next(iter(line.found.items()))
             is_same = found.text == text or not text
-            network = found.network if is_same else self._search(tried).likelihood(text, self._frames(reading, tried))
+            network = (
+                found.network if is_same else self._searches[tried].ctc.likelihood(text, self._frames(line, tried))
+            )
             language = code_likelihood(text)
-        return network + LANGUAGE_WEIGHT * scale * (language + CHARACTER_REFUND * len(text))
+        return network + LANGUAGE_WEIGHT * (language + CHARACTER_REFUND * len(text))
 
-    def _find(self, reading: _Attempts, name: str, scale: float) -> Found:
-        if name not in reading.found:
-            reading.found[name] = self._search(name).find(self._frames(reading, name), scale)
-        return reading.found[name]
+    def _find(self, line: _Attempts, candidate: Candidate) -> Found:
+        if candidate not in line.found:
+            line.found[candidate] = self._searches[candidate].ctc.find(self._frames(line, candidate), line.scale)
+        return line.found[candidate]
 
-    def _frames(self, reading: _Attempts, name: str) -> Frames:
+    def _frames(self, line: _Attempts, candidate: Candidate) -> Frames:
         """They are the same for every search."""
-        if reading.frames is None:
-            reading.frames = self._search(name).frames(reading.log_probs)
-        return reading.frames
+        if line.frames is None:
+            line.frames = self._searches[candidate].ctc.frames(line.log_probs)
+        return line.frames
 
-    def _finish(self, reading: _Attempts, name: str, scale: float) -> Hypothesis:
-        result = reading.greedy
-        if name != NONE:
-            result = self._search(name).judged(self._find(reading, name, scale), self._frames(reading, name))
-        reading.frames = None  # a long document need not hold them all
-        return respaced(result, self._own.config.set_apart)
+    def _finish(self, line: _Attempts, candidate: Candidate | None) -> Hypothesis:
+        reading = line.greedy
+        if candidate and reading.confidence >= UNREADABLE:
+            reading = self._searches[candidate].ctc.judged(self._find(line, candidate), self._frames(line, candidate))
+        line.frames = None  # a long document need not hold them all
+        return respaced(reading, self._own.config.set_apart)
 
-    def _search(self, name: str) -> BeamSearch:
+    def _candidates_for(self, language: str | None) -> list[Candidate]:
+        """Running text helps documents like it and misleads on others, so two mixes with word frequencies compete."""
         with self._lock:
-            if name not in self._searches:
-                search = self._own if name == OWN else self._own.in_language(name, self._folder)
-                self._searches[name] = search.ctc
-            return self._searches[name]
+            if language not in self._candidates:
+                search = self._own.in_language(language, self._folder) if language else self._own
+                mixes = [search.ctc_ngrams] if search is self._own and self._is_fitted else search.ctc_ngrams.mixes()
+                found = {Candidate(language, mix.word_share): replace(search, language_model=mix) for mix in mixes}
+                self._searches |= found
+                self._candidates[language] = list(found)
+            return self._candidates[language]

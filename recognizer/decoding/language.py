@@ -33,6 +33,7 @@ MAX_GENERAL_NGRAMS = 800_000
 MAX_PERSONAL_NGRAMS = 200_000
 USUAL_ENTROPY = 1.65  # nats a character of English under a model of other English, as the search's defaults expect
 WORDS_ENTROPY = 2.1  # the same for any language under word frequencies alone
+WORD_SHARES = (0.15, 0.9)  # for text that is like the running text, and for text that is not
 FOREIGN_PERSONAL_SHARE = 0.2  # at most, in another language than that of the transcriptions, whose names may recur
 FLOOR = 0.01  # probability spread evenly over the alphabet, so that clear writing can overrule the n-grams
 _NUMBERS = ("personal_share", "word_share", "entropy", "trust")
@@ -117,6 +118,10 @@ class LanguageModel:
     def _on(self, base: Self, personal_share: float) -> Self:
         kept = {name: getattr(self, name) for name in ("personal", "fragments", "transcriptions")}
         return replace(base, personal_share=personal_share, **kept)
+
+    def mixes(self) -> list[Self]:
+        """Return the mixes of running text and word frequencies that are worth trying."""
+        return [replace(self, word_share=share) for share in WORD_SHARES] if 0 < self.word_share < 1 else [self]
 
     def learnt_runs(self) -> Counter[str]:
         """Return the fragments of all the transcriptions so far."""

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, cast
 
-from recognizer.decoding.language import USUAL_ENTROPY, LanguageModel, no_ngrams
+from recognizer.decoding.language import LanguageModel, no_ngrams
 from recognizer.decoding.search_config import SearchConfig
 from synthgen.common.errors import UserError
 
@@ -58,13 +58,9 @@ class Search:
             raise UserError("A fused model decodes with its LSTM, so it takes no --language. Leave the option out.")
         if (model := own.in_language(language, folder)) is own:
             return self
-        config, entropy = self.config, own.entropy
-        if own.personal_share:  # the weights were fitted to other text
-            config, entropy = (
-                config.model_copy(update=SearchConfig().model_dump(include={"weight", "bonus"})),
-                USUAL_ENTROPY,
-            )
-        return type(self)(self.symbols, model, config.scaled(1, model.entropy - entropy))
+        # Weights that were fitted to transcriptions do not suit other text.
+        weights = SearchConfig().model_dump(include={"weight", "bonus"}) if own.personal_share else {}
+        return type(self)(self.symbols, model, self.config.model_copy(update=weights))
 
     def language_steps(self, lines: int) -> "Steps":
         from recognizer.decoding.autoregressive_scores import NgramSteps

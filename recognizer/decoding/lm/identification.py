@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
-import safetensors.numpy
 from numpy.typing import NDArray
 
 from recognizer.decoding.lm.ngram import code_points
+from recognizer.decoding.lm.table_cache import cached_tables
 from synthgen.common.code import code_digest
-from synthgen.common.files import atomic_write, cache_dir, digest
+from synthgen.common.files import digest
 from synthgen.text.languages import LANGUAGES
 
 RUN_LENGTHS = (3, 4)
@@ -60,14 +60,7 @@ def _buckets(letters: str) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
 def _table() -> NDArray[np.float32]:
     """Return (buckets, languages), from the cache."""
     key = digest(LANGUAGES, code_digest(__name__), code_digest("synthgen.text.wordlists"))
-    path = cache_dir("language") / f"letters-{key}.safetensors"
-    try:
-        return safetensors.numpy.load_file(path)["table"]
-    except (OSError, safetensors.SafetensorError):
-        table = np.stack([_column(language) for language in LANGUAGES], axis=1)
-        with atomic_write(path) as temporary:
-            temporary.write_bytes(safetensors.numpy.save({"table": table}))
-        return table
+    return cached_tables(f"letters-{key}", lambda: {"table": np.column_stack(list(map(_column, LANGUAGES)))})["table"]
 
 
 def _column(language: str) -> NDArray[np.float32]:

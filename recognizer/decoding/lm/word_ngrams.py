@@ -3,12 +3,11 @@
 from functools import cache
 from random import Random
 
-import safetensors.numpy
-
-from recognizer.decoding.lm import kneser_ney
+from recognizer.decoding.lm.kneser_ney import estimate_ngrams
 from recognizer.decoding.lm.ngram import Ngrams
+from recognizer.decoding.lm.table_cache import cached_tables
 from synthgen.common.code import code_digest
-from synthgen.common.files import atomic_write, cache_dir, digest
+from synthgen.common.files import digest
 from synthgen.text.languages import conventions
 
 SENTENCES = 22_000  # about two million characters
@@ -22,14 +21,8 @@ _IN_CAPITALS = 0.02  # of the sentences
 @cache
 def word_ngrams(language: str) -> Ngrams:
     key = digest(conventions(language), code_digest(__name__), code_digest("synthgen.text.prose"))
-    path = cache_dir("language") / f"words-{language}-{key}.safetensors"
-    try:
-        return Ngrams(**safetensors.numpy.load_file(path)).checked()
-    except (OSError, safetensors.SafetensorError, ValueError):
-        ngrams = kneser_ney.estimate_ngrams(_text(language), MAX_NGRAMS)
-        with atomic_write(path) as temporary:
-            temporary.write_bytes(safetensors.numpy.save(ngrams._asdict()))
-        return ngrams
+    tables = cached_tables(f"words-{language}-{key}", lambda: estimate_ngrams(_text(language), MAX_NGRAMS)._asdict())
+    return Ngrams(**tables).checked()
 
 
 def _text(language: str) -> str:

@@ -1,8 +1,12 @@
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.numpy
 from rapidfuzz.distance import Levenshtein
 from scipy.special import log_softmax
 
@@ -10,6 +14,7 @@ from recognizer.decoding.adaptation import adapt_decoding
 from recognizer.decoding.document import DecodingOptions, DocumentDecoder
 from recognizer.decoding.language import ENGLISH, LanguageModel
 from recognizer.decoding.lm.identification import identify_language
+from recognizer.decoding.lm.table_cache import cached_tables
 from recognizer.decoding.search_config import SearchConfig
 from recognizer.training.finishing.language_files import write_language_files
 from synthgen.common.errors import UserError
@@ -116,6 +121,7 @@ def test_noise_is_not_read_with_confidence(auto):
     blank = one_mark(blank=1)
     (garbled, empty), _ = auto([noise, blank])
     assert garbled.confidence < 0.2
+    assert decoder(language="en")([noise])[0] == decoder(greedy=True)([noise])[0]
     assert empty.text == ""
 
 
@@ -148,6 +154,25 @@ def test_only_the_given_characters_are_read(greedy):
 def test_wrong_options_are_refused(options, message):
     with pytest.raises(UserError, match=message):
         decoder(**options)
+
+
+def test_threads_may_all_be_the_first_to_need_a_table(tmp_path, monkeypatch):
+    monkeypatch.setenv("SYNTHGEN_CACHE", str(tmp_path))
+    builds = []
+
+    def build():
+        builds.append(time.sleep(0.05))
+        return {"table": np.arange(3)}
+
+    with ThreadPoolExecutor(4) as pool:
+        tables = list(pool.map(lambda _: cached_tables("test", build)["table"].tolist(), range(4)))
+    assert (tables, len(builds)) == ([[0, 1, 2]] * 4, 1)
+
+
+def test_a_model_saved_in_format_1_still_opens():
+    folder = Path(__file__).parents[1] / "printed"
+    assert safetensors.numpy.load_file(folder / LanguageModel.FILE)["format_version"] == 1
+    assert read(decoder(folder), TEXTS["en"], noise=0) == (0, "en")
 
 
 def test_opening_a_decoder_imports_nothing_heavy(auto):
