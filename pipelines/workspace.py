@@ -1,6 +1,7 @@
 """DVC runs a queued experiment in a copy of the files that git tracks. These keep such a copy true to its original."""
 
 import os
+import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,9 +14,15 @@ FONTS = Path("fonts")
 
 def link_original_iam() -> None:
     """Without this, the copy would find its default IAM folder empty, and score the stand-in instead."""
-    for original in Path(os.environ.get("DVC_ROOT", "."), DEFAULT_IAM).glob("*"):
-        if not os.path.lexists(DEFAULT_IAM / original.name):
-            (DEFAULT_IAM / original.name).symlink_to(original.resolve())
+    original = Path(os.environ.get("DVC_ROOT", "."), DEFAULT_IAM).resolve()
+    if original != DEFAULT_IAM.resolve():
+        # File by file, because DVC does not look inside a linked folder.
+        shutil.copytree(original, DEFAULT_IAM, copy_function=_link, dirs_exist_ok=True)
+
+
+def _link(original: str, copy: str) -> None:
+    if not os.path.lexists(copy):
+        Path(copy).symlink_to(original)
 
 
 def refuse_other_fonts() -> None:
