@@ -82,6 +82,12 @@ def training_records(data: str | Path, dataset: Dataset) -> Sequence[Record]:
     return records
 
 
+def training_parts(paths: Sequence[str | Path], datasets: Sequence[Dataset]) -> list[Sequence[Record]]:
+    """As `training_records` for each. Some may have none, as data/test has in `finetune data/*`."""
+    parts = [dataset.split("train") if dataset.has_splits else dataset.records for dataset in datasets]
+    return parts if any(parts) else list(map(training_records, paths, datasets))
+
+
 def chosen_lines(stored: Lines, lines: int, seed: int) -> Lines:
     """Return those that `--lines` takes."""
     if lines > len(stored):

@@ -9,7 +9,8 @@ from typing import Any
 
 from recognizer.data.sources import in_language, sampled_positions
 from recognizer.decoding.search import Search
-from recognizer.formats.file_set import report_skipped
+from recognizer.formats.file_set import report_skipped, some_of
+from recognizer.formats.splits.safe_corpus import without_held_out
 from recognizer.models.base import Recognizer
 from recognizer.preparation.line import InkImage
 from recognizer.reader import Reader
@@ -76,6 +77,7 @@ class AdaptationRun(ModelRun):
 
 def plan_adaptation(images: Sequence[str | Path], model: str | Path | None, options: RunOptions) -> AdaptationPlan:
     ranks.refuse_several("recognizer adapt")
+    options = replace(options, corpus=without_held_out(options.corpus, images, (), ()))
     plan = plan_from_model([], model, None, options, "adapt")
     assert plan.parent
     assert plan.recipe.adaptation
@@ -100,14 +102,13 @@ def plan_adaptation(images: Sequence[str | Path], model: str | Path | None, opti
 
 def _prepared_lines(images: Sequence[str | Path], reader: Reader) -> Iterator[tuple[InkImage, str]]:
     """Yield each line that shows writing, and its page or writer."""
-    for path in images:
-        unreadable = []
-        for record in line_images([path], reader):
-            try:
-                ink = reader.network.prepare(record.image(), reader.config.preparation)
-            except UserError as error:
-                unreadable.append(f"{record.id}: {error}")
-                continue
-            if ink.any():
-                yield ink, record.group
-        report_skipped(path, {"unreadable images": unreadable} if unreadable else {})
+    unreadable = []
+    for record in line_images(images, reader):  # all paths at once, as data/test means a split only beside others
+        try:
+            ink = reader.network.prepare(record.image(), reader.config.preparation)
+        except UserError as error:
+            unreadable.append(f"{record.id}: {error}")
+            continue
+        if ink.any():
+            yield ink, record.group
+    report_skipped(some_of(images), {"unreadable images": unreadable} if unreadable else {})

@@ -6,7 +6,7 @@ import shutil
 import time
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,11 +16,12 @@ from pydantic import Field, PositiveInt
 
 from recognizer import leaks, storage
 from recognizer.alphabet import Alphabet
-from recognizer.data.sources import Lines, chosen_lines, training_records
+from recognizer.data.sources import Lines, chosen_lines, training_parts
 from recognizer.decoding.language import sample_evenly
 from recognizer.decoding.lm.lstm import CharacterLstm
 from recognizer.decoding.search_config import SearchConfig
-from recognizer.formats import read_dataset
+from recognizer.formats import read_datasets
+from recognizer.formats.splits.safe_corpus import without_held_out
 from recognizer.limits import Width
 from recognizer.models import ARCHITECTURES
 from recognizer.models.attention import AttentionRecognizer
@@ -91,12 +92,14 @@ def train_lstm(data: Sequence[str | Path], out: Path, lines: int | None, options
     started = time.monotonic()
     ranks.refuse_several("recognizer train-lm")
     recipe = load_settings(LstmRecipe, LSTM_DEFAULTS, overrides=options.overrides)
-    device, corpus = choose_device(options.device), load_corpus(options.corpus)
-    datasets = [_read(path, lines, options.device) for path in data]
-    stored = Lines.of(*map(training_records, data, datasets))
+    device = choose_device(options.device)
+    datasets = [_cut(*each, lines, options.device) for each in zip(read_datasets(data), data, strict=True)]
+    stored = Lines.of(*training_parts(data, datasets))
     if lines is not None:
         stored = chosen_lines(stored, lines, options.seed)
     labels = [line for _, record in stored.with_parts() for line in record.text.splitlines()]
+    learnt, labelled = (record for _, record in stored.with_parts()), chain(*(each.records for each in datasets))
+    corpus = load_corpus(without_held_out(options.corpus, data, learnt, labelled))
     texts = [*_corpus_lines(corpus, recipe.corpus_lines), *labels]
     epoch_steps = len(texts) / recipe.training.batch_size
     steps = options.steps or max(1, round(epoch_steps))
@@ -137,9 +140,8 @@ def _fit(
     }
 
 
-def _read(path: str | Path, lines: int | None, device: str) -> Dataset:
+def _cut(dataset: Dataset, path: str | Path, lines: int | None, device: str) -> Dataset:
     """A page's text is taken whole, unless lines are counted or some of it may be a machine's."""
-    dataset = read_dataset(path)
     is_doubtful = dataset.has_pages and any(record.unchecked for record in dataset.records)
     return as_lines(dataset, path, device=device) if lines or is_doubtful else dataset
 

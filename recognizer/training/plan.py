@@ -1,7 +1,9 @@
 """Decide what a run will do, before anything is written."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,8 @@ from recognizer import storage
 from recognizer.data import sources
 from recognizer.data.sources import Lines
 from recognizer.decoding.document import check_language
-from recognizer.formats import read_dataset
+from recognizer.formats import read_dataset, read_datasets
+from recognizer.formats.splits.safe_corpus import without_held_out
 from recognizer.models import ARCHITECTURES
 from recognizer.records import Dataset
 from recognizer.runtime.devices import choose_device
@@ -138,17 +141,19 @@ def _plan(
         recipe = recipe.model_copy(update={"language_model": False})
     paths = [entry for entry in data if not sources.is_synthetic(entry)]
 
-    def read(path: str | Path) -> Dataset:
+    def cut(dataset: Dataset, path: str | Path) -> Dataset:
         if ARCHITECTURES[recipe.network.architecture].reads_paragraphs:
-            return checked_pages(read_dataset(path), path)
-        return as_lines(read_dataset(path), path, parent, options.device)
+            return checked_pages(dataset, path)
+        return as_lines(dataset, path, parent, options.device)
 
-    datasets = [read(path) for path in paths]
-    stored = Lines.of(*map(sources.training_records, paths, datasets))
+    read = cache(read_dataset)
     valid, valid_fingerprint = Lines.of(), None
     if options.valid is not None:
-        dataset, records = sources.read_validation(options.valid, read)
+        dataset, records = sources.read_validation(options.valid, lambda path: cut(read(path), path))
         valid, valid_fingerprint = Lines.of(records), dataset.fingerprint
+    given_valid = read(Path(options.valid)) if options.valid is not None else None
+    datasets = list(map(cut, read_datasets(paths, given_valid), paths))
+    stored = Lines.of(*sources.training_parts(paths, datasets))
     if lines is not None:
         stored = sources.chosen_lines(stored, lines, options.seed)
     elif not valid:
@@ -156,6 +161,10 @@ def _plan(
         if not valid and recipe.training.holdout and len(stored) >= FEWEST_LINES_FOR_HOLDOUT:
             stored, valid = sources.hold_out(stored, recipe.training.holdout, options.seed)
     valid = valid.sample(recipe.training.max_valid_lines, 0)
+    labelled = chain(*(dataset.records for dataset in [*datasets, given_valid] if dataset and not dataset.synthetic))
+    places = [*paths, *filter(None, [options.valid])]
+    learnt = (record for _, record in stored.with_parts())
+    options = replace(options, corpus=without_held_out(options.corpus, places, learnt, labelled))
 
     configs = _generator_configs(data, recipe, is_finetuning=parent is not None and not recipe.encoder_from)
     sample = (record.text for _, record in stored.sample(LINES_FOR_LANGUAGE, 0).with_parts())
