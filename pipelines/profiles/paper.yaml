@@ -1,5 +1,5 @@
-# The papers' own models, settings and tables, with none of this project's improvements. Needs IAM, a GPU, and
-# `python -m nltk.downloader gutenberg`. The papers give no lengths, so the numbers of steps are our guesses.
+# The papers' own models, settings and tables, with only the start that docs/transformer.md lists. Needs IAM,
+# a GPU and `python -m nltk.downloader gutenberg`. The papers give no lengths, so the steps are our guesses.
 seed: 0
 device: cuda
 launcher: []
@@ -60,9 +60,9 @@ studies:
         optimizer: {rule: rmsprop, learning_rate: 0.001, warmup_steps: 1, decay_share: 0, weight_decay: 0}
         training: {batch_size: 8, validations: 20}
         language_model: false
-    attention:
+    lines:  # also the recipe of each model for a few words
       preset: mdlstm-attention
-      steps: 200000
+      steps: 80000
       settings:
         network:
           encoder:
@@ -79,5 +79,33 @@ studies:
         augmentation: {stretch: 0, zoom: 0, shear: 0, shift: 0, elastic: 0, gamma: 0}
         optimizer: {rule: rmsprop, learning_rate: 0.001, warmup_steps: 1, decay_share: 0, weight_decay: 0}
         training: {batch_size: 8, validations: 20}
+        language_model: true  # for the one column with beam search
+        curriculum: [{lines: [1, 1]}]
+    attention:
+      preset: mdlstm-attention
+      steps: 200000
+      settings:
+        network:
+          encoder:
+            tile: [2, 2]
+            units: [4, 20, 100]
+            channels: [12, 32]
+            strides: [[4, 2], [4, 2]]
+            normalise: false
+          guide_weight: 0
+          ctc_weight: 0
+          keys: 80
+          coverage: false
+          max_pixels: 4000000  # a whole form at this scale
+        preparation: {height: 64, spreads: 8.0, squeeze: 0, pitch_weight: 0, upright: false}
+        augmentation: {stretch: 0, zoom: 0, shear: 0, shift: 0, elastic: 0, gamma: 0}
+        optimizer: {rule: rmsprop, learning_rate: 0.001, warmup_steps: 1, decay_share: 0, weight_decay: 0}
+        training: {batch_size: 8, validations: 20}
         language_model: false
+        curriculum:  # it ends on whole paragraphs, the longest of which has 13 lines
+          - {share: 1, lines: [1, 1]}
+          - {share: 1, lines: [1, 2]}
+          - {share: 2, lines: [2, 4]}
+          - {share: 2, lines: [4, 8]}
+          - {share: 4, lines: [13, 13]}
 paragraph_scans: null

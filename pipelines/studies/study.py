@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pipelines.job import STAGE_MODELS, Job
 from pipelines.stage import STAMP, call, prepare
-from pipelines.studies.paragraphs import scans_table, stacked_table
+from pipelines.studies.paragraphs import excerpt_tables, scans_table, stacked_table
 from recognizer.evaluation.report import write_html
 from recognizer.formats import read_dataset
 from recognizer.records import Dataset
@@ -43,7 +43,8 @@ class _StampedStudy(Study):
 def run_study(job: Job, name: str) -> str:
     """Return the tables as text."""
     design, folder, dataset = job.design(name), job.study(name), read_dataset(job.real_lines)
-    models = _study(job, folder / "runs", dataset).train(design.runs, job.profile.studies[name], _stage_models(job))
+    study, recipes = _study(job, folder / "runs", dataset), job.profile.studies[name]
+    models = study.train(design.runs, recipes, _stage_models(job))
     scorer = Scorer(dataset, folder / "scores" / _shared_stamp(job), job.profile.device)
     figures: dict[str, Sequence[TableRow]] = {}
     tables = {}
@@ -58,6 +59,8 @@ def run_study(job: Job, name: str) -> str:
     if design.paragraphs and (scans := job.profile.paragraph_scans):
         title = f"Scans of whole paragraphs ({scans.name})"
         figures[title], tables[title] = scans_table(models[design.paragraphs][0], scans, scorer)
+    for title, rows, shown in excerpt_tables(design, recipes, models, study, scorer, job.profile.evaluate.splits):
+        figures[title], tables[title] = rows, shown
     write_json(folder / "tables.json", figures)
     write_html(folder / "tables.html", Path(__file__).with_name("tables.html"), name=name, tables=tables)
     parts = [f"{title}\n{table}" for title, table in tables.items()]

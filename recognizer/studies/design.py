@@ -48,10 +48,18 @@ class TableDesign(Settings):
     rows: dict[str, str] = Field(description="Each row's label, and the run that it shows.")
 
 
+class ExcerptDesign(Settings):
+    cutter: str = Field(description="The CTC run that finds the words of each line.")
+    like: str = Field(description="The run that is repeated on the excerpts of each size.")
+    one_line: list[PositiveInt | None] = Field(description="Words in each excerpt of one line. null is the whole line.")
+    two_lines: list[PositiveInt | None] = Field(description="Words on each line of an excerpt of two lines.")
+
+
 class Design(Settings):
     runs: dict[str, StudyRun] = Field(description="The study's runs by name, each after those that it builds on.")
     tables: list[TableDesign] = Field(description="The tables of scores.")
     paragraphs: str | None = Field(default=None, description="A run to score on stacked lines and scanned paragraphs.")
+    excerpts: ExcerptDesign | None = Field(default=None, description="Tables of models that read only a few words.")
 
 
 def load_design(path: Path, recipes: Mapping[str, RunSizing | None], given: Collection[str]) -> Design:
@@ -76,6 +84,10 @@ def load_design(path: Path, recipes: Mapping[str, RunSizing | None], given: Coll
     ]
     kept_runs = {key: run for key, run in design.runs.items() if is_kept[key]}
     paragraphs = design.paragraphs if design.paragraphs and kept(design.paragraphs) else None
+    excerpts = (
+        design.excerpts if design.excerpts and kept(design.excerpts.cutter) and kept(design.excerpts.like) else None
+    )
+    shown = [table for table in tables if table.rows]
     return design.model_copy(
-        update={"runs": kept_runs, "tables": [table for table in tables if table.rows], "paragraphs": paragraphs}
+        update={"runs": kept_runs, "tables": shown, "paragraphs": paragraphs, "excerpts": excerpts}
     )

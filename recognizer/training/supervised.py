@@ -26,8 +26,10 @@ TUNING_READS = 3  # tuning searches each line many times, which takes as long as
 class SupervisedRun(ModelRun):
     def batches(self, trainer: Trainer[Recognizer]) -> Batches:
         recipe = self.recipe
-        if isinstance(recipe.network, MdlstmAttentionConfig):
-            return Curriculum(self.stream, recipe.curriculum, recipe.network.max_pixels, lambda: trainer.state.progress)
+        if isinstance(config := recipe.network, MdlstmAttentionConfig):
+            return Curriculum(
+                self.stream, recipe.curriculum, config.max_pixels, lambda: trainer.state.progress, config.photo_height
+            )
         if recipe.splicing.share and 0 < self.plan.line_count <= recipe.splicing.max_lines:
             assert isinstance(self.network, CtcRecognizer)
             return Splicing(self.stream, recipe.splicing, self.network, trainer.state)

@@ -1,4 +1,5 @@
 from itertools import count, islice
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -12,14 +13,15 @@ from recognizer.data.stream import Stream
 from recognizer.evaluation.scoring import evaluate
 from recognizer.evaluation.stacked_lines import by_line_count
 from recognizer.formats import read_dataset
-from recognizer.models.mdlstm.paragraph_network import narrowest_paragraph
+from recognizer.models.mdlstm.paragraph_network import MdlstmAttention, narrowest_paragraph
 from recognizer.records import Record
 from recognizer.training import RunOptions, finetune, train
+from recognizer.training.loop.trainer import Trainer
 from recognizer.training.recipe import load_recipe
 from recognizer.training.schedules.curriculum import Curriculum, Stage
-from recognizer.training.trainer import Trainer
 from synthgen import Generator
 from synthgen.common.errors import UserError
+from synthgen.house_numbers import write_scenes
 from synthgen.shards import encode_png
 
 STAGES = Stage(words=True), Stage(lines=(1, 1)), Stage(lines=(2, 2)), Stage(lines=(3, 3))
@@ -144,7 +146,7 @@ def test_a_run_resumed_within_a_stage_equals_an_unbroken_one(data, tmp_path, mon
         ("mdlstm-ctc", ["encoder_from={lines}"], "is for mdlstm-attention"),
         ("mdlstm-attention", ["curriculum=[]"], "needs a curriculum"),
         ("mdlstm-attention", ["augmentation.gaps=1"], "would hide a paragraph's words"),
-        ("mdlstm-attention", ["synthetic.uses=2"], "each drawn one once"),
+        ("mdlstm-attention", ["synthetic.uses=2"], "each synthetic one once"),
         ("mdlstm-attention", ["curriculum=[{{lines: [3, 2]}}]"], "fewest, most"),
     ],
 )
@@ -152,3 +154,16 @@ def test_settings_that_do_not_go_together_are_refused(line_reader, data, tmp_pat
     overrides = [override.format(lines=line_reader, shipped=storage.SHIPPED) for override in overrides]
     with pytest.raises(UserError, match=message):
         train([data], tmp_path, options(*overrides), preset=preset)
+
+
+def test_scenes_are_learnt_whole_with_attention_guided_to_the_number(tmp_path):
+    write_scenes(tmp_path / "scenes", 4)
+    records, batches, loss = read_dataset(tmp_path / "scenes").records, [], MdlstmAttention.loss
+    options = RunOptions(steps=1, device="cpu", overrides=["training.batch_size=4"])
+    with patch.object(MdlstmAttention, "loss", lambda network, batch: batches.append(batch) or loss(network, batch)):
+        train([tmp_path / "scenes"], tmp_path / "model", options, preset="mdlstm-scenes")
+    reader = recognizer.load(tmp_path / "model", "cpu")
+    for text, (middle,), pixels in zip(batches[0].texts, batches[0].middles, batches[0].images.pixels, strict=True):
+        record = next(record for record in records if record.text == text)
+        assert middle == pytest.approx(np.mean(record.metadata["lines"][0]["box"][1::2]))
+        np.testing.assert_allclose(255 * pixels[0], reader.prepare(record.image()), atol=0.01)
