@@ -13,6 +13,7 @@ from recognizer.cli import (
     graphs,
     import_,
     read,
+    review,
     search,
     train,
     train_lm,
@@ -27,6 +28,7 @@ def main() -> None:
 
 
 main.add_command(read.read)
+main.add_command(review.review)
 main.add_command(search.search)
 main.add_command(export.export)
 main.add_command(import_.import_)

@@ -18,7 +18,7 @@ from recognizer.formats.corrections.migration import MARKS, open_collection
 from recognizer.reader import Reader, ReadOptions
 from recognizer.transcripts.database import Database
 from recognizer.transcripts.identity import content_of, known_paths, link_to, pixels_of, scan_content
-from recognizer.transcripts.merging import on_found_lines, on_given_lines
+from recognizer.transcripts.merging import on_found_lines, on_given_lines, with_readings
 from recognizer.transcripts.pages import Page, ScanLink
 from synthgen.common.errors import UserError
 from synthgen.common.files import digest
@@ -192,7 +192,9 @@ def file_reading(
         kept = {name: getattr(read, name) for name in ("model", "run", "language", "size")}
         kept["scan"] = replace(old.scan, pixels=read.scan.pixels)
         if job.in_place:
-            return database.save(replace(_updated(old, read, spares_edited_files and old.is_file_edited), **kept))
+            # Nothing tells which unchanged lines of an edited file were proofread.
+            page = replace(with_readings(old, read, spares_edited_files and old.is_file_edited), **kept)
+            return database.save(page, "reading again" if old.is_file_edited and page.text != old.text else None)
         if old.has_work:
             read = on_given_lines(old, read) if job.given else on_found_lines(old, read)
         if not job.given:  # an id stays with its outline, so that an open browser cannot save onto another line
@@ -203,14 +205,3 @@ def file_reading(
         database.forget_steps(old)
         found = ("lines", "is_line", "has_unread_ink", "given", "given_content", "given_texts", "is_mended")
         return database.save(replace(old, **kept, **{name: getattr(read, name) for name in found}))
-
-
-def _updated(page: Page, read: Page, keeps_text: bool) -> Page:
-    """Nothing tells which unchanged lines of an edited file were proofread, so `keeps_text` spares them all."""
-    readings, lines = {(line.id, line.polygon): line for line in read.lines}, []
-    for line in page.lines:
-        new = readings.get((line.id, line.polygon), line)
-        if line.is_machines and new.is_machines and not keeps_text:
-            line = replace(line, text=new.text, confidence=new.confidence)
-        lines.append(replace(line, words=new.words, frames=new.frames))
-    return page.with_lines(lines)

@@ -86,6 +86,17 @@ def _is_news(line: PageLine, stale: set[int]) -> bool:
     return bool(stale) and checksum(line.text) not in stale
 
 
+def with_readings(page: Page, read: Page, keeps_text: bool) -> Page:
+    """Take new readings of the page's own lines. They replace a model's text, unless the page `keeps_text`."""
+    readings, lines = {(line.id, line.polygon): line for line in read.lines}, []
+    for line in page.lines:
+        new = readings.get((line.id, line.polygon), line)
+        if line.is_machines and new.is_machines and not keeps_text:
+            line = replace(line, text=new.text, confidence=new.confidence)
+        lines.append(replace(line, words=new.words, frames=new.frames))
+    return page.with_lines(lines)
+
+
 def on_found_lines(old: Page, found: Page) -> Page:
     """Give the text of a page whose lines have no places the lines that have now been found. No text changes."""
     texts = old.written_lines

@@ -9,6 +9,7 @@ from rapidfuzz.distance import Levenshtein
 from recognizer.decoding import Word
 from recognizer.results import Corners
 from recognizer.transcripts.pages import Page, PageLine
+from synthgen.common.bidi import reads_leftward
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 BASELINE_HEIGHT = 0.72  # share of a plain rectangle round a line that lies above its baseline
@@ -83,7 +84,8 @@ def text_box(page: Page, line: PageLine, start: float, stop: float) -> Box | Non
         shares = np.clip(np.subtract([start, stop], offset) / max(len(text), 1), 0, 1)
         offset += len(text) + 1
         corners = np.reshape(box, (2, 2)).astype(float)
-        corners[:, axis] = np.interp(shares if along[axis] > 0 else 1 - shares, (0, 1), corners[:, axis])
+        is_forward = (along[axis] > 0) != reads_leftward(text)
+        corners[:, axis] = np.interp(shares if is_forward else 1 - shares, (0, 1), corners[:, axis])
         distance = max(offset - len(text) - 1 - stop, start - offset + 1)
         parts.append((shares[1] - shares[0] > 0.05, distance, corners))
     # A word that the model passed over lies beside the nearest one that it read.

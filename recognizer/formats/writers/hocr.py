@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element
 from recognizer.formats.writers import Leaf, markup
 from recognizer.formats.writers.markup import add
 from recognizer.transcripts.placing import Box, placed_words
+from synthgen.common.bidi import reads_leftward
 
 AREAS = {"main": "ocr_carea", "margin": "ocr_textfloat", "table": "ocr_table", "other": "ocr_textfloat"}
 CAPABILITIES = "ocr_page ocr_carea ocr_textfloat ocr_table ocr_par ocr_line ocrx_word ocrp_wconf ocrp_dir"
@@ -30,7 +31,7 @@ def write(leaves: Sequence[Leaf]) -> str:
             paragraph = _part(area, "p", "ocr_par", markup.extent(page, group))
             for line in filter(lambda line: line.text, group):
                 row = _part(paragraph, "span", "ocr_line", markup.extent(page, [line]))
-                if markup.reads_leftward(line.text):
+                if reads_leftward(line.text):
                     row.set("dir", "rtl")
                 for word in placed_words(page, line):
                     box = word.box or markup.extent(page, [line])

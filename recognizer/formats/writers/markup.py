@@ -1,7 +1,6 @@
 """What the writers of XML share."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -44,11 +43,6 @@ def extent(page: Page, lines: Sequence[PageLine]) -> Box:
 def xml_id(line: PageLine) -> str:
     """Another program's id may not be one that a schema allows."""
     return line.id if _PLAIN_ID.fullmatch(line.id) else f"l_{line.id.encode().hex()}"
-
-
-def reads_leftward(text: str) -> bool:
-    kinds = (kind for kind in map(unicodedata.bidirectional, text) if kind in ("L", "R", "AL"))
-    return next(kinds, "L") != "L"
 
 
 def namespaces(namespace: str, schema: str) -> dict[str, str]:

@@ -12,6 +12,7 @@ from recognizer.formats.xml.marks import PAGE_MARK, page_mark
 from recognizer.results import Corners
 from recognizer.transcripts.pages import Page, PageLine
 from recognizer.transcripts.placing import corners_of, placed_words
+from synthgen.common.bidi import reads_leftward
 
 NAMESPACE = "http://schema.primaresearch.org/PAGE/gts/pagecontent/{}-07-15"
 REGION_TYPES = {"main": "paragraph", "margin": "marginalia", "table": "paragraph", "other": "other"}
@@ -58,7 +59,7 @@ def _add_lines(region: Element, page: Page, lines: Sequence[PageLine]) -> None:
         add(add(region, "TextEquiv", conf=confidence), "Unicode", "\n".join(line.text for line in lines))
         return
     for number, line in enumerate(lines):
-        way = "right-to-left" if markup.reads_leftward(line.text) else None
+        way = "right-to-left" if reads_leftward(line.text) else None
         element = add(region, "TextLine", id=markup.xml_id(line), custom=_order(number), readingDirection=way)
         add(element, "Coords", points=_points(line.polygon))
         add(element, "Baseline", points=_points(line.baseline))

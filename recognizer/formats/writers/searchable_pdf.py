@@ -18,6 +18,7 @@ from recognizer.images.loading import Scan
 from recognizer.images.opening import open_image
 from recognizer.transcripts.pages import Page, PageLine
 from recognizer.transcripts.placing import corners_of, direction, outline, placed_words
+from synthgen.common.bidi import MIRRORED, to_visual
 from synthgen.common.errors import UserError
 
 FONT = "InvisibleText"
@@ -29,7 +30,7 @@ _TURNS = {0: (1, 0, 0, -1, 0, 1), 90: (0, 1, 1, 0, 0, 0), 180: (-1, 0, 0, 1, 1, 
 
 
 def write(leaves: Sequence[Leaf]) -> bytes:
-    letters = sorted({" ", *(letter for leaf in leaves for line in leaf.page.lines for letter in line.text)})
+    letters = sorted({" ", *MIRRORED, *"".join(line.text for leaf in leaves for line in leaf.page.lines)})
     codes = {letter: f"{number:04x}" for number, letter in enumerate(letters, 1)}
     with ExitStack() as opened:
         document = opened.enter_context(pikepdf.new())
@@ -86,13 +87,16 @@ def _overlay(sheet: pikepdf.Page, page: Page, font: pikepdf.Object, codes: dict[
 
 
 def _runs(page: Page, line: PageLine, depth: float) -> Iterator[tuple[str, np.ndarray]]:
-    """Yield each word and space with its text matrix. They share a baseline, so that a viewer finds phrases too."""
+    """Yield each word and space with its text matrix. They share a baseline, so that a viewer finds phrases too.
+
+    PDF holds letters from left to right, and viewers put them back in reading order.
+    """
     words, (_, baseline) = placed_words(page, line), outline(page, line)
     boxes = [word.box for word in words if word.box]
     if not boxes:  # it can still be found, at about its height on the page
         size = page.size[1] / max(len(page.lines), 40)
         width = min(size, page.size[0] * EM / ADVANCE / len(line.text))
-        yield _visual(line.text), np.array([(width, 0), (0, -size), (0, depth * page.size[1])])
+        yield to_visual(line.text), np.array([(width, 0), (0, -size), (0, depth * page.size[1])])
         return
     along = direction(baseline)
     up = np.array([along[1], -along[0]])
@@ -107,17 +111,12 @@ def _runs(page: Page, line: PageLine, depth: float) -> Iterator[tuple[str, np.nd
     base = up * (foot + height * DESCENT / EM)
     starts, end = middles @ along - lengths / 2, None
     for number in np.argsort(starts):
-        runs = [(_visual(words[number].text), starts[number], lengths[number])]
+        runs = [(to_visual(words[number].text), starts[number], lengths[number])]
         if end is not None:
             runs.insert(0, (" ", min(end, starts[number] - 1), max(starts[number] - end, 1)))
         for text, start, length in runs:
             yield text, np.array([along * max(length, 1) * EM / ADVANCE / len(text), up * height, base + along * start])
         end = starts[number] + lengths[number]
-
-
-def _visual(text: str) -> str:
-    """PDF holds letters from left to right, and viewers put them back in reading order."""
-    return text[::-1] if markup.reads_leftward(text) else text
 
 
 def _numbers(values: np.ndarray) -> str:
