@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
+from recognizer.formats.choices import DataChoices, current_choices
 from recognizer.formats.image_lookup import ImageFinder, absolute
 from recognizer.formats.writers.pictures import stored_as, to_stored
 from recognizer.formats.xml import alto, fitting, pagexml
@@ -14,7 +15,8 @@ from recognizer.formats.xml.outlines import Outline
 from recognizer.formats.xml.parsed_page import ParsedPage
 from recognizer.formats.xml.parsing import parse_xml
 from recognizer.images.loading import Scan
-from recognizer.transcripts.pages import GivenXml, Page, PageLine, ScanLink, checksum
+from recognizer.layout.geometry import Region
+from recognizer.transcripts.pages import GivenXml, LineState, Page, PageLine, ScanLink, checksum
 from recognizer.transcripts.placing import moved
 from synthgen.common.errors import UserError
 
@@ -32,6 +34,7 @@ class GivenLines:
     typed: int  # how many of its lines have a person's text,
     machine_read: int  # a model's,
     empty: int  # or none
+    choices: DataChoices = field(default_factory=current_choices)  # a worker process knows nothing of them
 
     @classmethod
     def open(cls, file: Path, images: ImageFinder) -> "GivenLines":
@@ -52,7 +55,8 @@ class GivenLines:
         if not parsed.lines:
             raise UserError(f"{self.file} has no lines. Read {self.image.name} itself, and they will be found.")
         placed = {line.id: line for line in parsed.lines if line.polygon is not None or line.baseline is not None}
-        fitted = fitting.fit(self.file, self.image, parsed.size, list(placed.values())) if placed else None
+        with self.choices.applied():
+            fitted = fitting.fit(self.file, self.image, parsed.size, list(placed.values())) if placed else None
         if fitted is None or not fitted.lines:
             raise UserError(
                 f"The coordinates in {self.file} do not fit {self.image.name} "
@@ -98,9 +102,9 @@ def given_outlines(file: Path | bytes, name: str) -> ParsedPage:
 
 def page_line(outline: Outline, to_page: Sequence[float] | None, size: tuple[int, int]) -> PageLine:
     """Return the line as a collection keeps it. Without the affine transform `to_page`, it has no place."""
-    state = "checked" if outline.text and not outline.is_machine else "read"
-    place = {"block": outline.block, "region": outline.region, "row": outline.row, "column": outline.column}
-    line = PageLine(outline.id, outline.text, state, **place)  # type: ignore[arg-type]
+    state: LineState = "checked" if outline.text and not outline.is_machine else "read"
+    region: Region = "table" if outline.region == "table" else "main"
+    line = PageLine(outline.id, outline.text, state, 0, (), (), (), outline.block, region, outline.row, outline.column)
     if to_page is None or outline.polygon is None:
         return line
     polygon, baseline = (
