@@ -29,7 +29,7 @@ LANGUAGES = {
 }
 # Scores are in powers of ten of the likelihood.
 LEAST_LEAD = 2  # of the best reading over any other
-RARE_PAGE, ODDITY, USUAL_SIGN = -3, -8, 2
+RARE_PAGE, ODDITY, USUAL_SIGN = -4, -8, 3
 UNKNOWN_WORD = -8  # frequency
 MOST_WORDS = 2000
 MANY_ACCENTS, SURE = 500, 0.3  # from so many bytes on chardet is asked, which knows Asian encodings too

@@ -125,7 +125,7 @@ def _names_by_row(text: str) -> Iterator[list[PurePosixPath]]:
     for row in text.replace("\\\\", "/").replace("\\", "/").split("\n"):
         if cells := [cell.strip() for cell in re.split('[\t,;|"]', row) if cell.strip()]:
             with_suffix = [cell for cell in cells if re.search(r"\w\.[A-Za-z]\w{1,3}$", cell)]
-            yield list(map(PurePosixPath, [row.strip(), *with_suffix, cells[0], cells[0].split()[0]]))
+            yield list(map(PurePosixPath, [*with_suffix, cells[0], cells[0].split()[0]]))
 
 
 def _key(name: str) -> str:

@@ -8,6 +8,7 @@ import pytest
 from recognizer.formats import DataChoices, read_dataset, read_datasets
 from recognizer.formats.splits.safe_corpus import without_held_out
 from recognizer.formats.splits.training_scans import training_scans
+from recognizer.training.plan import plan_from_model
 from synthgen.common.errors import UserError
 from synthgen.corpus import load_corpus
 
@@ -140,3 +141,14 @@ def test_a_corpus_is_left_alone_or_refused(pairs, write, tmp_path):
     assert without_held_out([str(book), "builtin"], *arguments) == (str(book), "builtin")
     with pytest.raises(UserError, match="only text that is held out"):
         without_held_out([str(data / "test")], *arguments)
+
+
+def test_a_run_on_a_shell_pattern_with_its_own_data_as_corpus(pairs, options, model):
+    data = pairs("data/train/1", "data/test/2", "data/val/3") / "data"
+    plan = plan_from_model(sorted(data.iterdir()), model, None, options(corpus=(str(data),)), "finetune")
+    assert ([record.text[-7:] for record in plan.stored], [record.text[-5:] for record in plan.valid]) == (
+        ["train/1"],
+        ["val/3"],
+    )
+    assert " ".join(plan.corpus.chunks()).strip() == "the label of the line data/train/1"
+    assert plan.generators[0].config.corpus == plan.options.corpus != (str(data),)
