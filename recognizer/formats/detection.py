@@ -18,6 +18,7 @@ from recognizer.formats.splits.naming import HELD_OUT
 from recognizer.formats.splits.several import as_split, held_out_by_name, without
 from recognizer.formats.xml import ground_truth
 from recognizer.formats.xml.ground_truth import ROOTS, AnnotatedPage
+from recognizer.formats.xml.spool import Spool
 from recognizer.images.loading import IMAGE_SUFFIXES
 from recognizer.records import Dataset
 from synthgen.common.errors import UserError
@@ -57,17 +58,22 @@ def read_dataset(
         for record in read_dataset("iam/").split("valid"):
             print(record.id, record.text, record.image().shape)
     """
+    with (choices or current_choices()).applied():
+        return read_spooled(path, format, for_scoring, None)
+
+
+def read_spooled(path: str | Path, format: str | None, for_scoring: bool, spool: Spool | None) -> Dataset:
+    """As `read_dataset`. With a spool, each page is decoded once, for its check and for all its lines."""
     if format is not None and format not in FORMATS:
         raise UserError(f"There is no format called {format!r}. Choose one of {', '.join(FORMATS)}.")
-    with (choices or current_choices()).applied():
-        source = _open(path, iam.WHERE_TO_GET if format == "iam" else None)
-        dataset = _read(source, format, for_scoring)
-        if not dataset.records and set(source.skipped) == {"unreadable tables"} and len(source.faults) == 1:
-            raise source.faults[0]
-        report_skipped(source.path, source.skipped)
-        if not dataset.records:
-            raise _nothing_in(source)
-        return dataset
+    source = Source(_existing(path, iam.WHERE_TO_GET if format == "iam" else None), spool)
+    dataset = _read(source, format, for_scoring)
+    if not dataset.records and set(source.skipped) == {"unreadable tables"} and len(source.faults) == 1:
+        raise source.faults[0]
+    report_skipped(source.path, source.skipped)
+    if not dataset.records:
+        raise _nothing_in(source)
+    return dataset
 
 
 def read_datasets(paths: Sequence[str | Path], valid: Dataset | None = None) -> list[Dataset]:
@@ -88,7 +94,7 @@ def read_datasets(paths: Sequence[str | Path], valid: Dataset | None = None) -> 
 
 def read_pages(path: str | Path) -> list[AnnotatedPage]:
     """Read PAGE or ALTO files as ground truth for the layout, so with their regions and their lines without text."""
-    source = _open(path)
+    source = Source(_existing(path))
     _hide_readings(source)
     pages = ground_truth.annotated_pages(source)
     report_skipped(source.path, source.skipped)
@@ -98,13 +104,13 @@ def read_pages(path: str | Path) -> list[AnnotatedPage]:
     return pages
 
 
-def _open(path: str | Path, way_out: str | None = None) -> Source:
+def _existing(path: str | Path, way_out: str | None = None) -> Path:
     path = user_path(path)
     if not path.exists():
         raise UserError(f"{path} does not exist. {way_out or 'Check the spelling and the current folder.'}")
     if (path / CLAIM).exists() and not (path / MANIFEST).exists() and not checked_lines.collection_of(path):
         raise UserError(f"{path} is unfinished, or is not a dataset. Run the command that wrote it again.")
-    return Source(path)
+    return path
 
 
 def _read(source: Source, format: str | None, for_scoring: bool) -> Dataset:
@@ -153,7 +159,7 @@ def _read_archives(source: Source, read: Callable[[Source], Dataset]) -> None:
             source.skip("ZIP files beside other ground truth; name them as DATA", source.name(archive))
     elif not is_archive(source.path):
         for archive in archives:
-            inner, prefix = Source(archive), source.stem(archive)
+            inner, prefix = Source(archive, source.spool), source.stem(archive)
             for record in read(inner).records:
                 renamed = replace(record, id=f"{prefix}/{record.id}", page=record.page and f"{prefix}/{record.page}")
                 place = archive.with_name(renamed.id.replace("/", " "))

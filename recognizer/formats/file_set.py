@@ -16,6 +16,7 @@ from recognizer.formats.image_lookup import ImageFinder, absolute
 from recognizer.formats.splits.assigning import LIST_SUFFIXES, Found, SplitEvidence
 from recognizer.formats.splits.naming import ChoiceNeeded
 from recognizer.formats.text_files import MAX_LINE_CHARACTERS, MAX_PAGE_CHARACTERS, TextFiles, label
+from recognizer.formats.xml.spool import Spool
 from recognizer.images.loading import IMAGE_SUFFIXES, check_image, load_grey
 from recognizer.layout.units import may_be_page
 from recognizer.records import Record
@@ -50,8 +51,8 @@ def disagreement(text: str, other: str) -> bool:
 class Source:
     """One DATA argument. Readers of any format add to it, so all of them meet the same checks."""
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.choices = path, current_choices()
+    def __init__(self, path: Path, spool: Spool | None = None) -> None:
+        self.path, self.spool, self.choices = path, spool, current_choices()
         # Absolute, so that records outlive a change of folder and `.` has a folder above it.
         self.place = absolute(unpacked(path))
         self.root = self.place if self.place.is_dir() else self.place.parent

@@ -37,7 +37,7 @@ MANY_ACCENTS, SURE = 500, 0.3  # from so many bytes on chardet is asked, which k
 _SIGNS = re.compile("[£€§°«»“”‘’„–—…½¼¾²×©\xa0]")
 _LETTER = r"[^\W\d_]"
 _ODD = re.compile(
-    rf"(?<={_LETTER})[^\w\0-\x7f’´–—…·\xa0\xad]+(?={_LETTER})"  # a sign within a word
+    rf"(?<={_LETTER})[^\w\0-\x7f’–—…·\xa0\xad]+(?={_LETTER})"  # a sign within a word
     rf"|[£¥¦¨¯±¶¸˘˙˛˝ˇ]{_LETTER}|{_LETTER}[¹³]|[¹³]{_LETTER}"
     r"|[\x80-\x9f\u2500-\u259f]"  # control codes, and pieces of frames
     r"|[A-Za-z][\u0370-\u06ff]|[\u0370-\u06ff][A-Za-z]"  # two scripts in a word

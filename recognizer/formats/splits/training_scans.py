@@ -63,7 +63,7 @@ def _scans(path: Path) -> Sequence[Record]:
                 source.line(file, "", file)
         if not (scans := source.records()):
             raise UserError(f"{path} holds no images to learn from. Give {SCAN_KINDS} files.")
-        order = {file: number for number, file in enumerate(files)}
+        order: dict[object, int] = {file: number for number, file in enumerate(files)}
         records = sorted((scan for scan in scans if scan.split not in HELD_OUT), key=lambda s: order.get(s.source, 0))
     if not records:
         raise UserError(f"{path} has only validation or test images, which are never learnt from. Give other scans.")

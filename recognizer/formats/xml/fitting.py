@@ -14,7 +14,7 @@ from recognizer.formats.xml.outlines import Outline, Size
 from recognizer.formats.xml.parsed_page import Zone
 from recognizer.formats.xml.placement import LEAST_LINES, placement
 from recognizer.images.grey import turned
-from recognizer.images.loading import orientation_of, scans_of
+from recognizer.images.loading import load_grey, orientation_of, scans_of
 from recognizer.images.opening import open_image
 from recognizer.layout.cutting import cut
 from synthgen.common.files import digest
@@ -49,27 +49,37 @@ class FittedPage:
         return _as_stored(pixels, orientation_of(self.image)) if self.ignores_exif else pixels
 
     def cut(self) -> list[GreyImage]:
-        pixels = self.pixels()
-        return [cut(pixels, np.asarray(line.polygon), line.foot) for line in self.lines]
+        return self.cut_from(load_grey(self.image))
 
-    def cut_small(self) -> list[GreyImage]:
-        """As `cut`, from a fine scan decoded no larger than its smaller writing needs."""
-        thickness = np.percentile([line.thickness for line in self.lines], 25)
-        pixels = self.pixels(max(int(thickness // ENOUGH_THICKNESS), 1))
+    def cut_from(self, upright: GreyImage) -> list[GreyImage]:
+        """As `cut`, from the image as it has been loaded already, at any size."""
+        pixels = _as_stored(upright, orientation_of(self.image)) if self.ignores_exif else upright
         lines = [line.scaled(np.divide(pixels.shape[::-1], self.size)) for line in self.lines]
         return [cut(pixels, np.asarray(line.polygon), line.foot) for line in lines]
 
 
+def needless_detail(image: Path, stated: Size | None, lines: Sequence[Outline]) -> int:
+    """Return how many times smaller a fine scan can be decoded without harm to its smaller writing."""
+    with open_image(image) as opened:
+        scale = min(max(opened.size) / max(stated or opened.size), 1)
+    return max(int(scale * np.percentile([line.thickness for line in lines], 25) // ENOUGH_THICKNESS), 1)
+
+
 def fit(
-    file: Path, image: Path, stated: Size | None, lines: Sequence[Outline], zones: Sequence[Zone] = ()
+    file: Path,
+    image: Path,
+    stated: Size | None,
+    lines: Sequence[Outline],
+    zones: Sequence[Zone] = (),
+    upright: GreyImage | None = None,
 ) -> FittedPage | None:
     """Bring the lines that lie on the image to its pixels and repair them, or return None if they do not fit.
 
     The header may give the size of the scan that the coordinates belong to, or be wrong. The XML's maker may have
-    applied an EXIF rotation, or not. The writing decides.
+    applied an EXIF rotation, or not. The writing decides. `upright` is the image at any size, if it is at hand.
     """
     is_trusted = current_choices().trust_coordinates
-    readings = list(_readings(image, stated, lines, zones, is_trusted))
+    readings = list(_readings(image, stated, lines, zones, upright, is_trusted))
     best, best_own = None, -np.inf
     for page, preview, is_plausible in readings:
         is_judged = len(page.lines) >= LEAST_LINES
@@ -93,15 +103,21 @@ def sizes(stated: Size | None, image: Path) -> str:
 
 
 def _readings(
-    image: Path, stated: Size | None, lines: Sequence[Outline], zones: Sequence[Zone], is_trusted: bool
+    image: Path,
+    stated: Size | None,
+    lines: Sequence[Outline],
+    zones: Sequence[Zone],
+    upright: GreyImage | None,
+    is_trusted: bool,
 ) -> Iterator[tuple[FittedPage, GreyImage, bool]]:
     """Yield each way to read the coordinates, the usual first, with a small picture and whether the header agrees."""
     with open_image(image) as opened:
         stored, is_jpeg = opened.size, opened.format in ("JPEG", "MPO")
     orientation = orientation_of(image)
-    upright = scans_of(image)[0].load(max(min(stored) // PREVIEW_SIDE, 1))
-    frames = [(upright, False), (_as_stored(upright, orientation), True)][: 1 + (orientation != 1)]
-    for preview, ignores_exif in frames:
+    if upright is None:
+        upright = scans_of(image)[0].load(max(min(stored) // PREVIEW_SIDE, 1))
+    for ignores_exif in (False, True) if orientation != 1 else (False,):
+        preview = _as_stored(upright, orientation) if ignores_exif else upright
         # A fax's pixels are made square as it is loaded, and its XML may describe it before or after that.
         in_file = stored[::-1] if is_jpeg and orientation > 4 and not ignores_exif else stored
         size = _full_size(preview, in_file) if is_jpeg else (preview.shape[1], preview.shape[0])

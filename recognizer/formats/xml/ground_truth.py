@@ -3,17 +3,19 @@
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
 from recognizer.formats.file_set import Source, disagreement
 from recognizer.formats.xml import alto, pagexml
-from recognizer.formats.xml.fitting import FittedPage, fit, sizes
+from recognizer.formats.xml.fitting import FittedPage, fit, needless_detail, sizes
 from recognizer.formats.xml.outlines import Outline
 from recognizer.formats.xml.parsed_page import CORRECTED, ParsedPage
 from recognizer.formats.xml.parsing import parse_xml, root_tag
-from recognizer.records import Record
+from recognizer.images.loading import scans_of
+from recognizer.records import Crop, Record
 from synthgen.common.console import progress
 from synthgen.common.errors import UserError
 from synthgen.common.types import GreyImage
@@ -49,17 +51,20 @@ class _XmlFile:
 @dataclass(frozen=True)
 class _LineOnPage:
     page: FittedPage
+    reduction: int
     index: int
 
     def cut(self) -> GreyImage:
-        return _cut_lines(self.page)[self.index].copy()
+        return _cut_lines(self.page, self.reduction)[self.index].copy()
 
     @property
     def digest(self) -> str:
         return self.page.digest
 
 
-_cut_lines = lru_cache(PAGES_KEPT)(FittedPage.cut_small)
+@lru_cache(PAGES_KEPT)
+def _cut_lines(page: FittedPage, reduction: int) -> list[GreyImage]:
+    return page.cut_from(scans_of(page.image)[0].load(reduction))
 
 
 def read(source: Source, roots: Collection[str]) -> None:
@@ -67,15 +72,13 @@ def read(source: Source, roots: Collection[str]) -> None:
     struck = 0
     for file, image in _pages(source, roots):
         lines = [line for line in _placed_lines(source, file) if _has_label(source, line)]
-        if not lines or (page := _fitted(source, file, image, lines)) is None:
-            continue
-        for index, line in enumerate(page.lines):
+        for line, crop in _crops(source, file, image, lines) if lines else ():
             text = line.text if source.choices.keep_struck_text else line.unstruck
             struck += text != line.text
             if line.lacks_direction:
                 source.skip("upright lines with neither a baseline nor a stated rotation", line.id)
             else:
-                record = Record(line.id, text, _LineOnPage(page, index), page=source.stem(file.path))
+                record = Record(line.id, text, crop, page=source.stem(file.path))
                 source.add(record, file.path, image)
     if struck:
         log.info("%s: struck words are left out of %s labels. --keep-struck-text keeps them.", source.path, struck)
@@ -84,9 +87,10 @@ def read(source: Source, roots: Collection[str]) -> None:
 def annotated_pages(source: Source) -> list[AnnotatedPage]:
     pages = []
     for file, image in _pages(source, _PARSERS):
-        if (lines := _placed_lines(source, file)) and (page := _fitted(source, file, image, lines)):
-            pages.append(page)
-            source.add(Record(source.stem(file.path), "", image), file.path, image)
+        with _image_checked(source):
+            if (lines := _placed_lines(source, file)) and (page := _fitted(source, file, image, lines)):
+                pages.append(page)
+                source.add(Record(source.stem(file.path), "", image), file.path, image)
     return [AnnotatedPage(record.id, record.split, page) for record, page in zip(source.records(), pages, strict=True)]
 
 
@@ -173,12 +177,32 @@ def _has_label(source: Source, line: Outline) -> bool:
     return False
 
 
-def _fitted(source: Source, file: _XmlFile, image: Path, lines: Sequence[Outline]) -> FittedPage | None:
+@contextmanager
+def _image_checked(source: Source) -> Iterator[None]:
     try:
-        page = fit(file.path, image, file.page.size, lines, file.page.zones)
+        yield
     except UserError as error:
         source.skip("pages with an unreadable image", error)
-        return None
+
+
+def _crops(source: Source, file: _XmlFile, image: Path, lines: Sequence[Outline]) -> list[tuple[Outline, Crop]]:
+    """Lines are cut when they are first needed or, if all will be, from the pixels that the page is checked on."""
+    with _image_checked(source):
+        reduction = needless_detail(image, file.page.size, lines)
+        upright = scans_of(image)[0].load(reduction) if source.spool else None
+        if (page := _fitted(source, file, image, lines, upright)) is None:
+            return []
+        if source.spool is None or upright is None:
+            return [(line, _LineOnPage(page, reduction, index)) for index, line in enumerate(page.lines)]
+        crops = [source.spool.add(pixels, page.digest) for pixels in page.cut_from(upright)]
+        return list(zip(page.lines, crops, strict=True))
+    return []
+
+
+def _fitted(
+    source: Source, file: _XmlFile, image: Path, lines: Sequence[Outline], upright: GreyImage | None = None
+) -> FittedPage | None:
+    page = fit(file.path, image, file.page.size, lines, file.page.zones, upright)
     if page is None:
         reason = "pages whose coordinates do not fit their image; --trust-coordinates keeps them"
         source.skip(reason, f"{source.name(file.path)} ({sizes(file.page.size, image)})")

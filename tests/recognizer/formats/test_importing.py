@@ -1,5 +1,6 @@
 import pickle
 import shutil
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -81,3 +82,14 @@ def test_rendered_labels_come_back_unchanged(format, tmp_path, write):
     assert sorted(record.text for record in dataset.records) == sorted(texts)
     assert dataset.synthetic
     assert dataset.records[0].image().shape[0] == 64
+
+
+def test_a_dataset_that_release_0_1_imported_opens_whole():
+    dataset = read_dataset(Path(__file__).with_name("imported_0_1"))
+    assert [
+        (r.id, r.text, r.split, r.writer, r.page, r.is_page, r.metadata, r.image().max()) for r in dataset.records
+    ] == [
+        ("0", "café", "train", "Ann", "p1", False, {}, 0),
+        ("1", "007", "test", "Bob", "p2", False, {}, 10),
+        ("2", "two\nlines", "valid", None, "2", True, {}, 20),
+    ]

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from recognizer.formats import DataChoices, read_dataset, read_pages
+from recognizer.formats import DataChoices, import_dataset, read_dataset, read_pages
 from recognizer.formats.xml import fitting, marks, pagexml, placement
 from recognizer.formats.xml.parsing import parse_xml
+from recognizer.images.loading import Scan
 from synthgen.common.errors import UserError
 
 WIDTH, HEIGHT, PAPER = 500, 700, 200
@@ -168,7 +169,7 @@ def test_a_page_whose_coordinates_do_not_fit_is_left_out(read, caplog, factor, s
 
 
 @pytest.mark.parametrize(
-    ("factor", "shift"), [(0.93, (0, 0)), (1.07, (0, 0)), (1, (0, 25)), (1, (0, -90)), (1, (-150, 0))]
+    ("factor", "shift"), [(0.93, (0, 0)), (1.07, (0, 0)), (1, (0, 25)), (1, (0, -90)), (1, (-130, 0))]
 )
 def test_coordinates_that_are_a_little_off_are_caught(read, factor, shift):
     moved = [line | {key: line[key] * factor + shift for key in ("polygon", "baseline")} for line in lines()]
@@ -235,12 +236,25 @@ def test_broken_pages_are_named_and_the_others_read(tmp_path, write, caplog):
         assert name in caplog.text
 
 
-def test_a_page_is_decoded_once_for_all_its_lines(read, monkeypatch):
+def test_a_page_is_decoded_once_for_all_its_lines_and_for_an_import(read, monkeypatch, tmp_path, tmp_path_factory):
     records = read(page_xml(lines()))
-    decoded, scans_of = [], fitting.scans_of
-    monkeypatch.setattr(fitting, "scans_of", lambda image: decoded.append(image) or scans_of(image))
+    decoded, load = [], Scan.load
+    monkeypatch.setattr(Scan, "load", lambda scan, *size: decoded.append(scan) or load(scan, *size))
     assert holds_only_its_line(records[::-1])
     assert len(decoded) == 1
+    copy = import_dataset(tmp_path, tmp_path_factory.mktemp("out"))
+    assert len(decoded) == 2
+    assert [record.encoded() for record in copy.records] == [record.encoded() for record in records]
+    assert copy.fingerprint == read_dataset(tmp_path).fingerprint
+
+
+def test_a_fine_jpeg_is_decoded_no_larger_than_its_lines_need(tmp_path, write):
+    scan().resize((4 * WIDTH, 4 * HEIGHT)).save(tmp_path / "scan.jpg")
+    fine = [line | {key: line[key] * 4 for key in ("polygon", "baseline")} for line in lines()]
+    write(tmp_path / "scan.xml", page_xml(fine, size=(4 * WIDTH, 4 * HEIGHT)))
+    line = read_dataset(tmp_path).records[0].image()
+    assert line.shape == (85, 841)
+    assert line[30:60].min() < 10 < line[:18].min()
 
 
 @pytest.mark.parametrize("size", [(2 * WIDTH, 2 * HEIGHT), (WIDTH // 2, HEIGHT // 2), (900, HEIGHT)])
