@@ -1,5 +1,6 @@
 """Character and word error rates: totals over a set, with bootstrap intervals."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,6 @@ from rapidfuzz.distance import Levenshtein
 
 CONFIDENCE = 0.95
 RESAMPLES = 2000
-SHORTEST_TELLING_LABEL = 20  # characters, to show that a line was learnt; "Dear Sir" recurs by itself
 
 Interval = tuple[float, float]
 
@@ -77,9 +77,18 @@ class Score:
 
 
 def score(references: Sequence[str], hypotheses: Sequence[str], groups: Sequence[Hashable] | None = None) -> Score:
-    """Score readings against references. `groups` names each line's writer or page; by default each stands alone.
+    """Score readings against references. A line break, or the tabs between two cells, count as one space.
 
-    A line break counts as a space, since the text of a page need not break where the page does.
+    Args:
+        references: The true texts.
+        hypotheses: What was read, in the same order.
+        groups: Each line's writer or page, by which the intervals are resampled. By default each line stands alone.
+
+    Returns:
+        `cer` and `wer` in percent, with `cer_interval` and `wer_interval`.
+
+    Example:
+        score(["a line"], ["a lime"]).cer
     """
     keys = range(len(references)) if groups is None else groups
     return Score(
@@ -90,7 +99,7 @@ def score(references: Sequence[str], hypotheses: Sequence[str], groups: Sequence
 
 
 def run_on(text: str) -> str:
-    return text.strip().replace("\n", " ")
+    return re.sub(r"\s*\t\s*|\n", " ", text.strip())
 
 
 def _tally(

@@ -1,10 +1,22 @@
 """Pages whose lines and regions are known."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
+import numpy as np
+
+from recognizer.formats.corrections import checked_lines
+from recognizer.formats.detection import read_pages
+from recognizer.formats.file_set import report_skipped
+from recognizer.formats.xml.ground_truth import AnnotatedPage
+from recognizer.images.loading import Scan
 from recognizer.layout.geometry import Points, Region
+from recognizer.transcripts.pages import Page
+from synthgen.common.errors import UserError
+from synthgen.common.files import digest, user_path
 from synthgen.common.types import GreyImage
 
 # Region types are free text. These cover PAGE's own, SegmOnto's and the usual ones of Transkribus; the first counts.
@@ -26,12 +38,11 @@ class TrueLine:
     row: int | None = None
     column: int | None = None
     opens_row: bool = False  # marked as the first line of an entry, in a table without numbered rows
+    is_checked: bool = True  # whether its text is a person's
 
 
 @dataclass(frozen=True, eq=False)
-class Zone:
-    """The outline of a region."""
-
+class RegionOutline:
     region: Region | None
     polygon: Points
     has_lines: bool
@@ -42,9 +53,67 @@ class TruePage:
     name: str
     pixels: Callable[[], GreyImage]
     lines: Sequence[TrueLine]  # in reading order
-    zones: Sequence[Zone] = ()
-    digest: str = ""  # changes with the pixels, the lines or the regions
+    zones: Sequence[RegionOutline] = ()
+    split: str | None = None
+    image_digest: str = field(default="", repr=False)
+
+    def cut(self) -> GreyImage:
+        return self.pixels()
+
+    @property
+    def digest(self) -> str:
+        lines = [(np.round(line.baseline).tolist(), line.region, line.row, line.opens_row) for line in self.lines]
+        return digest(self.image_digest, lines, [(zone.region, zone.polygon.tolist()) for zone in self.zones])
 
 
 def region_named(name: str) -> Region | None:
     return next((region for region, pattern in REGION_NAMES.items() if re.search(pattern, name.lower())), None)
+
+
+def true_pages(path: str | Path) -> list[TruePage]:
+    """Read PAGE or ALTO files, or the pages of a collection that a person has checked or mended."""
+    if not checked_lines.collection_of(user_path(path)):
+        return [_from_xml(page) for page in read_pages(path)]
+    skipped: dict[str, list[str]] = defaultdict(list)
+    pages = checked_lines.checked_pages(user_path(path), lambda reason, name: skipped[reason].append(str(name)))
+    report_skipped(path, skipped)
+    if not (pages := [(scan, page) for scan, page in pages if page.lines]):
+        raise UserError(f"{path} has no page whose lines a person has checked. Check some in `recognizer review`.")
+    return [_from_collection(scan, page) for scan, page in pages]
+
+
+def _from_xml(annotated: AnnotatedPage) -> TruePage:
+    page = annotated.page
+    lines = [
+        TrueLine(
+            line.text,
+            np.asarray(line.polygon),
+            line.foot,
+            line.block,
+            region_named(line.region),
+            line.row,
+            line.column,
+            opens_row=bool(re.fullmatch(r"first.?line", line.kind.lower())),
+            is_checked=not line.is_machine,
+        )
+        for line in page.lines
+    ]
+    zones = [RegionOutline(region_named(zone.kind), zone.polygon, zone.lines > 0) for zone in page.zones]
+    return TruePage(annotated.name, page.pixels, lines, zones, annotated.split, digest(page.image.read_bytes()))
+
+
+def _from_collection(scan: Scan, page: Page) -> TruePage:
+    lines = [
+        TrueLine(
+            line.text,
+            np.array(line.polygon, float),
+            np.array(line.baseline, float),
+            line.block,
+            line.region,
+            line.row,
+            line.column,
+            is_checked=line.is_done,
+        )
+        for line in page.lines
+    ]
+    return TruePage(page.name, scan.load, lines, image_digest=f"{page.scan.content}/{page.scan.number}")

@@ -29,7 +29,9 @@ def score_table(scores: Sequence[tuple[str, Summary]]) -> Table:
     first = scores[0][1]
     header = ["Model", "Split", "Lines", "Decoding", "CER %", "WER %"]
     notes = [convention_note(first), f"In brackets: 95% interval, resampled by {first['grouped_by']}."]
-    if first["whole_pages"]:
+    if "line_recall" in first:
+        notes += _layout_notes(first)
+    elif first["whole_pages"]:
         notes.append("A page's whole reading is scored against its whole text, with line breaks counted as spaces.")
     if any(summary["cer_interval"] is None for _, summary in scores):
         notes.append(f"A single {first['grouped_by']} gives no interval.")
@@ -43,6 +45,15 @@ def score_table(scores: Sequence[tuple[str, Summary]]) -> Table:
             row += [f"{summary['tokenised'][rate]:.2f}" for rate in ("cer", "wer")]
         notes.append(TOKENISED_NOTE)
     return Table(header, rows, notes, first["stand_in"])
+
+
+def _layout_notes(summary: Summary) -> list[str]:
+    return [
+        f"On the given lines the CER is {summary['given_lines_cer']:.2f}, so the layout adds "
+        f"{summary['layout_cer']:.2f} points. Only what lies in transcribed regions is counted.",
+        f"Lines: recall {summary['line_recall']:.3f}, precision {summary['line_precision']:.3f} "
+        f"({summary['missed_lines']:,} missed, {summary['false_lines']:,} found that are not given).",
+    ]
 
 
 def fewshot_table(study: Mapping[str, Any]) -> Table:

@@ -2,23 +2,25 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby, islice
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
-from recognizer.evaluation.metrics import SHORTEST_TELLING_LABEL, Score, run_on, score
-from recognizer.records import UNCHECKED, Dataset, Record
+from recognizer.evaluation.metrics import Score, score
+from recognizer.leaks import LearntLabels
+from recognizer.reader import Reader, ReadOptions
+from recognizer.records import Dataset, Record
+from recognizer.results import Reading
 from synthgen.common.console import progress
 from synthgen.common.errors import UserError
 
-if TYPE_CHECKING:
-    from recognizer.reader import Reader
-    from recognizer.results import Reading
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 
-LINES_AT_ONCE = 256  # bounds the decoded images held in memory
-MOST_KNOWN_SHARE = 0.1  # of the scored text
+LINES_AT_ONCE = 100  # bounds the decoded images held in memory
 
 _IAM_TOKEN = re.compile(
     r"""
@@ -41,7 +43,7 @@ class Evaluation:
     readings: Sequence[str]
     greedy: bool  # as asked for
     language_model: bool  # whether one was used; a model may have none
-    pages: Mapping[int, "Reading"] = field(default_factory=dict)  # of the records that are whole pages, by position
+    pages: Mapping[int, Reading] = field(default_factory=dict)  # of the records that are whole pages, by position
 
     @cached_property
     def score(self) -> Score:
@@ -84,47 +86,70 @@ class Evaluation:
 
 
 def evaluate(
-    reader: "Reader", dataset: Dataset, split: str | None = None, greedy: bool = False, limit: int | None = None
+    reader: Reader,
+    dataset: Dataset,
+    split: str | None = None,
+    greedy: bool = False,
+    limit: int | None = None,
+    language: str = "auto",
+    workers: int | None = 1,
 ) -> Evaluation:
     """Read and score a split, or `limit` lines spread evenly over it. The default is the test split, if any."""
     if split is None and dataset.has_splits:
         split = "test"
     records = evenly_spaced(select(dataset, split), limit)
-    if unchecked := next((record for record in records if record.metadata.get(UNCHECKED)), None):
+    if unchecked := next((record for record in records if record.unchecked), None):
         raise UserError(
             f"{unchecked.id} holds lines as a model read them, so its score could be too good. "
             "Evaluate the folder of corrected readings itself, or copy finished pages beside their scans."
         )
+    options = ReadOptions(greedy=greedy, language=language)
     readings: list[str] = []
     pages = {}
-    with progress(desc="Reading", total=len(records), unit="image", leave=False) as bar:
-        for is_page, run in groupby(records, key=lambda record: record.is_page):
-            while chunk := list(islice(run, 1 if is_page else LINES_AT_ONCE)):
-                if is_page:
-                    # Read as `read` reads it and scored whole: to drop the lines that match badly would flatter.
-                    pages[len(readings)] = page = reader.read(chunk[0].file_or_pixels(), greedy)
-                    readings.append(page.text)
-                else:
-                    images = [record.image() for record in chunk]
-                    readings += [reading.text for reading in reader.read(images, greedy, unit="line")]
-                bar.update(len(chunk))
-    return Evaluation(dataset, split, records, readings, greedy, not greedy and reader.search is not None, pages)
+    for result in in_turn(reader, _read_document, list(_documents(records)), options, workers):
+        if isinstance(result, Reading):
+            pages[len(readings)] = result
+        readings += [result.text] if isinstance(result, Reading) else result
+    return Evaluation(dataset, split, records, readings, greedy, uses_language_model(reader, options), pages)
 
 
-def has_learnt(reader: "Reader", dataset: Dataset, records: Sequence[Record]) -> bool:
+def in_turn(
+    reader: Reader,
+    work: Callable[[Reader, Job, ReadOptions], Result],
+    jobs: Sequence[Job],
+    options: ReadOptions,
+    workers: int | None,
+) -> Iterator[Result]:
+    """Yield the result of each job. To leave out one that cannot be read would flatter, so its error is raised."""
+    reader.decoder(options)  # refuses wrong options before anything is read
+    with closing(reader.map(partial(work, options=options), jobs, workers)) as results:  # type: ignore[call-arg]
+        for result in progress(results, "Reading", total=len(jobs), unit="document", leave=False):
+            if isinstance(result, UserError):
+                raise result
+            yield result
+
+
+def uses_language_model(reader: Reader, options: ReadOptions) -> bool:
+    return not options.greedy and options.language != "none" and reader.config.decoding is not None
+
+
+def _documents(records: Sequence[Record]) -> Iterator[Sequence[Record]]:
+    """Lines of one page or writer are read together, as `read` does, since their language is told from them all."""
+    for (is_page, _), run in groupby(records, lambda record: (record.is_page, record.page or record.writer)):
+        while document := list(islice(run, 1 if is_page else LINES_AT_ONCE)):
+            yield document
+
+
+def _read_document(reader: Reader, records: Sequence[Record], options: ReadOptions) -> Reading | list[str]:
+    if records[0].is_page:  # read as `read` reads it and scored whole: to drop lines that match badly would flatter
+        return Reading(tuple(reader.read_scan(scan, options).without_empty_lines() for scan in records[0].scans()))
+    return [line.text for line in reader.read_lines([record.image() for record in records], options).lines]
+
+
+def has_learnt(reader: Reader, dataset: Dataset, records: Sequence[Record]) -> bool:
     """Tell whether the model was trained on this dataset's labels, or on much of the text of these records."""
-    learnt = reader.search.ngrams.transcriptions if reader.search and reader.search.ngrams else ()
-    return reader.config.provenance.was_trained_on(dataset) or holds_learnt_lines(records, learnt)
-
-
-def holds_learnt_lines(records: Sequence[Record], learnt: Iterable[str]) -> bool:
-    """Tell whether much of the text was trained on. Unlike a fingerprint, this survives copying and more pages."""
-    known = {line for line in learnt if len(line) >= SHORTEST_TELLING_LABEL}
-    repeated = 0
-    for record in records:
-        text = run_on(record.text)
-        repeated += sum(len(line) for line in known if line in text) if record.is_page else len(text) * (text in known)
-    return repeated > MOST_KNOWN_SHARE * sum(len(record.text) for record in records)
+    of_old_model = reader.search.ngrams.transcriptions if reader.search and reader.search.ngrams else ()
+    return LearntLabels.of(reader.config.provenance.runs, of_old_model).leak_into(records, dataset)
 
 
 def select(dataset: Dataset, split: str | None) -> Sequence[Record]:

@@ -30,8 +30,11 @@ def record(number, text, **fields):
 
 
 def reader_of(*texts):
-    readings = [SimpleNamespace(text=text) for text in texts]
-    return SimpleNamespace(read=lambda images, greedy, unit: readings, search=None)
+    readings = (SimpleNamespace(text=text) for text in texts)
+    reader = SimpleNamespace(decoder=lambda options: None, config=SimpleNamespace(decoding=None))
+    reader.read_lines = lambda images, options: SimpleNamespace(lines=[next(readings) for _ in images])
+    reader.map = lambda work, jobs, workers: (work(reader, job) for job in jobs)
+    return reader
 
 
 def run(*words):
