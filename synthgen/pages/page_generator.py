@@ -21,7 +21,7 @@ from synthgen.settings import load_settings
 
 MIXED = "mixed"
 KINDS = {"letter": letter, "spread": spread, "register": register}
-SHARES = (0.48, 0.17, 0.35)  # of the kinds, in a mixed sequence
+SHARES = (0.45, 0.23, 0.32)  # of the kinds, in a mixed sequence
 X_HEIGHTS_PER_LINE = 4  # the config's height spans this many
 TALLEST_LINE = 256  # pixels; keeps a page within 100 megapixels
 

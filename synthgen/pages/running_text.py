@@ -40,7 +40,7 @@ def letter(hands: Hands, x_height: float, rng: Random) -> Sheet:
     margins = [rng.uniform(11, 28) if wide else _narrow_margin(rng, is_excerpt) for wide in has_notes]
     slivers = [0.0, 0.0]
     if not is_excerpt and rng.random() < 0.4:
-        slivers[rng.integers(2)] = rng.uniform(3, min(20, 0.35 * width))
+        slivers[rng.integers(2)] = rng.triangular(2, 4, min(22, 0.35 * width))
     top = 2 + _narrow_margin(rng, is_excerpt) if is_excerpt or rng.random() < 0.3 else rng.uniform(7, 20)
     left, bottom = slivers[0] + margins[0], top + min(rows * pitch, 100) - pitch + 0.1
     frame = Frame(left, top, left + width, bottom, pitch)
@@ -60,8 +60,8 @@ def letter(hands: Hands, x_height: float, rng: Random) -> Sheet:
 
 def spread(hands: Hands, x_height: float, rng: Random) -> Sheet:
     """Two facing pages, or two columns, whose lines may nearly meet."""
-    width, pitch, has_fold = rng.uniform(38, 78), sample_pitch(rng), rng.random() < 0.7
-    gutter = rng.triangular(1.2, 3, 14) if has_fold else rng.triangular(2.2, 3.5, 9)
+    width, pitch, has_fold = rng.uniform(34, 72), sample_pitch(rng), rng.random() < 0.7
+    gutter = rng.triangular(0.6, 1.2, 11) if has_fold else rng.triangular(1.8, 2.5, 9)
     margin, top = rng.uniform(1, 10), rng.uniform(4, 14)
     bottom = top + min(pitch * rng.integers(7, 20), 75)
     sheet = Sheet(2 * (margin + width) + gutter, bottom + rng.uniform(2, 8), x_height, rng)

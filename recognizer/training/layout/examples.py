@@ -79,16 +79,15 @@ def scanned_example(page: TruePage, mapper: Mapper, unmarked_weight: float) -> E
     ink = darkness(image, size)
     middles = _snapped(baselines * scale, sizes, lengths * scale, ink)
     writing = cv2.resize(maps[[LEVEL, SIDEWAYS]].max(axis=0), image.shape[::-1]) > 0
-    weights = _weights(writing, ink, middles, size, unmarked_weight)
-    zones = np.zeros_like(image)
+    is_marked = _bands(middles, OWN_REACH * size, image.shape)
+    is_unmarked = _unmarked(writing & ~is_marked, ink, middles, size)
+    weights = np.where(is_unmarked, round(255 * unmarked_weight), 255).astype(np.uint8)
+    zones = is_unmarked * np.uint8(1 + REGIONS.index("other"))  # mostly stamps, letterheads and archivists' marks
     for zone in page.zones:
         if not zone.has_lines and zone.region and zone.region != "main":
-            corners = [(zone.polygon * scale).astype(np.int32)]
-            cv2.fillPoly(zones, corners, 1 + REGIONS.index(zone.region))
-    is_marked = _bands(middles, OWN_REACH * size, image.shape)
-    zones[is_marked] = 0
+            cv2.fillPoly(zones, [(zone.polygon * scale).astype(np.int32)], 1 + REGIONS.index(zone.region))
     weights[zones == 1 + REGIONS.index("margin")] = 0  # a note that nobody transcribed is still a note
-    zones[~writing] = 0
+    weights[is_marked], zones[is_marked | ~writing] = 255, 0
     tops = _tops(page.lines, middles, size)
     return Example(
         image, size, middles, sizes, _regions(page.lines), tops, np.dstack([weights[::2, ::2], zones[::2, ::2]])
@@ -130,21 +129,18 @@ def _bands(middles: np.ndarray, reach: float, shape: tuple[int, ...]) -> NDArray
     return cv2.polylines(np.zeros(shape, np.uint8), middles.astype(np.int32), False, 1, round(2 * reach) + 1) > 0
 
 
-def _weights(writing: np.ndarray, ink: Floats, middles: np.ndarray, size: float, unmarked_weight: float) -> GreyImage:
-    """Real writing that has no line, such as an archivist's note, should not teach the network to skip writing."""
-    is_marked, reach = _bands(middles, OWN_REACH * size, ink.shape), int(2 * size) | 1
-    darkest = cv2.dilate(ink, np.ones((reach // 2, reach // 2), np.uint8))
-    usual = np.median(_sampled(darkest, middles))
-    unmarked = writing & ~is_marked
+def _unmarked(writing: np.ndarray, ink: Floats, middles: np.ndarray, size: float) -> NDArray[np.bool_]:
+    """Of what looks like writing and has no line, return the area of all but show-through and the facing page."""
+    reach = int(2 * size) | 1
+    darkest = cv2.dilate(ink, np.ones((reach // 2 + 1, reach // 2 + 1), np.uint8))
     count, labels, boxes, _ = cv2.connectedComponentsWithStats(
-        cv2.dilate(unmarked.view(np.uint8), np.ones((reach, 2 * reach), np.uint8))
+        cv2.dilate(writing.view(np.uint8), np.ones((reach, 2 * reach), np.uint8))
     )
-    members = labels[unmarked]
-    strength = np.bincount(members, darkest[unmarked], count) / np.maximum(np.bincount(members, None, count), 1)
+    members = labels[writing]
+    strength = np.bincount(members, darkest[writing], count) / np.maximum(np.bincount(members, None, count), 1)
     lefts, widths = boxes[:, 0], boxes[:, 2]
     is_sliver = ((lefts == 0) | (lefts + widths == ink.shape[1])) & (widths < SLIVER * size)
-    is_doubtful = (strength > SHOW_THROUGH * usual) & ~is_sliver
-    return np.where(is_doubtful[labels] & ~is_marked, round(255 * unmarked_weight), 255).astype(np.uint8)
+    return ((strength > SHOW_THROUGH * np.median(_sampled(darkest, middles))) & ~is_sliver)[labels]
 
 
 def _regions(lines: Sequence[TrueLine]) -> NDArray[np.int_]:

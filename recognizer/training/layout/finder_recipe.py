@@ -27,7 +27,7 @@ class FinderRecipe(LoopConfig):
     )
     real_share: Share = Field(default=0.6, description="The share of windows that show real pages, if there are any.")
     unmarked_weight: Share = Field(
-        default=0.1, description="How firmly writing that has no line is learned as no text. 0 ignores it."
+        default=0.25, description="How firmly writing that has no line is learned as no text. 0 ignores it."
     )
     holdout: float = Field(
         default=0.0,
@@ -37,8 +37,8 @@ class FinderRecipe(LoopConfig):
     )
     size_weight: float = Field(default=0.15, ge=0, description="The weight of the x-height's error in the loss.")
     end_weight: float = Field(default=3.0, ge=0, description="The weight of the lines' ends in the loss.")
-    region_weight: float = Field(default=0.06, ge=0, description="The weight of the lines' regions in the loss.")
-    row_weight: float = Field(default=0.04, ge=0, description="The weight of the tables' rows in the loss.")
+    region_weight: float = Field(default=0.15, ge=0, description="The weight of the lines' regions in the loss.")
+    row_weight: float = Field(default=0.06, ge=0, description="The weight of the tables' rows in the loss.")
     network: FinderNetworkConfig = FinderNetworkConfig()
     optimizer: OptimizerConfig = OptimizerConfig.model_validate(OPTIMIZER)
 
