@@ -30,9 +30,9 @@ Change a setting with `--set KEY=VALUE`, where the value is YAML: `--set trainin
 in a key is a level of nesting. A misspelt key is refused.
 """
 GENERATOR = """\
-For `synthgen --config FILE.yaml` and `synth:FILE.yaml`. A default of three numbers under `writer` or `paper` is a
-range, `[low, peak, high]`, that each sample takes its value from. "in 20%" is its `share`: the other samples get 0.
-Give a number, `[low, high]`, three numbers, or keys such as `{share: 0.5}`."""
+For `synthgen --config FILE.yaml` and `synth:FILE.yaml`. A default such as "0/0.1/0.5 in 20%" is a range: 20% of the
+samples get a value from 0 to 0.5, most often near 0.1, and the rest get 0. Set a range as a number, `[low, high]`,
+`[low, peak, high]`, or by keys such as `{share: 0.5}`."""
 TRAINING = """\
 For `train`, `finetune`, `adapt` and `fewshot`. The defaults are those of the `compact` preset; other presets in
 `recognizer/presets/` have their own. A model keeps its `preparation` and the size of its `network` when it is
@@ -51,7 +51,7 @@ class SettingsTables:
 
     def section(self, title: str, text: str, rows: Iterator[str]) -> str:
         self.earlier = frozenset(self.shown)
-        table = "\n".join(["Key | Default | Meaning", "---|---|---", *rows])
+        table = "\n".join(["|Key|Default|Meaning|", "|---|---|---|", *rows])
         return "\n\n".join(filter(None, [title, text, table])) + "\n"
 
     def rows(self, kind: type[Settings], values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
@@ -65,7 +65,7 @@ class SettingsTables:
             own = own or {"": _default(info)}
             parts = [part for part in _sections(info.annotation) if part not in get_args(AnyConfig)]
             if info.description or not any(_sections(info.annotation)):
-                yield f"`{prefix}{name}` | {'' if parts else _defaults(own)} | {_meaning(info)}".replace("  ", " ")
+                yield f"|`{prefix}{name}`|{'' if parts else _defaults(own)}|{_meaning(info)}|"
             for part in parts:
                 inner = {command: value for command, value in own.items() if isinstance(value, part)}
                 yield from self.rows(part, inner, f"{prefix}{name}.{'NAME.' * _depth(info.annotation, part)}")
@@ -117,7 +117,7 @@ def _defaults(values: Mapping[str, Any]) -> str:
 
 def _written(value: Any) -> str:
     if isinstance(value, Range):
-        return _written([value.low, value.peak, value.high]) + f" in {100 * value.share:g}%" * (value.share < 1)
+        return f"{value.low:g}/{value.peak:g}/{value.high:g}" + f" in {100 * value.share:g}%" * (value.share < 1)
     return (
         "" if value is ... else f"`{json.dumps(to_jsonable_python(value), ensure_ascii=False, separators=(',', ':'))}`"
     )

@@ -8,7 +8,7 @@ held_out_fonts: []
 stand_in: null
 
 generate:
-  lines: 0  # drawn on the fly, so that no line repeats
+  lines: 0  # made on the fly, so that no line repeats
   valid_lines: 500
   settings: {}
 
@@ -43,6 +43,6 @@ fewshot:  # the small end of the curve; the study below has the rest
 studies:
   labels:
     adapt: {steps: 15000, settings: {training: {batch_size: 64}}}
-    few: {}  # the defaults of `recognizer finetune`
+    few: {settings: {training: {length: 1800}}}  # three times the default length
     control: {settings: {optimizer: {learning_rate: 0.005}}}
 paragraph_scans: null

@@ -1,4 +1,4 @@
-# A small CTC network that trains in minutes on a laptop. docs/training.md lists every setting.
+# A small CTC network that trains in minutes on a laptop. docs/settings.md lists every setting.
 train:
   network:
     architecture: compact
@@ -23,6 +23,7 @@ finetune:
     learning_rate: 0.005
     weight_decay: 0.05
   training:
+    length: 560  # 640 lines get 900 steps
     holdout: 0.1
     blending: 2.5
   splicing:

@@ -30,9 +30,8 @@ from synthgen.common.errors import UserError
 from synthgen.corpus import Corpus, load_corpus
 
 # Defaults that follow the number of stored lines.
-LINES_SEEN_PER_ROOT_LINE = 1800  # 16 lines get 450 steps of 16, and 6,400 get 9,000
 LINES_SEEN_IF_ALL_SYNTHETIC = 80_000
-SYNTHETIC_SHARE_BY_LINES = {16: 0.4, 640: 0.15, 6400: 0.1}  # between these, linear in the logarithm of the lines
+SYNTHETIC_SHARE_BY_LINES = {16: 0.4, 640: 0.1}  # between these, linear in the logarithm of the lines
 LINES_FOR_LANGUAGE = 200
 FEWEST_LINES_FOR_HOLDOUT = 100  # below this every line is needed, and a tenth would measure nothing
 
@@ -71,7 +70,7 @@ class Plan:
         """The length of the run, unless that is a time."""
         if self.options.steps or self.options.minutes:
             return self.options.steps
-        lines_seen = LINES_SEEN_PER_ROOT_LINE * self.line_count**0.5 or LINES_SEEN_IF_ALL_SYNTHETIC
+        lines_seen = self.recipe.training.length * self.line_count**0.5 or LINES_SEEN_IF_ALL_SYNTHETIC
         return max(1, round(lines_seen / self.recipe.training.batch_size))
 
     @property
@@ -108,7 +107,7 @@ class Plan:
 
     def identity(self) -> dict[str, Any]:
         """All that must be the same for a run to be resumed."""
-        ignored: Any = {"training": MACHINE_SETTINGS, "synthetic": {"generator"}, "encoder_from": True}
+        ignored: Any = {"training": {*MACHINE_SETTINGS, "length"}, "synthetic": {"generator"}, "encoder_from": True}
         settings = self.recipe.model_dump(mode="json", exclude=ignored)
         length = {"steps": self.steps, "minutes": self.options.minutes}
         return {"preset": self.preset, **length, **self.inputs(), "valid": self.valid_fingerprint, **settings}

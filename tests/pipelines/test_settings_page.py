@@ -35,6 +35,6 @@ def test_the_page_has_every_setting_of_both_packages():
 
 
 def test_every_description_is_a_sentence():
-    rows = [line for line in page().splitlines() if re.match(r"`\S+` \|", line)]
+    rows = [line for line in page().splitlines() if line.startswith("|`")]
     assert len(rows) > 200
-    assert [row for row in rows if not re.search(r"\| [A-Z0-9`][^|]*\.$", row.replace(r"\|", ""))] == []
+    assert [row for row in rows if not re.search(r"\|[A-Z0-9`][^|]*\.\|$", row.replace(r"\|", ""))] == []

@@ -36,6 +36,11 @@ class LoopConfig(Settings):
 class TrainingConfig(LoopConfig):
     """The loop's settings, with those of a run on lines of handwriting."""
 
+    length: float = Field(
+        default=1800.0,
+        gt=0,
+        description="By default, a run sees this many lines times the square root of its stored lines.",
+    )
     max_valid_lines: int = Field(
         default=5000, ge=1, description="A larger validation set is sampled down to this many lines."
     )

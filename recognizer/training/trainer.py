@@ -1,1 +1,0 @@
-from recognizer.training.loop.trainer import Trainer  # noqa: F401

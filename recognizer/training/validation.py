@@ -1,1 +1,0 @@
-from recognizer.training.finishing.validation import Validation  # noqa: F401
