@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from synthgen.drawing.paper import PaperRanges
 from synthgen.drawing.writer import WriterRanges
 from synthgen.settings import Settings, Share
-from synthgen.text.sampling import TextConfig
+from synthgen.text.mix import TextConfig
 
 
 def _as_names(value: Any) -> Any:
@@ -22,17 +22,24 @@ LineCount = Annotated[int, Field(ge=1, le=100)]
 
 
 class GeneratorConfig(Settings):
-    corpus: Names = ()
-    fonts: Names = ()
-    exclude_fonts: Names = ()
-    height: int = Field(64, ge=16, le=512)
-    seed: int = Field(0, ge=0, lt=2**63)
-    unit: Literal["line", "word", "paragraph", "page"] = "line"
-    keep_lines: bool = False
-    paragraph_lines: tuple[LineCount, LineCount] = (2, 6)
-    page_lines: tuple[LineCount, LineCount] = (12, 28)
-    pen: Share = 0.9  # of samples written by the pen; the rest keep a font's own shapes
-    old_letters: Share = 0.1  # of samples in a fast, joined hand on thin paper
+    corpus: Names = Field(
+        (), description="Files, folders or nltk:NAME to take text from. None means the built-in text."
+    )
+    fonts: Names = Field((), description="Font files, folders or bundled:NAME. None means all the bundled fonts.")
+    exclude_fonts: Names = Field((), description="Names of fonts to leave out. They may hold wildcards.")
+    height: int = Field(64, ge=16, le=512, description="The height of a line, in pixels.")
+    seed: int = Field(0, ge=0, lt=2**63, description="Another seed gives other samples.")
+    unit: Literal["line", "word", "paragraph", "page"] = Field("line", description="What each picture holds.")
+    keep_lines: bool = Field(False, description="Use each line of the corpus as it is, in order.")
+    paragraph_lines: tuple[LineCount, LineCount] = Field(
+        (2, 6), description="The fewest and most lines in a paragraph."
+    )
+    page_lines: tuple[LineCount, LineCount] = Field((12, 28), description="The fewest and most lines on a page.")
+    pen: Share = Field(
+        0.9, description="The share of samples written by the simulated pen. The rest keep a font's own shapes."
+    )
+    typed: Share = Field(0.0, description="The share of samples that are typewritten or printed.")
+    old_letters: Share = Field(0.1, description="The share of samples in a fast, joined hand on thin paper.")
     text: TextConfig = TextConfig()
     writer: WriterRanges = WriterRanges()
     paper: PaperRanges = PaperRanges()

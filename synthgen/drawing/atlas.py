@@ -1,5 +1,6 @@
 """All the letter forms that a generator can write, in arrays for the pen's kernels."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -15,13 +16,17 @@ from synthgen.drawing.forms import FORM, Form, pack
 from synthgen.drawing.letters import letters_source, parse_letters
 from synthgen.fonts.library import Font
 
-SPACE = 0  # its code
+SUPERSCRIPT = "\x0e"  # in a text, raises the letters from here to the end of the word
+RAISE, SPACE = 0, 1  # the codes of that mark and of a space, which sort before every character
 SMALL, DOTTED, CAPITAL, DIGIT, PUNCTUATION, MARK_ABOVE, MARK_BELOW = range(7)
 
 _OWN_GLYPH = "ďľĽťģ"  # their accents are not written where the decomposition says
 # Latin, Greek, Cyrillic and punctuation: scripts whose letters stand side by side and keep their shape.
 _PEN_BLOCKS = ((0x21, 0x2AF), (0x370, 0x482), (0x48A, 0x52F), (0x1E00, 0x1FFF), (0x2010, 0x20CF))
-# Cached forms are void once the code that made them changes.
+# Before the endings that writers raise: those of ordinals, and of abbreviations such as Mr, Mme, Ste and No.
+_RAISED_ENDING = re.compile(
+    r"(?<=\d)(?=(st|nd|rd|th|er|re|e|ème|te|ten|o|a|bis)\b)|(?<=\b[MDS])(?=(rs?|me|lle|te?)\b)|(?<=\b[Nn])(?=o\.? \d)"
+)
 
 
 class Atlas(NamedTuple):
@@ -49,7 +54,7 @@ class Repertoire:
         packs = [(own, own_samples), *(_traced(font, sorted(bases & font.characters), recipe) for font in fonts)]
         forms, samples = _concatenate(packs)
 
-        known = np.union1d(forms["character"], [ord(" ")])
+        known = np.union1d(forms["character"], [ord(" "), ord(SUPERSCRIPT)])
         codes = {chr(character): code for code, character in enumerate(known)}
         traced = np.full((len(known), len(fonts)), -1, np.int32)
         font_of_form = np.repeat(np.arange(len(fonts)), [len(table) for table, _ in packs[1:]])
@@ -58,16 +63,21 @@ class Repertoire:
         kinds = np.array([_kind(character) for character in codes], np.int32)
         self.atlas = Atlas(forms, samples, built_in.astype(np.int32), traced, kinds, known.astype(np.int32))
 
-        self._codes = {ord(" "): chr(SPACE)} | {
+        self._codes = {
             ord(character): "".join(chr(codes[part]) for part in spelling)
             for character, spelling in spellings.items()
             if spelling[0] in codes
         }
-        self.characters = frozenset(map(chr, self._codes))
+        self.characters = frozenset(map(chr, self._codes)) | {" "}
+        self._codes |= {ord(" "): chr(SPACE), ord(SUPERSCRIPT): chr(RAISE)}
 
     def encode(self, text: str) -> Ints:
         """Spell text made of `characters`. An accented letter becomes its base, then its marks."""
         return np.frombuffer(text.translate(self._codes).encode("utf-32-le"), "<i4")
+
+
+def with_superscripts(text: str) -> str:
+    return _RAISED_ENDING.sub(SUPERSCRIPT, text)
 
 
 def suits_pen(character: str) -> bool:
@@ -82,7 +92,7 @@ def _spell(character: str, marks: set[str]) -> str:
 def _kind(character: str) -> int:
     if placement := unicodedata.combining(character):
         return MARK_ABOVE if placement == 230 else MARK_BELOW
-    if character in "ijіј":
+    if character in "ijіјu":  # Kurrent puts a hook over u
         return DOTTED
     if character.isalpha():
         return CAPITAL if character.isupper() else SMALL

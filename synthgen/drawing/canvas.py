@@ -8,20 +8,18 @@ from typing import Any
 import numpy as np
 
 from synthgen.common.types import Floats, Ints
-from synthgen.drawing.chance import fork, kernel, normal, uniform
-from synthgen.drawing.paper import Paper
+from synthgen.drawing.chance import kernel, normal, uniform
 from synthgen.drawing.writer import Writer
 
 MOST_PIXELS = 150_000_000  # a rare sample that would have more is written smaller
 _LEAST_LINE_HEIGHT = 3.0  # x-heights, so that "was" is not drawn at three times the size of "jolly"
 _X_HEIGHTS_PER_LINE = 4.0  # on a paragraph or page, `height` pixels span this many
 _MARGINS = {"word": 0.4, "line": 0.4, "paragraph": 2.0, "page": 9.0}  # the widest, in x-heights
-_UNDERLINE_POINTS = 6
 _SAFE_PIXELS = 1.5  # for smoothed edges and blur
 
 
 @dataclass(frozen=True)
-class Layout:
+class Arrangement:
     """Paths in pixels, one a line. Each ends with two rows a word that mark its baseline."""
 
     paths: Sequence[Floats]
@@ -42,7 +40,9 @@ class Layout:
         return lines
 
 
-def lay_out(paths: Sequence[Floats], unit: str, height: int, writer: Writer, right_aligned: bool, key: int) -> Layout:
+def lay_out(
+    paths: Sequence[Floats], unit: str, height: int, writer: Writer, slack: float, right_aligned: bool, key: int
+) -> Arrangement:
     """Stack lines given in x-heights with y up, add margins, and move them in place to pixels with y down."""
     reach = 2 * writer.pen_radius  # a broad nib under full pressure
     shifts, bounds = [], []
@@ -54,6 +54,8 @@ def lay_out(paths: Sequence[Floats], unit: str, height: int, writer: Writer, rig
         bounds.append((left + dx, bottom + dy, right + dx, top + dy))
     lefts, bottoms, rights, tops = zip(*bounds, strict=True)
     margins = [reach + _MARGINS[unit] * uniform(key, side) ** 2 for side in range(4)]
+    for side in (1, 3):
+        margins[side] += slack * uniform(key, 4 + side)
     left, bottom = min(lefts) - margins[0], min(bottoms) - margins[1]
     right, top = max(rights) + margins[2], max(tops) + margins[3]
     if unit in ("word", "line"):
@@ -65,52 +67,9 @@ def lay_out(paths: Sequence[Floats], unit: str, height: int, writer: Writer, rig
         height = math.ceil((top - bottom) * x_height + 2 * _SAFE_PIXELS)
     for path, (dx, dy) in zip(paths, shifts, strict=True):
         _to_pixels(path, dx - left, dy - top, x_height)
-    return Layout(paths, height, math.ceil((right - left) * x_height + 2 * _SAFE_PIXELS), x_height, reach * x_height)
-
-
-@kernel
-def rule_marks(path: Floats, words: int, width: int, x_height: float, darkness: float, key: int) -> Floats:
-    """Return pen marks for a straight rule just under a line."""
-    level = path[len(path) - 2 * words :, 1].mean() + x_height * (0.35 * uniform(key, 0) - 0.05)
-    marks = np.empty((width // 8 + 2, 4), np.float32)  # short segments are quicker to draw
-    for i in range(len(marks)):
-        marks[i, 0], marks[i, 1] = 8 * i, level + 0.003 * normal(key, 1) * (8 * i - width / 2)
-        marks[i, 2], marks[i, 3] = max(0.5, 0.035 * x_height), darkness
-    return marks
-
-
-@kernel
-def stray_marks(path: Floats, words: int, writer: Writer, paper: Paper, x_height: float, key: int) -> Floats:
-    """Return pen marks that are no part of a line's label: underlines, and stray dots about its words."""
-    ends = path[len(path) - 2 * words :]
-    marks = np.zeros((words, 2, _UNDERLINE_POINTS + 1, 4), np.float32)
-    radius = max(writer.pen_radius * x_height, 0.5)
-    for word in range(words):
-        left, right, draw = ends[2 * word], ends[2 * word + 1], fork(key, word)
-        if uniform(draw, 0) < paper.underlining and right[0] - left[0] > x_height:
-            for i in range(_UNDERLINE_POINTS):
-                along = i / (_UNDERLINE_POINTS - 1)
-                below = 0.25 + 0.3 * uniform(draw, 1) + 0.15 * normal(draw, 2) * (along - 0.5)
-                below += 0.04 * normal(draw, 3 + i)
-                mark = marks[word, 0, i]
-                mark[0] = left[0] + (right[0] - left[0]) * along
-                mark[1] = left[1] + (right[1] - left[1]) * along + below * x_height
-                mark[2], mark[3] = radius, 0.9
-        if uniform(draw, 20) < paper.specks:
-            for i in range(2):
-                mark = marks[word, 1, i]
-                mark[0] = left[0] + (right[0] - left[0]) * uniform(draw, 21) + radius * normal(draw, 22 + i)
-                mark[1] = left[1] + x_height * (1.5 - 4 * uniform(draw, 24)) + radius * normal(draw, 25 + i)
-                mark[2], mark[3] = radius * (0.4 + uniform(draw, 27)), 0.3 + 0.7 * uniform(draw, 28)
-    return marks.reshape(-1, 4)
-
-
-def neighbour_shifts(layout: Layout, words: int, reach: float, key: int) -> list[tuple[float, float]]:
-    """Return where to repeat a cut line so that only ascenders and descenders of the repeats reach into it."""
-    baseline = layout.paths[0][-2 * words :, 1].tolist()
-    clear = (0.8 - 0.6 * reach) * layout.x_height  # between the edge and the repeats' small letters
-    above, below = -max(baseline) - clear, layout.height - min(baseline) + layout.x_height + clear
-    return [((uniform(key, side) - 0.5) * 0.4 * layout.width, shift) for side, shift in enumerate((above, below))]
+    return Arrangement(
+        paths, height, math.ceil((right - left) * x_height + 2 * _SAFE_PIXELS), x_height, reach * x_height
+    )
 
 
 @kernel

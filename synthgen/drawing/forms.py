@@ -14,7 +14,7 @@ Stroke = NDArray[np.float64]  # (points, 2) in x-heights, y up
 DOWN, SKIMMING, LIFTED = 1.0, 0.0, -1.0  # a hasty writer leaves ink where the pen only skims
 
 # One sample of time takes the pen this far, or turns it this much: hands slow down in curves.
-_STEP_LENGTH = 0.28
+STEP_LENGTH = 0.28
 _STEP_RADIANS = 1.0
 _AIR_STEPS = np.array([0.04, 0.25, 0.5, 0.75, 0.96])[:, None]  # leaving and landing are slow
 _OVERHANG = 0.35  # how far ascenders and descenders may reach over a neighbour
@@ -38,7 +38,7 @@ FORM = np.dtype(
         ("ends_word", "i4"),
     ]
 )
-ANY, PRINT, CURSIVE, GARLAND, HASTY = range(5)
+ANY, PRINT, CURSIVE, GARLAND, HASTY, KURRENT = range(6)
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def _timed(stroke: Stroke) -> Stroke:
     points = stroke[:, 0] + 1j * stroke[:, 1]
     steps = points[1:] - points[:-1]
     time = np.zeros(len(points))
-    time[1:] = np.abs(steps) / _STEP_LENGTH + 1e-6
+    time[1:] = np.abs(steps) / STEP_LENGTH + 1e-6
     turns = np.abs(np.angle(steps[1:] * steps[:-1].conj())) / (2 * _STEP_RADIANS)
     time[1:-1] += turns
     time[2:] += turns

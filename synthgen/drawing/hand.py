@@ -3,10 +3,11 @@
 from synthgen.common.types import Floats, Ints
 from synthgen.drawing.atlas import CAPITAL, DIGIT, MARK_ABOVE, PUNCTUATION, SPACE, Atlas
 from synthgen.drawing.chance import fork, kernel, normal, uniform, wave
-from synthgen.drawing.forms import CURSIVE, DOWN, GARLAND, HASTY, MOST_FOLLOWERS, PRINT
+from synthgen.drawing.forms import CURSIVE, DOWN, GARLAND, HASTY, KURRENT, MOST_FOLLOWERS, PRINT
 from synthgen.drawing.writer import Writer
 
 _RANDOM_ATTEMPTS = 6  # at finding a font that has a letter; then each font is tried in turn
+_KURRENT_LIKING = 1000.0  # outweighs all the other forms of a letter
 _WANDER_SAMPLES = 5.0  # about one stroke
 
 
@@ -19,11 +20,15 @@ def choose_in_context(codes: Ints, i: int, atlas: Atlas, writer: Writer, hand: i
         length = _fitting_length(form, codes, i, atlas)
         if not length:
             continue
-        liking = _liking(atlas.forms[form].manner, writer)
+        entry = atlas.forms[form]
+        if (entry.manner == KURRENT) != (writer.kurrent > 0):
+            continue
+        liking = _liking(entry.manner, writer, writer.kurrent > 0)
+        is_rule = entry.manner == KURRENT and not entry.followers[0]  # the round s that ends every word
         # A writer has a ligature or not, and mostly keeps to that.
         reluctance = 0.8 * uniform(habit, 2 * form) + 0.2 * uniform(copy, 34)
-        if reluctance < writer.ligatures and uniform(habit + 1, form) < liking:
-            weight = atlas.forms[form].weight * liking * length**2
+        if (is_rule or reluctance < writer.ligatures) and uniform(habit + 1, form) < liking:
+            weight = entry.weight * liking * length**2
             total += weight
             if uniform(habit, 2 * form + 1) * total < weight:
                 chosen, covered = form, length
@@ -49,10 +54,11 @@ def _fitting_length(form: int, codes: Ints, i: int, atlas: Atlas) -> int:
 def choose_form(code: int, atlas: Atlas, writer: Writer, hand: int, copy: int) -> int:
     habit = fork(fork(hand, code), uniform(copy, 0) < writer.alternates)
     first, last = atlas.built_in[code, 0], atlas.built_in[code, 1]
+    in_kurrent = uniform(habit, -8) < writer.kurrent
     # Fonts draw dots and commas as filled shapes, which trace badly.
     from_fonts = writer.from_fonts * (0.2 if atlas.kinds[code] == PUNCTUATION else 1 - writer.haste)
     fonts = atlas.traced.shape[1]
-    if fonts and (first == last or uniform(habit, 0) < from_fonts):
+    if fonts and (first == last or (uniform(habit, 0) < from_fonts and not in_kurrent)):
         source = fork(habit if uniform(habit, 1) < writer.borrowing else hand, -1)
         for attempt in range(_RANDOM_ATTEMPTS + fonts):
             font = int(uniform(source, min(attempt, _RANDOM_ATTEMPTS)) * fonts)
@@ -61,7 +67,7 @@ def choose_form(code: int, atlas: Atlas, writer: Writer, hand: int, copy: int) -
                 return form
     chosen, total = first, 0.0
     for form in range(first, last):
-        weight = atlas.forms[form].weight * _liking(atlas.forms[form].manner, writer)
+        weight = atlas.forms[form].weight * _liking(atlas.forms[form].manner, writer, in_kurrent)
         total += weight
         if uniform(habit, 2 + form - first) * total < weight:
             chosen = form
@@ -69,7 +75,9 @@ def choose_form(code: int, atlas: Atlas, writer: Writer, hand: int, copy: int) -
 
 
 @kernel
-def _liking(manner: int, writer: Writer) -> float:
+def _liking(manner: int, writer: Writer, in_kurrent: bool) -> float:
+    if manner == KURRENT:
+        return _KURRENT_LIKING * in_kurrent
     if manner == PRINT:
         return 2 * (1 - writer.cursive) ** 2 + 0.02
     if manner == HASTY:

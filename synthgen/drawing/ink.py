@@ -47,14 +47,14 @@ def subdivide(marks: Floats) -> Floats:
 
 
 @kernel
-def draw_marks(canvas: Floats, marks: Floats, shift_x: float, shift_y: float) -> None:
+def draw_marks(canvas: Floats, marks: Floats) -> None:
     """Connect successive marks by round-ended segments, smooth at the edges and clipped to the canvas."""
     height, width = canvas.shape
     zero, half, one = np.float32(0), np.float32(0.5), np.float32(1)
     for i in range(len(marks) - 1):
         if marks[i, 3] == 0 or marks[i + 1, 3] == 0:
             continue
-        x, y = marks[i, 0] + np.float32(shift_x), marks[i, 1] + np.float32(shift_y)
+        x, y = marks[i, 0], marks[i, 1]
         dx, dy = marks[i + 1, 0] - marks[i, 0], marks[i + 1, 1] - marks[i, 1]
         edge, growth = marks[i, 2] + half, marks[i + 1, 2] - marks[i, 2]
         darkness = (marks[i, 3] + marks[i + 1, 3]) * half

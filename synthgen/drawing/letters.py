@@ -6,9 +6,9 @@ from importlib.resources import files
 
 import numpy as np
 
-from synthgen.drawing.forms import ANY, CURSIVE, GARLAND, HASTY, PRINT, Form, Stroke
+from synthgen.drawing.forms import ANY, CURSIVE, GARLAND, HASTY, KURRENT, PRINT, Form, Stroke
 
-_MANNERS = {"a": ANY, "p": PRINT, "c": CURSIVE, "g": GARLAND, "h": HASTY}
+_MANNERS = {"a": ANY, "p": PRINT, "c": CURSIVE, "g": GARLAND, "h": HASTY, "k": KURRENT}
 _NAME = re.compile(r"(\^?)(.)([a-z]*)(\$?)")
 _SHARPEST_CURVE = np.radians(140)  # a sharper turn is a corner, marked or not
 _POINTS_PER_CURVE = 12

@@ -13,26 +13,96 @@ from synthgen.drawing.traits import Trait, ranges_for
 
 _NOISE_OFFSETS = 1 << 15
 _NOISE_RUN = 1 << 12  # pixels of a row that take successive values from the noise table
-_SHADING_LENGTH = 14.0  # x-heights
+_SHADING_LENGTH, _PATCH_LENGTH = 14.0, 1.5  # x-heights
+_FAINTEST_PATCH = 0.45  # share of the ink that is left
 
 
 class Paper(NamedTuple):
     """One sheet, its ink and its scan. Brightness runs from 0 to 1, and lengths are in x-heights."""
 
-    tone: Annotated[float, Trait(0.6, 1, 1, limits=(0.3, 1))]
-    contrast: Annotated[float, Trait(0.45, 0.95, 1, limits=(0.2, 1))]  # of the ink, as a share of the tone
-    bleed: Annotated[float, Trait(0, 0.2, 0.8, share=0.5, limits=(0, 3))]  # ink spreading into the paper
-    grain: Annotated[float, Trait(0, 0.05, 0.2, limits=(0, 0.4))]  # unevenness within strokes
-    shading: Annotated[float, Trait(0, 0.02, 0.1, share=0.4, limits=(0, 0.2))]
-    ruling: Annotated[float, Trait(0.1, 0.25, 0.6, share=0.08)]  # darkness of ruled lines, relative to the ink
-    show_through: Annotated[float, Trait(0.03, 0.12, 0.45, share=0.12, limits=(0, 0.5), old=True)]
-    underlining: Annotated[float, Trait(0.05, 0.1, 0.4, share=0.02, old=True)]  # share of the words
-    specks: Annotated[float, Trait(0, 0.1, 0.6, share=0.15, limits=(0, 3), old=True)]  # stray dots for each word
-    # How far other lines reach into a cut line.
-    neighbours: Annotated[float, Trait(0.1, 0.4, 0.9, share=0.15, old=True)]
-    blur: Annotated[float, Trait(0.01, 0.03, 0.06, limits=(0, 0.15))]
-    noise: Annotated[float, Trait(0, 0.008, 0.035, limits=(0, 0.1))]
-    threshold: Annotated[float, Trait(0.2, 0.28, 0.36, share=0.05, limits=(0, 0.5))]  # ink at which a scan is binarised
+    tone: Annotated[float, Trait("The paper's brightness, from 0 (black) to 1 (white).", 0.6, 1, 1, limits=(0.3, 1))]
+    contrast: Annotated[
+        float, Trait("The share of the paper's brightness that ink takes away.", 0.45, 0.95, 1, limits=(0.2, 1))
+    ]
+    bleed: Annotated[float, Trait("How much ink spreads into the paper.", 0, 0.2, 0.8, share=0.5, limits=(0, 3))]
+    grain: Annotated[float, Trait("How uneven the ink is within strokes.", 0, 0.05, 0.2, limits=(0, 0.4))]
+    shading: Annotated[float, Trait("How uneven the lighting is.", 0, 0.02, 0.1, share=0.4, limits=(0, 0.2))]
+    ruling: Annotated[float, Trait("The darkness of ruled lines, compared with the ink.", 0.1, 0.25, 0.6, share=0.08)]
+    show_through: Annotated[
+        float,
+        Trait(
+            "The darkness of writing on the back of the sheet.", 0.03, 0.12, 0.45, share=0.12, limits=(0, 0.5), old=True
+        ),
+    ]
+    underlining: Annotated[
+        float, Trait("The share of words that are underlined.", 0.05, 0.1, 0.4, share=0.02, old=True)
+    ]
+    specks: Annotated[
+        float, Trait("The number of stray dots for each word.", 0, 0.1, 0.6, share=0.15, limits=(0, 3), old=True)
+    ]
+    neighbours: Annotated[
+        float,
+        Trait(
+            "How far the lines above and below reach into a line's picture.",
+            0.1,
+            0.4,
+            0.9,
+            share=0.15,
+            limits=(0, 3),
+            old=True,
+        ),
+    ]
+    blur: Annotated[float, Trait("The scanner's blur, in x-heights.", 0.01, 0.03, 0.06, limits=(0, 0.15))]
+    noise: Annotated[
+        float, Trait("The scanner's noise, as a share of the ink's contrast.", 0, 0.008, 0.035, limits=(0, 0.1))
+    ]
+    threshold: Annotated[
+        float,
+        Trait(
+            "For black-and-white scans, the ink density above which a pixel turns black.",
+            0.2,
+            0.28,
+            0.36,
+            share=0.05,
+            limits=(0, 0.5),
+        ),
+    ]
+    dotting: Annotated[
+        float,
+        Trait(
+            "On ruled paper, the distance between the dots of a dotted rule, in x-heights.",
+            0.15,
+            0.3,
+            0.9,
+            share=0.3,
+            limits=(0, 3),
+        ),
+    ]
+    squares: Annotated[
+        float, Trait("On ruled paper, the side of its squares, in x-heights.", 1.2, 2.2, 4, share=0.2, limits=(0, 10))
+    ]
+    curvature: Annotated[
+        float, Trait("On ruled paper, how far a rule bows, in x-heights.", 0, 0.2, 0.8, share=0.3, limits=(0, 3))
+    ]
+    margin_line: Annotated[float, Trait("On ruled paper, the chance of an upright rule.", 0.2, 0.2, 0.2)]
+    striking: Annotated[
+        float, Trait("The share of words struck through. They stay in the label.", 0.05, 0.1, 0.3, share=0.03)
+    ]
+    slack: Annotated[
+        float, Trait("The most extra paper above and below a line, in x-heights.", 0.3, 1, 3, share=0.03, limits=(0, 8))
+    ]
+    patchiness: Annotated[
+        float,
+        Trait(
+            "How much the ink's darkness changes from letter to letter.",
+            0.05,
+            0.1,
+            0.35,
+            share=0.15,
+            limits=(0, 0.5),
+            old=True,
+        ),
+    ]
 
 
 PaperRanges = ranges_for(Paper, "PaperRanges")
@@ -40,12 +110,25 @@ PaperRanges = ranges_for(Paper, "PaperRanges")
 
 def scan(ink: Floats, paper: Paper, x_height: float, key: int) -> GreyImage:
     """Return the scan of a canvas."""
+    if paper.patchiness:
+        _fade(ink, paper.patchiness, x_height, fork(key, 2))
     back = ink
     if paper.show_through:
         spread = 1 + int(0.2 * x_height * uniform(key, 0))
         back = cv2.flip(ink, 1)
         cv2.blur(back, (spread, spread), dst=back)
     return _compose(ink, back, _noise_table(), paper, x_height, key)
+
+
+@kernel
+def _fade(ink: Floats, patchiness: float, x_height: float, key: int) -> None:
+    height, width = ink.shape
+    kept = np.empty(width, np.float32)
+    for column in range(width):
+        kept[column] = max(1 - patchiness * abs(wave(key, column / (_PATCH_LENGTH * x_height))), _FAINTEST_PATCH)
+    for row in range(height):
+        for column in range(width):
+            ink[row, column] *= kept[column]
 
 
 @cache

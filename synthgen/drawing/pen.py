@@ -1,19 +1,37 @@
-"""Writes a line as one movement: the pen's aim through letters, joins and air, and a hand that lags behind it."""
+"""Writes a line as one movement: the pen's aim through letters, joins and air. Lengths are in x-heights."""
 
 import math
 
 import numpy as np
 
 from synthgen.common.types import Floats, Ints
-from synthgen.drawing.atlas import CAPITAL, DOTTED, MARK_ABOVE, PUNCTUATION, SPACE, Atlas
+from synthgen.drawing.atlas import CAPITAL, DOTTED, MARK_ABOVE, PUNCTUATION, RAISE, SPACE, Atlas
 from synthgen.drawing.chance import fork, kernel, normal, uniform
-from synthgen.drawing.forms import DOWN, SKIMMING
 from synthgen.drawing.hand import bend_form, choose_in_context
+from synthgen.drawing.movement import HELD, MOST_JOIN_SAMPLES, copy_strokes, hold, travel
 from synthgen.drawing.writer import Writer
 
-_HELD = 4  # samples for which the lifted pen rests, which is as far as inertia reaches
-_MOST_JOIN_SAMPLES = 12
-_SPARE_SAMPLES = 3 * _MOST_JOIN_SAMPLES + 4 * _HELD  # what a character may add to its form
+_SPARE_SAMPLES = 3 * MOST_JOIN_SAMPLES + 4 * HELD  # what a character may add to its form
+
+# Independent branches of a key: first those of one copy of a letter, then those of a writer's habit for a letter.
+_WORD_GAP, _JOIN, _LETTER_GAP, _PUNCTUATION_GAP, _TAILS, _LEAD_IN, _DRAG, _TAIL_LENGTH, _TAIL_RISE = range(20, 29)
+_SHORTCUT, _FORGET, _LIFT_GAP, _SKIP, _SKIP_PLACE, _ACCENT_RISE = 31, 32, 33, 37, 38, 39
+_JOIN_HABIT, _DRAG_HABIT, _SHORTCUT_HABIT, _RAISE_HABIT = -3, -4, -5, -7
+
+_HABIT_SHARE = 0.6  # of a choice that a writer makes the same way for every copy of a letter
+_TIRED_AFTER = 7  # letters, after which a word shrinks no further
+_FRESH_SHARE = 0.3  # of the fatigue, by which a word's first letter is larger than usual
+_WORD_GAP_SPREAD = 0.2  # deviation of its logarithm
+_BOWL_RELUCTANCE, _CAPITAL_RELUCTANCE = 0.2, 0.3  # to join into a bowl, which starts backwards, or out of a capital
+_JOINED_GAP, _LIFTED_GAP, _PUNCTUATION_ROOM = 0.1, 0.08, 0.1
+_GAP_SPREAD = 1.3  # multiple of the writer's irregularity
+_WIDEST_LIFT = 0.4  # share of the word gap; a wider one would pass for a space
+_INNER_PUNCTUATION = 0.3  # share of the punctuation gap that an apostrophe or hyphen inside a word gets
+_HIGHEST_START = 0.9  # of a lead-in that a writer cuts short without a join
+_LEAD_IN_LENGTH, _LEAD_IN_HEIGHT = 0.45, 0.35
+_SHORTEST_TAIL, _TAIL_SPREAD, _TAIL_HEADING = 0.15, 0.4, 1 + 0.6j
+_ACCENT_CLEARANCE, _ACCENT_SPREAD, _ACCENT_HEIGHT = 0.2, 0.3, 0.5
+_SUPERSCRIPT_SIZE, _SUPERSCRIPT_BASE, _SUPERSCRIPT_SPREAD = 0.65, 0.75, 0.5
 
 
 @kernel
@@ -21,87 +39,61 @@ def aim_line(codes: Ints, atlas: Atlas, writer: Writer, hand: int, key: int) -> 
     """Return where the writer means the pen to go, as rows of (x, y, pressure, word). Air has no pressure."""
     codes, forms = _choose_forms(codes, atlas, writer, hand, key)
     capacity = _SPARE_SAMPLES
-    for i in range(len(codes)):
-        capacity += atlas.forms[forms[i]].end - atlas.forms[forms[i]].start + _SPARE_SAMPLES
-    path, later = np.empty((2 * capacity, 4), np.float32), np.empty((capacity, 4), np.float32)
-    letter = np.empty((capacity, 3), np.float32)
+    for form in forms:
+        capacity += atlas.forms[form].end - atlas.forms[form].start + _SPARE_SAMPLES
+    path, letter = np.empty((2 * capacity, 4), np.float32), np.empty((capacity, 3), np.float32)
+    later = np.empty((capacity, 4), np.float32)  # dots, bars and accents, which are added when the line is written
     count = later_count = word = position = 0
-    cursor = mark_x = top = bottom = 0.0
-    previous, can_join = -1, False
+    cursor, above, below = 0.0, 0j, 0j
+    previous, can_join, is_raised = -1, False, False
     for i in range(len(codes)):
-        copy, kind = fork(key, i), atlas.kinds[codes[i]]
+        copy, kind, form = fork(key, i), atlas.kinds[codes[i]], atlas.forms[forms[i]]
         if codes[i] == SPACE:
-            cursor += writer.word_gap * math.exp(0.2 * normal(copy, 20)) + 0.5 * writer.letter_gap
-            word, position, previous = word + 1, 0, -1
+            cursor += writer.word_gap * math.exp(_WORD_GAP_SPREAD * normal(copy, _WORD_GAP)) + writer.letter_gap / 2
+            word, position, previous, is_raised = word + 1, 0, -1, False
             continue
-        form = atlas.forms[forms[i]]
+        if codes[i] == RAISE:
+            can_join, is_raised = False, True
+            continue
         body, end = form.body_end - form.start, form.end - form.start
-        size = 1 - writer.fatigue * (min(position, 7) / 7 - 0.3)
+        size = 1 - writer.fatigue * (min(position, _TIRED_AFTER) / _TIRED_AFTER - _FRESH_SHARE)
         width = bend_form(letter, forms[i], kind, size, atlas, writer, hand, copy)
         if kind >= MARK_ABOVE:
-            x, y = mark_x - width / 2, top + 0.3 if kind == MARK_ABOVE else min(bottom, 0.0)
-            later_count = _hold(later, later_count, letter[0, 0] + x, letter[0, 1] + y, word)
-            later_count = _copy(later, later_count, letter, 0, end, x, y, 0.0, word)
-            later_count = _hold(later, later_count, later[later_count - 1, 0], later[later_count - 1, 1], word)
-            top += 0.5 * (kind == MARK_ABOVE)
+            place = above if kind == MARK_ABOVE else below
+            later_count = _write_accent(later, later_count, letter[:end], place, width, kind, writer, copy, word)
+            above += 1j * _ACCENT_HEIGHT * (kind == MARK_ABOVE)
             continue
+        if is_raised and kind != PUNCTUATION:
+            width = _raise(letter[:end], width, hand)
 
         joined = previous >= 0 and can_join and form.joins_before > 0
-        if joined:
-            # Writers lift the pen after the same letters, and often before a bowl, which starts backwards.
-            reluctance = 0.6 * uniform(fork(hand, previous), -3) + 0.4 * uniform(copy, 21)
-            reluctance += 0.2 * (letter[1, 0] < letter[0, 0] - 0.05) + 0.3 * (atlas.kinds[previous] == CAPITAL)
-            joined = reluctance < writer.joining
+        joined = joined and _reluctance(letter, previous, atlas, hand, copy) < writer.joining
         if previous >= 0:
-            gap = writer.letter_gap + (0.1 if joined else 0.08) + 1.3 * writer.irregularity * normal(copy, 22)
-            if not joined:
-                gap += min(writer.lift_gap, 0.4 * writer.word_gap) * uniform(copy, 33) ** 2
-            if kind == PUNCTUATION or atlas.kinds[previous] == PUNCTUATION:
-                gap += 0.1 + writer.punctuation_gap * uniform(copy, 23) * (1.0 if _ends_word(codes, i) else 0.3)
-            cursor += gap
-        first = 0
-        if form.joins_before and uniform(copy, 31) < writer.shortcuts:
-            level = path[count - 1, 1] - 0.1 if joined else 0.9 * uniform(fork(hand, codes[i]), -5)
+            cursor += _gap(codes, i, previous, joined, atlas, writer, copy)
+        habit, first = fork(hand, codes[i]), 0
+        if form.joins_before and uniform(copy, _SHORTCUT) < writer.shortcuts:
+            level = path[count - 1, 1] - 0.1 if joined else _HIGHEST_START * uniform(habit, _SHORTCUT_HABIT)
             first = _lead_in(letter, body, level)
             cursor -= 0.7 * (letter[first, 0] - letter[0, 0])
-        start = complex(letter[first, 0] + cursor, letter[first, 1])
-        heading = complex(letter[first + 2, 0] - letter[first, 0], letter[first + 2, 1] - letter[first, 1])
-        has_tails = uniform(copy, 24) < writer.tails
-        if previous >= 0 and kind != PUNCTUATION:
-            travelled = count
-            count = _travel(path, count, start, heading, writer.sag, writer.join_pressure * joined, word)
-            if joined and uniform(copy, 37) < writer.skipping:
-                path[travelled + int(uniform(copy, 38) * (count - travelled)), 2] = 0
-        elif has_tails and form.joins_before and start.imag > 0.5 and heading.real > -0.1:
-            count = _hold(path, count, cursor - 0.45, 0.35 * uniform(copy, 25), word)
-            count = _travel(path, count, start, heading, writer.sag, writer.join_pressure, word)
-        else:
-            count = _hold(path, count, start.real, start.imag, word)
-        dragged = 0.6 * uniform(fork(hand, codes[i]), -4) + 0.4 * uniform(copy, 26) < writer.dragging
-        count = _copy(path, count, letter, first, body, cursor, 0.0, writer.join_pressure * dragged, word)
-        if i + 1 < len(codes) and atlas.kinds[codes[i + 1]] >= MARK_ABOVE:
-            mark_x, top, bottom = cursor + width / 2, letter[:body, 1].max(), letter[:body, 1].min()
-            if kind == DOTTED and atlas.kinds[codes[i + 1]] == MARK_ABOVE:
-                end = body
-        elif kind == DOTTED and uniform(copy, 32) < writer.forgetting:
-            end = body
-        later_count = _copy(later, later_count, letter, body, end, cursor, 0.0, 0.0, word)
+        has_tails = uniform(copy, _TAILS) < writer.tails and not is_raised
+        is_inside, has_lead_in = previous >= 0 and kind != PUNCTUATION, has_tails and form.joins_before > 0
+        count = _approach(path, count, letter[first:], cursor, is_inside, joined, has_lead_in, writer, copy, word)
+        drag = writer.join_pressure * (_habitual(habit, _DRAG_HABIT, copy, _DRAG) < writer.dragging)
+        count = copy_strokes(path, count, letter[first:body], cursor, 0.0, drag, word)
+
+        last = _last_mark(codes, i, atlas)
+        if last > i:
+            above = complex(cursor + width / 2, letter[:body, 1].max())
+            below = complex(cursor + width / 2, min(letter[:body, 1].min(), 0.0))
+        if not (kind == DOTTED and _loses_dot(codes, i, last, atlas, writer, copy)):
+            later_count = copy_strokes(later, later_count, letter[body:end], cursor, 0.0, 0.0, word)
         cursor += width
         previous, can_join, position = codes[i], form.joins_after > 0, position + 1
-
-        last = i  # of the letter and its marks
-        while last + 1 < len(codes) and atlas.kinds[codes[last + 1]] >= MARK_ABOVE:
-            last += 1
-        # The pen rests after a word, or inertia would drag its ink toward wherever it goes next.
         if _ends_word(codes, last) or atlas.kinds[codes[last + 1]] == PUNCTUATION:
-            x, y = path[count - 1, 0], path[count - 1, 1]
-            if has_tails and can_join and x > cursor - 0.25 and -0.2 < y < 0.6:
-                cursor += 0.15 + 0.4 * uniform(copy, 27)
-                tip = complex(cursor + 0.1, y + 0.4 * uniform(copy, 28))
-                count = _travel(path, count, tip, 1 + 0.6j, writer.sag, writer.join_pressure, word)
-            count = _hold(path, count, path[count - 1, 0], path[count - 1, 1], word)
+            count, cursor = _leave_word(path, count, cursor, has_tails and can_join, writer, copy, word)
     for i in range(later_count):
-        _put(path, count + i, later[i, 0], later[i, 1], later[i, 2], int(later[i, 3]))
+        for column in range(4):
+            path[count + i, column] = later[i, column]
     return path[: count + later_count]
 
 
@@ -112,31 +104,110 @@ def _choose_forms(text: Ints, atlas: Atlas, writer: Writer, hand: int, key: int)
     i = count = 0
     while i < len(text):
         codes[count], covered = text[i], 1
-        if text[i] != SPACE:
+        if text[i] != SPACE and text[i] != RAISE:
             forms[count], covered = choose_in_context(text, i, atlas, writer, hand, fork(key, count))
         i, count = i + covered, count + 1
     return codes[:count], forms[:count]
 
 
 @kernel
-def follow(aim: Floats, writer: Writer) -> Floats:
-    """Return the path that the hand takes: inertia rounds it, and a lag between the axes opens or shuts loops."""
-    taps = 2 * _HELD + 1
-    sideways, upward = np.empty(taps, np.float32), np.empty(taps, np.float32)
-    for tap in range(taps):
-        spread = 2 * max(writer.inertia, 0.35) ** 2
-        sideways[tap] = math.exp(-((tap - _HELD + writer.lag) ** 2) / spread)
-        upward[tap] = math.exp(-((tap - _HELD) ** 2) / spread)
-    x_total, y_total = sideways.sum(), upward.sum()
-    path = aim.copy()
-    for i in range(len(aim)):
-        x = y = np.float32(0)
-        for tap in range(taps):
-            j = min(max(i + tap - _HELD, 0), len(aim) - 1)
-            x += sideways[tap] * aim[j, 0]
-            y += upward[tap] * aim[j, 1]
-        path[i, 0], path[i, 1] = x / x_total, y / y_total
-    return path
+def _habitual(habit: int, habit_branch: int, copy: int, copy_branch: int) -> float:
+    """Return a number in [0, 1) that is mostly the writer's for this letter, and partly chance."""
+    return _HABIT_SHARE * uniform(habit, habit_branch) + (1 - _HABIT_SHARE) * uniform(copy, copy_branch)
+
+
+@kernel
+def _reluctance(letter: Floats, previous: int, atlas: Atlas, hand: int, copy: int) -> float:
+    """Return how little the writer likes to join this letter to the one before it."""
+    starts_backwards, follows_capital = letter[1, 0] < letter[0, 0] - 0.05, atlas.kinds[previous] == CAPITAL
+    habit = _habitual(fork(hand, previous), _JOIN_HABIT, copy, _JOIN)
+    return habit + _BOWL_RELUCTANCE * starts_backwards + _CAPITAL_RELUCTANCE * follows_capital
+
+
+@kernel
+def _gap(codes: Ints, i: int, previous: int, joined: bool, atlas: Atlas, writer: Writer, copy: int) -> float:
+    gap = writer.letter_gap + _GAP_SPREAD * writer.irregularity * normal(copy, _LETTER_GAP)
+    lift = min(writer.lift_gap, _WIDEST_LIFT * writer.word_gap) * uniform(copy, _LIFT_GAP) ** 2
+    gap += _JOINED_GAP if joined else _LIFTED_GAP + lift
+    if atlas.kinds[codes[i]] == PUNCTUATION or atlas.kinds[previous] == PUNCTUATION:
+        share = 1.0 if _ends_word(codes, i) else _INNER_PUNCTUATION
+        gap += _PUNCTUATION_ROOM + writer.punctuation_gap * uniform(copy, _PUNCTUATION_GAP) * share
+    return gap
+
+
+@kernel
+def _approach(
+    path: Floats,
+    count: int,
+    letter: Floats,
+    cursor: float,
+    is_inside: bool,
+    joined: bool,
+    has_lead_in: bool,
+    writer: Writer,
+    copy: int,
+    word: int,
+) -> int:
+    """Bring the pen to a letter's start: from the letter before it, by a lead-in stroke, or straight from above."""
+    start = complex(letter[0, 0] + cursor, letter[0, 1])
+    heading = complex(letter[2, 0] - letter[0, 0], letter[2, 1] - letter[0, 1])
+    if is_inside:
+        end = travel(path, count, start, heading, writer.sag, writer.join_pressure * joined, word)
+        if joined and uniform(copy, _SKIP) < writer.skipping:
+            path[count + int(uniform(copy, _SKIP_PLACE) * (end - count)), 2] = 0
+        return end
+    if has_lead_in and start.imag > 0.5 and heading.real > -0.1:
+        count = hold(path, count, cursor - _LEAD_IN_LENGTH, _LEAD_IN_HEIGHT * uniform(copy, _LEAD_IN), word)
+        return travel(path, count, start, heading, writer.sag, writer.join_pressure, word)
+    return hold(path, count, start.real, start.imag, word)
+
+
+@kernel
+def _leave_word(
+    path: Floats, count: int, cursor: float, has_tail: bool, writer: Writer, copy: int, word: int
+) -> tuple[int, float]:
+    x, y = path[count - 1, 0], path[count - 1, 1]
+    ends_low_on_the_right = x > cursor - 0.25 and -0.2 < y < 0.6
+    if has_tail and ends_low_on_the_right:
+        cursor += _SHORTEST_TAIL + _TAIL_SPREAD * uniform(copy, _TAIL_LENGTH)
+        tip = complex(cursor + _JOINED_GAP, y + _TAIL_SPREAD * uniform(copy, _TAIL_RISE))
+        count = travel(path, count, tip, _TAIL_HEADING, writer.sag, writer.join_pressure, word)
+    # The pen rests after a word, or inertia would drag its ink toward wherever it goes next.
+    return hold(path, count, path[count - 1, 0], path[count - 1, 1], word), cursor
+
+
+@kernel
+def _write_accent(
+    later: Floats, count: int, mark: Floats, at: complex, width: float, kind: int, writer: Writer, copy: int, word: int
+) -> int:
+    """Write a mark at the top or the foot of its letter. One above is larger or smaller, and lands a little late."""
+    x, y = at.real - width / 2, at.imag
+    if kind == MARK_ABOVE:
+        for i in range(len(mark)):
+            mark[i, 0] = width / 2 + (mark[i, 0] - width / 2) * writer.accent_size
+            mark[i, 1] *= writer.accent_size
+        x += writer.accent_shift * (0.5 + uniform(copy, _LETTER_GAP))
+        y += _ACCENT_CLEARANCE + _ACCENT_SPREAD * uniform(copy, _ACCENT_RISE)
+    count = hold(later, count, mark[0, 0] + x, mark[0, 1] + y, word)
+    count = copy_strokes(later, count, mark, x, y, 0.0, word)
+    return hold(later, count, later[count - 1, 0], later[count - 1, 1], word)
+
+
+@kernel
+def _raise(letter: Floats, width: float, hand: int) -> float:
+    """Make a letter a superscript, and return its new width."""
+    base = _SUPERSCRIPT_BASE + _SUPERSCRIPT_SPREAD * uniform(hand, _RAISE_HABIT)
+    for i in range(len(letter)):
+        letter[i, 0] *= _SUPERSCRIPT_SIZE
+        letter[i, 1] = base + letter[i, 1] * _SUPERSCRIPT_SIZE
+    return width * _SUPERSCRIPT_SIZE
+
+
+@kernel
+def _loses_dot(codes: Ints, i: int, last_mark: int, atlas: Atlas, writer: Writer, copy: int) -> bool:
+    if last_mark > i:
+        return atlas.kinds[codes[i + 1]] == MARK_ABOVE
+    return uniform(copy, _FORGET) < writer.forgetting
 
 
 @kernel
@@ -152,53 +223,13 @@ def _lead_in(letter: Floats, body: int, level: float) -> int:
 
 
 @kernel
+def _last_mark(codes: Ints, i: int, atlas: Atlas) -> int:
+    """Return the place of the last mark on the letter at `i`, or `i` if it has none."""
+    while i + 1 < len(codes) and atlas.kinds[codes[i + 1]] >= MARK_ABOVE:
+        i += 1
+    return i
+
+
+@kernel
 def _ends_word(codes: Ints, i: int) -> bool:
     return i + 1 == len(codes) or codes[i + 1] == SPACE
-
-
-@kernel
-def _put(path: Floats, i: int, x: float, y: float, pressure: float, word: int) -> None:
-    path[i, 0], path[i, 1], path[i, 2], path[i, 3] = x, y, pressure, word
-
-
-@kernel
-def _hold(path: Floats, count: int, x: float, y: float, word: int) -> int:
-    for i in range(_HELD):
-        _put(path, count + i, x, y, 0.0, word)
-    return count + _HELD
-
-
-@kernel
-def _copy(
-    path: Floats, count: int, letter: Floats, first: int, last: int, x: float, y: float, drag: float, word: int
-) -> int:
-    for i in range(first, last):
-        pressure = 1.0 if letter[i, 2] == DOWN else drag if letter[i, 2] == SKIMMING else 0.0
-        _put(path, count + i - first, letter[i, 0] + x, letter[i, 1] + y, pressure, word)
-    return count + last - first
-
-
-@kernel
-def _travel(path: Floats, count: int, target: complex, heading: complex, sag: float, pressure: float, word: int) -> int:
-    """Carry the pen to `target`, from where it will set off along `heading`."""
-    origin = complex(path[count - 1, 0], path[count - 1, 1])
-    leaving = origin - complex(path[count - 3, 0], path[count - 3, 1])
-    chord = target - origin
-    distance = abs(chord)
-    # Where a stroke ends or starts against the direction of writing, the pen retraces it. A descender loops instead.
-    if origin.imag > -0.3 and leaving.real < -abs(leaving.imag):
-        leaving = -leaving
-    if heading.real + 0.8 * heading.imag < 0:
-        heading = -heading
-    leaving = leaving / (abs(leaving) + 1e-6) + (0.9 if origin.imag > -0.3 else 0.0)
-    leaving *= min(distance, 1.2) / (abs(leaving) + 1e-6)
-    heading *= min(distance, 1.5) / (abs(heading) + 1e-6)
-    leaving, heading = chord + sag * (leaving - chord), chord + sag * (heading - chord)
-    steps = min(2 + int(distance / 0.28), _MOST_JOIN_SAMPLES)
-    for step in range(steps):
-        t = (step + 1) / (steps + 1)
-        if pressure == 0:
-            t = t * t * (3 - 2 * t)  # leaving and landing are slow
-        point = origin + chord * t * t * (3 - 2 * t) + leaving * t * (1 - t) ** 2 - heading * t * t * (1 - t)
-        _put(path, count + step, point.real, point.imag, pressure, word)
-    return count + steps

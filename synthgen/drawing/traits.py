@@ -6,7 +6,7 @@ from typing import Annotated, Any, Generic, TypeVar, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BeforeValidator, create_model
+from pydantic import BeforeValidator, Field, create_model
 
 from synthgen.drawing.chance import kernel, uniform
 from synthgen.settings import Settings, Share
@@ -37,6 +37,7 @@ class Range(Settings):
 class Trait:
     """A trait's default range, and the limits outside which a picture would no longer match its label."""
 
+    description: str
     low: float
     peak: float
     high: float
@@ -66,7 +67,10 @@ def ranges_for(traits: type[tuple[float, ...]], name: str) -> Any:
     """Build the settings class `name`, with one range for each trait, in the traits' module."""
     fields: dict[str, Any] = {}
     for field, trait in _declared(traits).items():
-        fields[field] = (Annotated[Range, BeforeValidator(trait.parse)], trait.default())
+        fields[field] = (
+            Annotated[Range, BeforeValidator(trait.parse)],
+            Field(trait.default(), description=trait.description),
+        )
     return create_model(name, __base__=Settings, __module__=traits.__module__, **fields)
 
 

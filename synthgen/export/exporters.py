@@ -10,8 +10,9 @@ from synthgen.common.files import atomic_write, json_line, write_json
 
 if TYPE_CHECKING:
     from synthgen.generator import Sample
+    from synthgen.pages.page_generator import PageSample
 
-NamedSamples = Iterable[tuple[str, "Sample"]]
+NamedSamples = Iterable[tuple[str, "Sample | PageSample"]]
 
 _ID_PATTERN = "[0-9]*-" + "[0-9]" * 8
 _BATCHES = ".batches"
@@ -78,7 +79,7 @@ class _ImageFiles:
         manifest = {"format": self.name, "version": shards.FORMAT_VERSION, "rows": rows, "info": info}
         write_json(self.folder / shards.MANIFEST, manifest)
 
-    def _write_sample(self, name: str, sample: "Sample") -> dict[str, Any]:
+    def _write_sample(self, name: str, sample: "Sample | PageSample") -> dict[str, Any]:
         """Write the sample's own files, and return its record."""
         (self.folder / f"{self.image_folder}{name}.png").write_bytes(shards.encode_png(sample.image))
         return {"id": name, "text": sample.text}
@@ -96,7 +97,7 @@ class PairExport(_ImageFiles):
     outputs = (shards.MANIFEST, _BATCHES, f"{_ID_PATTERN}.png", f"{_ID_PATTERN}.gt.txt")
     image_folder = ""
 
-    def _write_sample(self, name: str, sample: "Sample") -> dict[str, Any]:
+    def _write_sample(self, name: str, sample: "Sample | PageSample") -> dict[str, Any]:
         record = super()._write_sample(name, sample)
         (self.folder / f"{name}.gt.txt").write_bytes(sample.text.encode())
         return record
@@ -125,7 +126,7 @@ class ImageFolderExport(_ImageFiles):
     name = "imagefolder"
     outputs = (shards.MANIFEST, _BATCHES, f"images/{_ID_PATTERN}.png", "metadata.jsonl")
 
-    def _write_sample(self, name: str, sample: "Sample") -> dict[str, Any]:
+    def _write_sample(self, name: str, sample: "Sample | PageSample") -> dict[str, Any]:
         super()._write_sample(name, sample)
         return {"file_name": f"{self.image_folder}{name}.png", "text": sample.text, "metadata": sample.metadata}
 

@@ -11,6 +11,7 @@ from synthgen.common.files import atomic_write
 from synthgen.common.types import GreyImage
 from synthgen.drawing.canvas import MOST_PIXELS
 from synthgen.generator import Generator
+from synthgen.pages.page_generator import PageGenerator
 
 DEFAULT_COUNTS = {"word": 120, "line": 32, "paragraph": 8, "page": 2}
 _SHEET_WIDTH = 22  # in line heights: room for two lines of average length
@@ -18,7 +19,7 @@ _GAP = 6  # pixels
 _SIGNATURE = "synthgen preview"
 
 
-def preview(generator: Generator, out: Path, count: int | None = None) -> list[str]:
+def preview(generator: Generator | PageGenerator, out: Path, count: int | None = None) -> list[str]:
     """Write the sheet, and return its labels in reading order."""
     if out.suffix.lower() != ".png":
         raise UserError(f"A preview is a PNG image. Give --out a name that ends in .png, not {out.name}.")

@@ -22,6 +22,7 @@ from synthgen.common.files import PARTIAL_SUFFIX
 from synthgen.common.output import claim_output, mark_finished
 from synthgen.export.exporters import EXPORTS, Export, sample_id
 from synthgen.generator import Generator
+from synthgen.pages.page_generator import PageGenerator
 from synthgen.shards import MANIFEST
 
 log = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ _MOST_WINDOWS_WORKERS = 61  # ProcessPoolExecutor refuses more there
 
 @dataclass(frozen=True)
 class _Job:
-    generator: Generator
+    generator: Generator | PageGenerator
     export: Export
     count: int
     batch_size: int
@@ -55,7 +56,7 @@ class _Job:
 
 
 def render(
-    generator: Generator,
+    generator: Generator | PageGenerator,
     out: str | Path,
     count: int,
     *,

@@ -211,10 +211,12 @@ def test_the_geometry_holds_all_the_ink_in_reading_order(unit, pen):
         assert rest.min() >= 254
 
 
-@pytest.mark.parametrize("effect", sorted(set(Paper._fields) - {"neighbours"}))
+@pytest.mark.parametrize(
+    "effect", sorted(set(Paper._fields) - {"neighbours", "slack", "curvature", "dotting", "margin_line", "squares"})
+)
 def test_each_paper_effect_changes_the_picture_but_not_its_size(writing, effect):
     value = {"tone": 0.7, "contrast": 0.5, "blur": 0.08, "noise": 0.03, "shading": 0.1}.get(effect, 0.3)
-    value = 1 if effect in ("underlining", "specks") else value
+    value = 1 if effect in ("underlining", "striking", "specks") else value
     plain, changed = writing("a quick jog")[0].image, writing("a quick jog", paper=BARE | {effect: value})[0].image
     assert plain.shape == changed.shape
     assert np.abs(plain.astype(int) - changed).max() > 8
@@ -305,5 +307,5 @@ def test_drawing_imports_nothing_slow(lines):
 
 
 def test_the_docs_explain_every_trait(request):
-    manual = (request.config.rootpath / "docs" / "generator.md").read_text(encoding="utf-8")
-    assert [trait for trait in Writer._fields + Paper._fields if f"`{trait}`" not in manual] == []
+    manual = (request.config.rootpath / "docs" / "settings.md").read_text(encoding="utf-8")
+    assert [trait for trait in Writer._fields + Paper._fields if f"{trait}`" not in manual] == []

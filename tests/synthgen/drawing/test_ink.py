@@ -26,7 +26,7 @@ def test_marks_match_the_distance_to_their_segments_even_off_the_canvas(seed):
     marks = np.random.default_rng(seed).uniform([-9, -9, 0.4, 0.3], [60, 40, 3, 1], (14, 4)).astype(np.float32)
     marks[6, 3] = 0
     canvas = np.zeros((30, 50), np.float32)
-    draw_marks(canvas, marks, 0.0, 0.0)
+    draw_marks(canvas, marks)
     assert canvas.any()
     np.testing.assert_allclose(canvas, plain_marks(canvas.shape, marks), atol=1e-3)
 
@@ -36,8 +36,8 @@ def test_subdividing_keeps_the_ends_of_strokes_and_the_gap_between_them():
     marks = np.array([air, (5, 5, 1, 1), (15, 5, 1, 1), air, (25, 5, 1, 1), (35, 5, 1, 1), air], np.float32)
     finer = subdivide(subdivide(marks))
     plain, smooth = np.zeros((2, 10, 40), np.float32)
-    draw_marks(plain, marks, 0.0, 0.0)
-    draw_marks(smooth, finer, 0.0, 0.0)
+    draw_marks(plain, marks)
+    draw_marks(smooth, finer)
     assert len(finer) > 3 * len(marks)
     np.testing.assert_allclose(smooth, plain, atol=1e-3)
 

@@ -1,0 +1,17 @@
+# The synthetic lines that the general model learns from, beside the open collections.
+# Those are mostly French, so these lean toward English, which no real line teaches, and toward Kurrent.
+corpus: [builtin, "nltk:gutenberg"]
+old_letters: 0.35
+typed: 0.06
+text:
+  language: {en: 42, de: 22, fr: 4, es: 4, it: 4, pt: 4, nl: 3, pl: 5, cs: 6, sv: 3, fi: 3}
+  cells: 0.06
+  rare_characters: 0.04
+  vocabulary: 0.12  # a long run would otherwise learn to guess words instead of reading them
+writer:
+  kurrent: {share: 0.65}
+paper:
+  ruling: {low: 0.1, peak: 0.5, high: 1, share: 0.14}
+  neighbours: {low: 0.1, peak: 0.5, high: 1.5, share: 0.15}
+  noise: [0, 0.005, 0.06]
+  threshold: {low: 0.2, peak: 0.3, high: 0.44, share: 0.08}
