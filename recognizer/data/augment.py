@@ -5,7 +5,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from recognizer.preparation.line import LEVELS, LONGEST_SIDE, InkImage
+from recognizer.preparation.darkness import LEVELS, InkImage
+from recognizer.preparation.line import LONGEST_SIDE
 from synthgen.settings import Settings
 
 DRIFT_SPACING = 1.5  # line heights between the knots of the slow changes: about a word
@@ -16,27 +17,59 @@ PEN = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 class AugmentConfig(Settings):
-    """Standard deviations, unless said otherwise. Lengths are in line heights."""
-
-    stretch: float = Field(default=0.08, ge=0, le=1, description="of the logarithm of the width")
-    zoom: float = Field(default=0.08, ge=0, le=1, description="of the logarithm of the height")
-    shear: float = Field(default=0.12, ge=0, le=2)
-    shift: float = Field(default=0.02, ge=0, le=1, description="up or down")
+    stretch: float = Field(
+        default=0.08,
+        ge=0,
+        le=1,
+        description="How much a line's width varies, as the standard deviation of its logarithm.",
+    )
+    zoom: float = Field(
+        default=0.08,
+        ge=0,
+        le=1,
+        description="How much the writing's height varies, as the standard deviation of its logarithm.",
+    )
+    shear: float = Field(default=0.12, ge=0, le=2, description="The standard deviation of the added slant.")
+    shift: float = Field(
+        default=0.02, ge=0, le=1, description="The standard deviation of a line's move up or down, in line heights."
+    )
     drift: float = Field(
-        default=0.0, ge=0, le=10, description="of those four from word to word, as a multiple of their own"
+        default=0.0,
+        ge=0,
+        le=10,
+        description="How much stretch, zoom, shear and shift also vary from word to word, as a multiple.",
     )
-    elastic: float = Field(default=0.025, ge=0, le=1, description="displacement of each knot of a coarse grid")
-    knot_spacing: float = Field(default=0.375, ge=0.05, le=10, description="distance between the knots")
-    gamma: float = Field(default=0.3, ge=0, le=2, description="of the logarithm of the ink's gamma")
+    elastic: float = Field(
+        default=0.025, ge=0, le=1, description="The standard deviation of small local warps, in line heights."
+    )
+    knot_spacing: float = Field(
+        default=0.375, ge=0.05, le=10, description="The size of each local warp, in line heights."
+    )
+    gamma: float = Field(
+        default=0.3,
+        ge=0,
+        le=2,
+        description="How much the ink's gamma varies, as the standard deviation of its logarithm.",
+    )
     thickness: float = Field(
-        default=0.0, ge=0, le=2, description="pixels added to each side of a stroke, or taken from it"
+        default=0.0, ge=0, le=2, description="The standard deviation of the pixels added to each side of a stroke."
     )
-    fading: float = Field(default=0.0, ge=0, le=2, description="of the logarithm of the ink's darkness at each knot")
-    clutter: float = Field(default=0.0, ge=0, le=1, description="chance of a neighbouring line, and of show-through")
+    fading: float = Field(default=0.0, ge=0, le=2, description="How much the ink's darkness varies along a line.")
+    clutter: float = Field(
+        default=0.0,
+        ge=0,
+        le=1,
+        description="The chance of adding pieces of a neighbouring line, and that of show-through.",
+    )
     gaps: float = Field(
-        default=0.0, ge=0, le=20, description="mean number of erased patches in each line height of width"
+        default=0.0,
+        ge=0,
+        le=20,
+        description="The mean number of erased patches in a stretch as long as the line is high.",
     )
-    gap_width: float = Field(default=0.3, gt=0, le=10, description="of the widest")
+    gap_width: float = Field(
+        default=0.3, gt=0, le=10, description="The width of the widest erased patch, in line heights."
+    )
 
 
 def augment(line: InkImage, width: int, config: AugmentConfig, rng: np.random.Generator) -> InkImage:

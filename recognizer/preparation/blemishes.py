@@ -22,8 +22,6 @@ LEAST_INSIDE = 0.7  # share of a tilted rule that lies in the picture
 FLATTEST_LETTER = 2.5  # width over height; in a squarer picture, a stroke can run from side to side
 THICKEST_RULE = 0.12  # of the height; anything thicker is a shadow
 THIN_RULE = 4  # pixels; never a shadow
-LEAST_RULES = 6  # on a ruled page; fewer are folds, edges or underlining
-THICKEST_RULE_ON_PAGE = 0.004  # of its height
 MOST_UPRIGHTS = 0.2  # share of the columns
 FULLEST_RIM = 0.3  # of the fullest row; the top and bottom rows hold more ink only in a close crop of capitals
 TONE_TOLERANCE = 0.1  # of the paper's brightness, along a printed rule
@@ -39,53 +37,38 @@ def without_blemishes(image: GreyImage) -> GreyImage:
     if min(image.shape) < SMALLEST_SIDE or image.size < FEWEST_PIXELS:
         return image
     image = _without_grain(_without_mount(image))
-    if min(image.shape) < SMALLEST_SIDE or image.shape[1] < FLATTEST_LETTER * len(image):
+    if image.shape[1] < FLATTEST_LETTER * len(image):
         return image
+    return without_ruling(image)
+
+
+def without_ruling(image: GreyImage, fewest_level: int = 1) -> GreyImage:
+    """Erase the rules that cross the whole picture. They can be darker than the writing, and would set its contrast."""
     (paper,) = _tones(image, 0.8)
     return _without_upright_rules(_without_level_marks(image, paper), paper)
 
 
-def without_ruling(page: GreyImage, fewest_level: int = LEAST_RULES) -> GreyImage:
-    """Return a page without its ruling or squares, which no longer run from edge to edge once a line is cut out."""
-    (paper,) = _tones(page, 0.8)
-    page = _without_page_rules(page, paper, fewest_level)
-    return np.ascontiguousarray(_without_page_rules(page.T, paper, LEAST_RULES).T)
-
-
-def _without_page_rules(page: GreyImage, paper: int, fewest: int) -> GreyImage:
-    dark = _probes(page) < int(MARK_TONE * paper)
-    crosses_rules = np.count_nonzero(dark[1:] > dark[:-1], axis=0) >= fewest
-    if np.mean(crosses_rules | dark.all(axis=0)) < RULE_COVER:  # a probe may run along a rule of squared paper
-        return page
-    drop, runs = _straight_marks(dark, page.shape[1])
-    rules = [(start, end) for start, end in runs if end - start <= max(THICKEST_RULE_ON_PAGE * len(page), THIN_RULE)]
-    if len(rules) < fewest:
-        return page
-    level = _sheared(page, drop)
-    for start, end in rules:
-        _erase(level, start, end, paper, is_tilted=bool(drop))
-    return _sheared(level, -drop)
-
-
 def inside_border(image: GreyImage) -> GreyImage:
-    """Cut off a dark frame or scan border, which would be taken for the strongest ink."""
+    return image[border_box(image)]
+
+
+def border_box(image: GreyImage) -> tuple[slice, slice]:
+    """Return the rows and columns within a dark frame or scan border, which would be taken for the strongest ink."""
     height, width = image.shape
     middle = image[height // 3 : height - height // 3 : 2, width // 4 : width - width // 4 : 4]
     paper = np.searchsorted(np.bincount(middle.ravel()).cumsum(), middle.size / 2)
     dark = image < math.ceil(BORDER_TONE * paper)
     x, y, box_width, box_height = cv2.boundingRect(dark.view(np.uint8))
-    box = np.s_[y : y + box_height, x : x + box_width]
-    if all(depths := _border_depths(dark[box])):  # a closed frame, which may have paper around it
-        image = image[box]
-    elif width < 2 * height:
-        return image  # one letter, such as T or L, has strokes as long as its sides
+    if all(depths := _border_depths(dark[y : y + box_height, x : x + box_width])):
+        width, height = box_width, box_height  # a closed frame, which may have paper around it
     else:
-        depths = _border_depths(dark)
+        # One letter, such as T or L, has strokes as long as its sides.
+        x, y, depths = 0, 0, _border_depths(dark) if width >= 2 * height else (0, 0, 0, 0)
     top, bottom, left, right = depths
     if not (top or bottom):
         # A stem can fill the height of a close crop too, but the rest of its letter hangs on it.
         left, right = left * (not dark[:, left].any()), right * (not dark[:, -1 - right].any())
-    return image[top : image.shape[0] - bottom, left : image.shape[1] - right]
+    return slice(y + top, y + height - bottom), slice(x + left, x + width - right)
 
 
 def _border_depths(dark: NDArray[np.bool_]) -> tuple[int, int, int, int]:
@@ -110,7 +93,7 @@ def _tones(image: GreyImage, *shares: float) -> list[int]:
 
 
 def _without_mount(image: GreyImage) -> GreyImage:
-    """Cut out a slip of paper, however skewed, that lies on a plain darker ground."""
+    """Fill with paper the plain darker ground on which a slip lies, however skewed."""
     rim = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
     (paper,) = _tones(image, 0.9)
     if np.count_nonzero(rim < int(MARK_TONE * paper)) < FULL_COVER * rim.size:
@@ -123,8 +106,7 @@ def _without_mount(image: GreyImage) -> GreyImage:
     is_plain = outside.size and np.mean(np.abs(outside - ground) < (paper - ground) / 4) >= FULL_COVER
     if not is_plain or not inside.any() or bright[inside].mean() < LEAST_PAPER:
         return image
-    x, y, width, height = cv2.boundingRect(inside.view(np.uint8))
-    return np.where(inside, image, np.uint8(np.median(image[inside])))[y : y + height, x : x + width]
+    return np.where(inside, image, np.uint8(np.median(image[inside])))
 
 
 def _without_grain(image: GreyImage) -> GreyImage:

@@ -8,8 +8,11 @@ from hypothesis.extra.numpy import arrays
 import recognizer
 from recognizer.evaluation.metrics import score
 from recognizer.formats import read_dataset
-from recognizer.preparation.blemishes import without_blemishes, without_ruling
-from recognizer.preparation.line import PreparationConfig, find_ink, prepare
+from recognizer.preparation.blemishes import without_blemishes
+from recognizer.preparation.darkness import find_ink
+from recognizer.preparation.line import prepare, prepare_with_origin
+from recognizer.preparation.preparation_config import PreparationConfig
+from synthgen import Generator
 
 CONFIG = PreparationConfig()
 
@@ -125,16 +128,49 @@ def test_real_lines_are_read_however_they_were_scanned(real_data):
     assert all(np.array_equal(without_blemishes(image), image) for image in images)
 
 
-@pytest.mark.parametrize("tilt", [0, 0.02])
-def test_squares_are_taken_off_a_page_and_its_writing_stays(tilt, draw):
-    page = np.vstack([draw("a stroke or a basket")] * 8)
-    assert np.array_equal(without_ruling(page), page)
-    squares = np.full_like(page, 255)
-    for place in range(13, 500, 30):
-        cv2.line(squares, (0, place), (500, place + round(500 * tilt)), 150, 2)
-        cv2.line(squares, (place, 0), (place - round(448 * tilt), 448), 150, 2)
-    squared = np.minimum(page, squares)
-    assert cv2.norm(without_ruling(squared), page, cv2.NORM_L1) < cv2.norm(squared, page, cv2.NORM_L1) / 3
+RULINGS = {
+    "solid": {"dotting": 0, "squares": 0, "curvature": 0},
+    "finely dotted": {"dotting": 0.12, "squares": 0, "curvature": 0},
+    "dotted": {"dotting": 0.5, "squares": 0, "curvature": 0},
+    "curved": {"dotting": 0, "squares": 0, "curvature": 0.6},
+    "squared": {"dotting": 0, "squares": 2.5, "curvature": 0},
+}
+
+
+def ruled_lines(ruling, **paper):
+    lines = Generator(seed=5, old_letters=0, paper={"ruling": ruling, "threshold": 0, **paper})
+    return [lines[index] for index in range(40)]
+
+
+@pytest.mark.parametrize("kind", RULINGS)
+def test_ruling_neither_changes_the_scale_nor_costs_two_points(kind):
+    reader = recognizer.load()
+    plain, ruled = ruled_lines(0), ruled_lines(0.7, **RULINGS[kind])
+    widths, rates = [], []
+    for samples in (plain, ruled):
+        widths.append(np.array([prepare(sample.image, CONFIG).shape[1] for sample in samples]))
+        readings = reader.read([sample.image for sample in samples], unit="line")
+        rates.append(score([sample.text for sample in samples], [reading.text for reading in readings]).cer)
+    assert (widths[1] / widths[0]).max() < 1.5
+    assert rates[1] <= rates[0] + 2
+
+
+@pytest.mark.parametrize("period", [4, 9, 20])
+def test_blank_dotted_paper_is_not_read_as_a_sentence(period):
+    image = np.full((80, 900), 240, np.uint8)
+    image[55:59, np.arange(900) % period < 2] = 60
+    reading = recognizer.load().read(image, unit="line")
+    assert sum(map(str.isalpha, reading.text)) < 3 or reading.confidence < 0.3
+
+
+@pytest.mark.parametrize("change", ["wide margins", "three times the size", "skew", "frame on paper", "scan border"])
+def test_prepared_ink_leads_back_to_the_ink_of_the_scan(change, draw):
+    image = CHANGES[change](draw("a stroke or a basket"))
+    line, origin = prepare_with_origin(image, CONFIG)
+    rows, columns = np.nonzero(line > 230)
+    x, y = origin.points(columns, rows).round().astype(int).T
+    near_ink = cv2.erode(image, np.ones((5, 5), np.uint8)) < 200
+    assert near_ink[y, x].mean() > 0.97
 
 
 @pytest.mark.parametrize("text", ["THE HILL IN IT", "THIN MINT", "Elk trek, pull, drill"])

@@ -1,0 +1,82 @@
+"""A tiny network that tells a line's own strokes from ruling, other lines and show-through.
+
+It decides only where the line lies, and at what size and slant. The recognizer still sees all the ink.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import safetensors.numpy
+
+from recognizer.preparation.darkness import InkImage, stroke_edges
+from synthgen.common.types import Floats
+
+WEIGHTS = Path(__file__).with_name("sieve.safetensors")
+ROWS, CELLS_PER_HEIGHT = 32, 2  # of the grid on which it works
+FEATURES, CHANNELS = 6, 12
+REACHES = (1, 3, 8, 2)  # rows above and below that each layer looks at
+VIEWS = 6  # a cell itself, four neighbours, and the mean of its row
+TALL_EDGE = 12  # a letter's edges run on for this fraction of the height, and a dot's do not
+SURE_WRITING = 0.5  # a cell with this share of writing is kept whole
+CLEAN_LINE = 0.8  # and so is a line with this share
+LEAST_WRITING = 0.3  # with no cell above this share, the network has found no writing
+_DARKEST = (np.arange(256) > 160).astype(np.uint8) * 255
+_PLACES = np.abs(np.linspace(-1, 1, ROWS, dtype=np.float32))[:, None, None] ** np.array([1, 4], np.float32)
+
+
+def writing_in(ink: InkImage) -> InkImage | None:
+    """Return the ink, faded where it is not the line's own, or None if none of it looks like writing."""
+    cells = describe(ink)
+    shares = 0.5 + 0.5 * np.tanh(0.5 * logits(cells, _weights()))
+    strokes = cells[..., 1]
+    if shares[strokes > 0].max(initial=0) < LEAST_WRITING:
+        return None
+    if np.vdot(shares, strokes) > CLEAN_LINE * strokes.sum():
+        return ink
+    kept = cv2.convertScaleAbs(np.square(shares / SURE_WRITING), alpha=255)
+    return cv2.multiply(ink, cv2.resize(kept, ink.shape[::-1]), scale=1 / 255)
+
+
+def describe(ink: InkImage) -> Floats:
+    """Return (rows, columns, features), much the same at any resolution. Feature 1 counts the strokes."""
+    height, edges = len(ink), stroke_edges(ink)
+    tall = cv2.erode(cv2.dilate(edges, np.ones((1, 3), np.uint8)), np.ones((max(2, height // TALL_EDGE), 1), np.uint8))
+    maps = ink[:, 1:], edges, cv2.min(tall, edges), cv2.LUT(ink[:, 1:], _DARKEST)
+    scales = np.array([8, height / 2, height / 2, 8], np.float32)
+    densities = np.log1p(cell_means(maps) * scales)
+    return np.concatenate([densities, np.broadcast_to(_PLACES, (*densities.shape[:2], 2))], axis=-1)
+
+
+def cell_means(maps: Sequence[InkImage]) -> Floats:
+    """Return (rows, columns, maps): the mean of each of several images, from 0 to 1, in each cell of the grid."""
+    height, width = maps[0].shape
+    count = min(max(round(CELLS_PER_HEIGHT * width / height), 1), width)
+    borders = np.arange(count + 1) * width // count
+    corners = np.stack([cv2.integral(each)[:, borders] for each in maps], axis=-1)
+    means = np.diff(np.diff(corners, axis=0), axis=1).astype(np.float32) * np.float32(count / (255 * width))
+    return cv2.resize(means, (count, ROWS), interpolation=cv2.INTER_AREA)
+
+
+def logits(cells: Any, weights: Mapping[str, Any]) -> Any:
+    """Score the cells of (..., rows, columns, features). It is written for NumPy's arrays and torch's tensors alike."""
+    rows, columns = np.arange(ROWS), np.arange(cells.shape[-2])
+    left, right = np.maximum(columns - 1, 0), np.minimum(columns + 1, columns[-1])
+    hidden = cells @ weights["input"]
+    for layer, reach in enumerate(REACHES):
+        own, above, below, before, after, row = weights[f"mix{layer}"].reshape(VIEWS, CHANNELS, CHANNELS)
+        total = hidden @ own + (hidden.mean(-2) @ row + weights[f"bias{layer}"])[..., None, :]
+        total += hidden[..., np.maximum(rows - reach, 0), :, :] @ above
+        total += hidden[..., np.minimum(rows + reach, ROWS - 1), :, :] @ below
+        total += hidden[..., left, :] @ before
+        total += hidden[..., right, :] @ after
+        hidden = hidden + total.clip(min=0)
+    return hidden @ weights["output"][:, 0]
+
+
+@cache
+def _weights() -> dict[str, Floats]:
+    return safetensors.numpy.load_file(WEIGHTS)
