@@ -13,19 +13,11 @@ from recognizer.formats.detection import read_pages
 from recognizer.formats.file_set import report_skipped
 from recognizer.formats.xml.ground_truth import AnnotatedPage
 from recognizer.images.loading import Scan
-from recognizer.layout.geometry import Points, Region
+from recognizer.layout.geometry import Points, Region, region_named
 from recognizer.transcripts.pages import Page
 from synthgen.common.errors import UserError
 from synthgen.common.files import digest, user_path
 from synthgen.common.types import GreyImage
-
-# Region types are free text. These cover PAGE's own, SegmOnto's and the usual ones of Transkribus; the first counts.
-REGION_NAMES: dict[Region, str] = {
-    "margin": r"margin|gloss|(foot|end)note",
-    "other": r"number|stamp|seal|header|footer|running|quire|catch|signature-mark|digitization|^other$",
-    "table": r"tab(le|ular)|cell|^col[_ -]?\d",
-    "main": r"main|paragraph|heading|title|body",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,10 +56,6 @@ class TruePage:
     def digest(self) -> str:
         lines = [(np.round(line.baseline).tolist(), line.region, line.row, line.opens_row) for line in self.lines]
         return digest(self.image_digest, lines, [(zone.region, zone.polygon.tolist()) for zone in self.zones])
-
-
-def region_named(name: str) -> Region | None:
-    return next((region for region, pattern in REGION_NAMES.items() if re.search(pattern, name.lower())), None)
 
 
 def true_pages(path: str | Path) -> list[TruePage]:
