@@ -1,7 +1,6 @@
 # make run [PROFILE=NAME] [IAM=FOLDER] [MODEL=PRESET] [START=FOLDER]   the whole pipeline; see docs/pipeline.md
 # make test      lint, types and tests
-# make shipped   retrain the model that ships in the package
-# make finder    retrain the line finder that ships in the package
+# make shipped, make general, make finder   retrain the synthetic model, the general one or the line finder
 PYTHON ?= python3
 INSTALLED := .venv/.installed
 IN_VENV := PATH="$$PWD/.venv/bin:$$PATH"
@@ -9,7 +8,7 @@ IN_VENV := PATH="$$PWD/.venv/bin:$$PATH"
 # Recipes read these from the environment, so that a path needs no quoting here.
 export PROFILE IAM MODEL START
 
-.PHONY: run test shipped finder install
+.PHONY: run test shipped general finder install
 
 run: $(INSTALLED)
 	@$(IN_VENV) python -m pipelines configure --profile "$$PROFILE" --iam "$$IAM" --model "$$MODEL" --start "$$START"
@@ -21,13 +20,16 @@ test: $(INSTALLED)
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
-	$(IN_VENV) python -m pytest
+	$(IN_VENV) python -m pytest --numprocesses auto --dist loadfile
 
 shipped: $(INSTALLED)
-	$(IN_VENV) dvc --cd pipelines/shipped repro ship
+	$(IN_VENV) dvc --cd pipelines/shipped repro synthetic
+
+general: $(INSTALLED)
+	$(IN_VENV) dvc --cd pipelines/shipped repro --single-item collections general
 
 finder: $(INSTALLED)
-	$(IN_VENV) dvc --cd pipelines/shipped repro finder
+	$(IN_VENV) dvc --cd pipelines/shipped repro --single-item collections finder
 
 install: $(INSTALLED)
 

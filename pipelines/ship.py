@@ -1,41 +1,96 @@
-"""Rebuilding the model and the line finder that ship in the package, from synthetic writing alone."""
+"""Rebuilding the models and the line finder that ship in the package."""
 
+import shutil
 import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from safetensors.torch import load_file
 
+from pipelines import open_collections
 from pipelines.job import Training
 from pipelines.stage import call, copy_model, fingerprint, prepare
 from recognizer.storage import WEIGHTS, save_tensors
+from recognizer.training.finishing.language_files import write_language_files
+from recognizer.training.sieve_training import train_sieve
 from synthgen.settings import Settings, load_settings
+from synthgen.shards import Row, Shards, write_dataset
 
-RECIPE = Path("pipelines/shipped")
-WORK = Path("runs/shipped")
-SHIPPED = Path("recognizer/shipped")
-FINDER_WORK = Path("runs/finder")
-FINDER = Path("recognizer/layout/shipped")
-
-
-class ShippedModel(Settings):
-    model: str
-    training: Training
+RECIPE, WORK = Path("pipelines/shipped"), Path("runs/shipped")
+CLONES, PAGES, LINES = WORK / "clones", WORK / "collections/pages", WORK / "collections/lines"
+SYNTHETIC, GENERAL, FINDER = Path("recognizer/shipped"), Path("recognizer/general"), Path("recognizer/layout/shipped")
+SIEVE = Path("recognizer/preparation/sieve.safetensors")
 
 
-def rebuild_shipped_model() -> None:
-    recipe = load_settings(ShippedModel, RECIPE / "params.yaml")
-    prepare(WORK, fingerprint(RECIPE / "dvc.yaml", "ship", {}))
-    lines, training, model = f"synth:{RECIPE / 'generator.yaml'}", recipe.training, WORK / "model"
-    call(
-        "recognizer", "train", lines, preset=recipe.model, out=model, steps=training.steps, settings=[training.settings]
-    )
-    copy_model(model, SHIPPED)
-    # Matrices in half precision leave room in the wheel for a larger network.
+class ShippedModels(Settings):
+    synthetic: Training
+    general: Training
+
+
+def rebuild(stage: str) -> None:
+    """Run or resume one stage of pipelines/shipped/dvc.yaml."""
+    folder = WORK / stage
+    prepare(folder, fingerprint(RECIPE / "dvc.yaml", stage, {}))
+    STAGES[stage](folder)
+
+
+def _sieve(folder: Path) -> None:
+    train_sieve(folder / SIEVE.name)
+    shutil.copyfile(folder / SIEVE.name, SIEVE)
+
+
+def _collections(folder: Path) -> None:
+    def rows() -> Iterator[Row]:
+        for name, collection in open_collections.listed(RECIPE / "collections.yaml").items():
+            clone, pages = CLONES / name, folder / PAGES.name / Path(name).name
+            open_collections.clone(name, collection, clone)
+            open_collections.copy_training_files(collection, clone, pages)
+            for row in open_collections.plain_rows(pages):
+                row = replace(row, metadata={**row.metadata, "language": collection.language})
+                yield from (replace(row, id=f"{row.id}#{copy}") for copy in range(collection.repeats))
+
+    shutil.rmtree(LINES, ignore_errors=True)
+    LINES.mkdir(parents=True)
+    write_dataset(LINES, rows(), {"synthetic": False, "has_pages": False})
+
+
+def _synthetic(folder: Path) -> None:
+    model = folder / "model"
+    training = load_settings(ShippedModels, RECIPE / "params.yaml").synthetic
+    lines = f"synth:{RECIPE / 'synthetic-lines.yaml'}"
+    call("recognizer", "train", lines, out=model, steps=training.steps, settings=[training.settings])
+    _install(model, SYNTHETIC)
+
+
+def _general(folder: Path) -> None:
+    model = folder / "model"
+    training = load_settings(ShippedModels, RECIPE / "params.yaml").general
+    settings = [training.settings, {"synthetic": {"generator": str(RECIPE / "general-lines.yaml")}}]
+    call("recognizer", "finetune", LINES, model=SYNTHETIC, out=model, steps=training.steps, settings=settings)
+    transcriptions = defaultdict(list)
+    for row in Shards(LINES):
+        transcriptions[row.metadata["language"]].append(row.text)
+    write_language_files(model, transcriptions)
+    _install(model, GENERAL)
+
+
+def _install(model: Path, target: Path) -> None:
+    copy_model(model, target)
+    # Matrices in half precision leave room in the wheel for both models.
     halved = {name: weight.half() if weight.ndim > 1 else weight for name, weight in load_file(model / WEIGHTS).items()}
-    save_tensors(SHIPPED / WEIGHTS, halved)
+    save_tensors(target / WEIGHTS, halved)
+    checked = model.with_name("checked")
+    call("synthgen", "render", count=1000, seed=1, out=checked)
+    call("recognizer", "quantize", checked, model=target)
 
 
-def rebuild_line_finder() -> None:
-    prepare(FINDER_WORK, fingerprint(RECIPE / "dvc.yaml", "finder", {}))
-    call(sys.executable, "-m", "recognizer.layout", "train", out=FINDER_WORK / "model")
-    copy_model(FINDER_WORK / "model", FINDER, config="finder.json")
+def _finder(folder: Path) -> None:
+    model = folder / "model"
+    call(sys.executable, "-m", "recognizer.layout", "train", out=model)
+    copy_model(model, FINDER, config="finder.json")
+    call(sys.executable, "-m", "pipelines.graphs")
+
+
+STAGES = {"sieve": _sieve, "collections": _collections, "synthetic": _synthetic, "general": _general, "finder": _finder}

@@ -1,39 +1,66 @@
-# A DVC project of its own, so that `dvc repro` and `dvc status` at the root never touch it.
-# Run `make shipped` or `make finder`.
+# A DVC project of its own, so that `dvc repro` and `dvc status` at the root never touch it. See docs/model-card.md.
+# Git tracks the models, because they travel in the wheel. An old one stays until the new one is trained.
 stages:
-  ship:
-    cmd: cd ../.. && python -m pipelines ship
-    params:
-      - params.yaml: [model, training]
+  sieve:
+    cmd: cd ../.. && python -m pipelines ship sieve
     deps:
-      - generator.yaml
+      - ../../recognizer/preparation/sieve.py
+      - ../../recognizer/training/sieve_training.py
+    outs:
+      - ../../recognizer/preparation/sieve.safetensors: {cache: false, persist: true}
+
+  collections:
+    cmd: cd ../.. && python -m pipelines ship collections
+    deps:
+      - collections.yaml
+      - ../open_collections.py
+      - ../../recognizer/formats
+    outs:
+      - ../../runs/shipped/collections: {cache: false, persist: true}
+
+  synthetic:
+    cmd: cd ../.. && python -m pipelines ship synthetic
+    params:
+      - params.yaml: [synthetic]
+    deps:
+      - synthetic-lines.yaml
       - ../ship.py
       - ../../synthgen
       - ../../fonts
-      - ../../recognizer/alphabet.py
       - ../../recognizer/data
       - ../../recognizer/decoding
       - ../../recognizer/models
       - ../../recognizer/preparation
       - ../../recognizer/presets
-      - ../../recognizer/storage.py
       - ../../recognizer/training
     outs:
-      # Git tracks it, because it travels in the wheel. The old model stays until the new one is trained.
       - ../../recognizer/shipped: {cache: false, persist: true}
 
-  finder:
-    cmd: cd ../.. && python -m pipelines ship-finder
+  general:
+    cmd: cd ../.. && python -m pipelines ship general
+    params:
+      - params.yaml: [general]
     deps:
+      - general-lines.yaml
       - ../ship.py
+      - ../../runs/shipped/collections
+      - ../../recognizer/shipped
       - ../../synthgen
       - ../../fonts
-      - ../../recognizer/training/layout/clutter.py
-      - ../../recognizer/layout/network.py
-      - ../../recognizer/training/layout/scenes.py
-      - ../../recognizer/training/layout/finder_training.py
-      - ../../recognizer/models/compact.py
-      - ../../recognizer/models/quick_layers.py
-      - ../../recognizer/training/optimizer.py
+      - ../../recognizer/data
+      - ../../recognizer/preparation
+      - ../../recognizer/training
+    outs:
+      - ../../recognizer/general: {cache: false, persist: true}
+
+  finder:
+    cmd: cd ../.. && python -m pipelines ship finder
+    deps:
+      - ../ship.py
+      - ../../runs/shipped/collections
+      - ../../synthgen
+      - ../../fonts
+      - ../../recognizer/training/layout
+      - ../../recognizer/training/loop
     outs:
       - ../../recognizer/layout/shipped: {cache: false, persist: true}

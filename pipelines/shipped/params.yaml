@@ -1,6 +1,5 @@
-# How the model in recognizer/shipped/ is trained. generator.yaml describes its lines, which are drawn on the fly.
-model: compact
-training:
+# How the shipped models are trained. The *-lines.yaml files describe their synthetic lines.
+synthetic:
   steps: 23000
   settings:
     # Wider and deeper than the preset, which is sized for runs of minutes.
@@ -8,3 +7,12 @@ training:
     optimizer: {learning_rate: 0.005, weight_decay: 0.03, warmup_steps: 200, decay_share: 0.8}
     training: {batch_size: 128, validations: 40}
     synthetic: {uses: 2}
+general:
+  steps: 18000
+  settings:
+    network: {dropout: 0}
+    augmentation: {gaps: 0.3}
+    optimizer: {learning_rate: 0.003, weight_decay: 0.03, warmup_steps: 50, decay_share: 0.7, average_steps: 200}
+    training: {batch_size: 32, validations: 20, holdout: 0, blending: 0, distort_first_use: true}
+    splicing: {share: 0}
+    synthetic: {share: 0.45}

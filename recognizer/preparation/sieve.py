@@ -65,16 +65,21 @@ def logits(cells: Any, weights: Mapping[str, Any]) -> Any:
     """Score the cells of (..., rows, columns, features). It is written for NumPy's arrays and torch's tensors alike."""
     rows, columns = np.arange(ROWS), np.arange(cells.shape[-2])
     left, right = np.maximum(columns - 1, 0), np.minimum(columns + 1, columns[-1])
-    hidden = cells @ weights["input"]
+    hidden = _product(cells, weights["input"])
     for layer, reach in enumerate(REACHES):
         own, above, below, before, after, row = weights[f"mix{layer}"].reshape(VIEWS, CHANNELS, CHANNELS)
-        total = hidden @ own + (hidden.mean(-2) @ row + weights[f"bias{layer}"])[..., None, :]
-        total += hidden[..., np.maximum(rows - reach, 0), :, :] @ above
-        total += hidden[..., np.minimum(rows + reach, ROWS - 1), :, :] @ below
-        total += hidden[..., left, :] @ before
-        total += hidden[..., right, :] @ after
+        total = _product(hidden, own) + (hidden.sum(-2) @ row / len(columns) + weights[f"bias{layer}"])[..., None, :]
+        total += _product(hidden, above)[..., np.maximum(rows - reach, 0), :, :]
+        total += _product(hidden, below)[..., np.minimum(rows + reach, ROWS - 1), :, :]
+        total += _product(hidden, before)[..., left, :]
+        total += _product(hidden, after)[..., right, :]
         hidden = hidden + total.clip(min=0)
-    return hidden @ weights["output"][:, 0]
+    return _product(hidden, weights["output"])[..., 0]
+
+
+def _product(cells: Any, matrix: Any) -> Any:
+    """One large product is quicker than one for each row."""
+    return (cells.reshape(-1, len(matrix)) @ matrix).reshape(*cells.shape[:-1], -1)
 
 
 @cache
