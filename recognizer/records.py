@@ -14,7 +14,6 @@ from synthgen.common.types import GreyImage
 
 SPLITS = ("train", "valid", "test")
 AS_TRANSCRIBED = "labels as transcribed"
-IS_PAGE, UNCHECKED = "is_page", "unchecked"
 
 
 class Crop(Protocol):
@@ -29,7 +28,12 @@ class Crop(Protocol):
 
 @dataclass(frozen=True)
 class Record:
-    """A transcribed line, or a page that was transcribed as a whole. Its image is decoded only on request."""
+    """A transcribed line, or a page that was transcribed as a whole. Its image is decoded only on request.
+
+    Example:
+        record = read_dataset("letters/").records[0]
+        print(record.id, record.text, record.split, record.image().shape)
+    """
 
     id: str
     text: str
@@ -42,10 +46,8 @@ class Record:
     unchecked: Sequence[str] = ()  # lines of a page's text that a model wrote, and that nobody has checked
 
     def __post_init__(self) -> None:
-        if "\n" in self.text or IS_PAGE in self.metadata:
+        if "\n" in self.text:
             object.__setattr__(self, "is_page", True)
-        if UNCHECKED in self.metadata:
-            object.__setattr__(self, "unchecked", self.metadata[UNCHECKED])
 
     @property
     def group(self) -> str:
@@ -60,6 +62,7 @@ class Record:
         return scans_of(self.file_or_pixels())
 
     def image(self) -> GreyImage:
+        """Return the pixels, upright, as a uint8 array of shape (height, width)."""
         if not self.is_page:
             return load_grey(self.source) if isinstance(self.source, Path | bytes) else self.source.cut()
         scan, *others = self.scans()
@@ -78,6 +81,8 @@ class Record:
 
 @dataclass(frozen=True)
 class Dataset:
+    """The records that `read_dataset` found, and what must be said beside a score on them."""
+
     records: Sequence[Record] = field(repr=False)
     convention: str = AS_TRANSCRIBED  # printed beside scores
     stand_in: bool = False  # synthetic, and takes the place of real handwriting
@@ -96,7 +101,14 @@ class Dataset:
         return {name: len(self.split(name)) for name in SPLITS}
 
     def split(self, name: str) -> Sequence[Record]:
-        """The records of one split, which may be none."""
+        """Return the records of one split, which may be none.
+
+        Args:
+            name: "train", "valid" or "test".
+
+        Example:
+            texts = [record.text for record in dataset.split("valid")]
+        """
         if name not in SPLITS:
             raise UserError(f"There is no split called {name!r}. Choose one of {', '.join(SPLITS)}.")
         return self._select(name)

@@ -20,11 +20,11 @@ from recognizer.formats.xml import ground_truth
 from recognizer.formats.xml.ground_truth import ROOTS, AnnotatedPage
 from recognizer.formats.xml.spool import Spool
 from recognizer.images.loading import IMAGE_SUFFIXES
-from recognizer.records import Dataset
+from recognizer.records import AS_TRANSCRIBED, Dataset
 from synthgen.common.errors import UserError
 from synthgen.common.files import user_path
 from synthgen.common.output import CLAIM
-from synthgen.shards import MANIFEST
+from synthgen.shards import MANIFEST, is_dataset
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ def read_spooled(path: str | Path, format: str | None, for_scoring: bool, spool:
         raise UserError(f"There is no format called {format!r}. Choose one of {', '.join(FORMATS)}.")
     source = Source(_existing(path, iam.WHERE_TO_GET if format == "iam" else None), spool)
     dataset = _read(source, format, for_scoring)
-    if not dataset.records and set(source.skipped) == {"unreadable tables"} and len(source.faults) == 1:
+    if not dataset.records and set(source.skipped) <= {"unreadable tables"} and len(source.faults) == 1:
         raise source.faults[0]
     report_skipped(source.path, source.skipped)
     if not dataset.records:
@@ -127,19 +127,21 @@ def _read(source: Source, format: str | None, for_scoring: bool) -> Dataset:
     for name, read in _READERS.items():
         if format in (None, name):
             read(source)
-    _read_archives(source, partial(_read, format=format, for_scoring=for_scoring))
+    inner = _read_inner(source, partial(_read, format=format, for_scoring=for_scoring))
     if records := source.records():
         source.skip_unlabelled_images()
-    elif format is None and not source.skipped and iam.resembles(source):
+    elif format is None and not source.skipped and not source.faults and iam.resembles(source):
         return iam.read(source)  # which says what is missing
-    return Dataset(records, synthetic=_is_rendered(source.root))
+    synthetic = all(dataset.synthetic for dataset in inner) if inner else _is_rendered(source.root)
+    convention = inner[0].convention if len(inner) == 1 else AS_TRANSCRIBED
+    return Dataset(records, convention, any(dataset.stand_in for dataset in inner), synthetic)
 
 
 def _hide_readings(source: Source) -> list[Path]:
     """Keep a model's readings from the readers, and return the places where they may have been corrected."""
-    folders = {folder for file in source.files for folder in file.parents if folder.is_relative_to(source.place)}
+    folders = {source.place, *(file.parent for file in source.files)}
     around = checked_lines.collection_of(source.place)
-    collections = {*filter(None, map(checked_lines.collection_of, folders)), *filter(None, [around])}
+    collections = set(filter(None, map(checked_lines.collection_of, folders)))
     for folder in collections:
         source.hidden |= checked_lines.own_files(folder)
         for scan in checked_lines.scans(folder):
@@ -151,22 +153,26 @@ def _hide_readings(source: Source) -> list[Path]:
     return sorted(source.place if folder == around else folder for folder in collections)
 
 
-def _read_archives(source: Source, read: Callable[[Source], Dataset]) -> None:
-    """A folder of exports is read. Beside other ground truth, a ZIP file is usually where that came from."""
-    archives = [file for file in source.with_suffix(".zip") if is_archive(file) and file.name != "splits.zip"]
+def _read_inner(source: Source, read: Callable[[Source], Dataset]) -> list[Dataset]:
+    """Read the ZIP files and shards in a folder. Beside other ground truth, they are usually copies of that."""
+    archives = [file for file in source.with_suffix(".zip") if is_archive(file) and not is_archive(source.path)]
+    shards = filter(is_dataset, dict.fromkeys(file.parent for file in source.with_suffix(".parquet")))
+    places = [place for place in (*archives, *shards) if place.name != "splits.zip" and place != source.root]
     if source.has_records:
-        for archive in archives:
-            source.skip("ZIP files beside other ground truth; name them as DATA", source.name(archive))
-    elif not is_archive(source.path):
-        for archive in archives:
-            inner, prefix = Source(archive, source.spool), source.stem(archive)
-            for record in read(inner).records:
-                renamed = replace(record, id=f"{prefix}/{record.id}", page=record.page and f"{prefix}/{record.page}")
-                place = archive.with_name(renamed.id.replace("/", " "))
-                source.splits.take_row(archive, record.split, place)
-                source.add(renamed, place)
-            for reason, names in inner.skipped.items():
-                source.skipped[reason] += [f"{prefix}/{name}" for name in names]
+        for place in places:
+            source.skip("ZIP files and shards beside other ground truth; name them as DATA", source.name(place))
+        return []
+    datasets = []
+    for place in places:
+        inner, prefix = Source(place, source.spool), source.name(place).removesuffix(".zip")
+        datasets.append(read(inner))
+        for number, record in enumerate(datasets[-1].records):
+            row = place.with_name(f"{place.name} row {number}")
+            source.splits.take_row(place, record.split, row)
+            source.add(replace(record, id=f"{prefix}/{record.id}", page=record.page and f"{prefix}/{record.page}"), row)
+        for reason, names in inner.skipped.items():
+            source.skipped[reason] += [f"{prefix}/{name}" for name in names]
+    return datasets
 
 
 def _nothing_in(source: Source) -> UserError:

@@ -109,6 +109,18 @@ class Source:
             self.skip(f"transcriptions past the limit of {limit:,} characters for a {unit}", name)
         return len(text) <= limit
 
+    def is_page(self, image: Path | bytes, text: str, name: str) -> bool | None:
+        """Tell whether a text is that of a whole page. If it or its image is unusable, count it and return None."""
+        try:
+            size = check_image(image)
+            is_page = size is None or "\n" in text
+            if size and not is_page and len(text) > MOST_CHARACTERS_PER_HEIGHT * max(size[0] / size[1], 1):
+                is_page = may_be_page(load_grey(image))
+        except UserError as error:
+            self.skip("unreadable images", error if isinstance(image, Path) else f"{name} ({error})")
+            return None
+        return is_page if self.fits(name, text, is_page) else None
+
     def note_image(self, image: Path) -> None:
         """Remember that a transcription names this image, so that the others can be reported."""
         self._named_images.add(image)
@@ -144,11 +156,7 @@ class Source:
         if not text:
             return self.skip("images with an empty transcription", name)
         self.claim(image, text, origin)
-        try:
-            is_page = is_page_text(image, text)
-        except UserError as error:
-            return self.skip("unreadable images", error)
-        if self.fits(name, text, is_page):
+        if (is_page := self.is_page(image, text, name)) is not None:
             fields["page"] = fields.get("page") or (self.stem(image) if is_page else None)
             self._found[image] = Found(Record(self.stem(image), text, image, is_page=is_page, **fields), [image])
 
@@ -199,10 +207,3 @@ def _matches(name: str, pattern: str) -> bool:
 def _like(name: str) -> str:
     """A pattern for the files of one kind in one folder."""
     return re.sub(r"[^/]*?((\.gt)?\.\w+)$", r"*\1", name)
-
-
-def is_page_text(image: Path, text: str) -> bool:
-    size = check_image(image)
-    if size is None or "\n" in text:
-        return True
-    return len(text) > MOST_CHARACTERS_PER_HEIGHT * max(size[0] / size[1], 1) and may_be_page(load_grey(image))

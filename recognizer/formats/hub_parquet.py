@@ -11,14 +11,19 @@ from recognizer.formats.file_set import Source
 from recognizer.formats.text_files import label
 from recognizer.records import Record
 from synthgen.common.errors import UserError
+from synthgen.shards import is_dataset
 
 
 def detect(source: Source) -> bool:
-    return bool(source.label_files(".parquet"))
+    return bool(_files(source))
+
+
+def _files(source: Source) -> list[Path]:
+    return [file for file in source.label_files(".parquet") if not is_dataset(file.parent)]
 
 
 def read(source: Source) -> None:
-    for file in source.label_files(".parquet"):
+    for file in _files(source):
         try:
             _read(source, file)
         except (pa.ArrowException, OSError) as error:
@@ -50,10 +55,10 @@ def _add(source: Source, file: Path, number: int, headings: list[str], columns: 
             source.line(image, text, file, **origin)
     elif not text:
         source.skip("images with an empty transcription", name)
-    elif source.fits(name, text, "\n" in text):
+    elif (is_page := source.is_page(content, text, name)) is not None:
         place = file.with_name(f"{file.name} row {number}")
         source.splits.take_row(file, split, place)
-        source.add(Record(name, text, content, **origin), place)
+        source.add(Record(name, text, content, is_page=is_page, **origin), place)
 
 
 def _part(image: Any, key: str) -> Any:

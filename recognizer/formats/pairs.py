@@ -35,8 +35,8 @@ def _transcriptions(source: Source) -> list[Path]:
     with_image = {file for file in plain if _image(source, file)}
     # Where nearly all have an image, the few others have lost theirs, and are no tables.
     paired, total = Counter(file.parent for file in with_image), Counter(file.parent for file in plain)
-    lost = {file for file in plain if 2 * paired[file.parent] > total[file.parent] and not source.splits.of_name(file)}
-    wanted = marked | with_image | lost
+    lost = (file for file in set(plain) - with_image if 2 * paired[file.parent] > total[file.parent])
+    wanted = marked | with_image | {file for file in lost if not source.splits.of_name(file)}
     return [file for file in files if file in wanted]
 
 

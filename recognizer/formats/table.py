@@ -33,6 +33,8 @@ def read(source: Source) -> None:
             source.skip("unreadable tables", error)
             continue
         source.used.add(file)
+        if not any("text" in row for row in rows):  # it may give only the splits of other files' labels
+            source.faults.append(UserError(f"{file} has no rows of images and texts. {label_headings()}"))
         for row in rows:
             _add(source, file, row)
 

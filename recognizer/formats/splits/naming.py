@@ -1,7 +1,7 @@
 """What the name of a folder or a table says about splits."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from recognizer.formats.choices import NO_SPLIT, current_choices
@@ -27,7 +27,7 @@ class ChoiceNeeded(UserError):
     """The data is ambiguous. Unlike a damaged file, this is never passed over."""
 
 
-def meaning(name: str, siblings: Iterable[str] = (), is_folder: bool = False) -> str | None:
+def meaning(name: str, siblings: Collection[str] = (), is_folder: bool = False) -> str | None:
     """Return the split that a folder's name or a table's stem gives, or DOUBTFUL, or None."""
     chosen: Mapping[str, str] = current_choices().split_names
     if split := next((split for key, split in chosen.items() if _is_called(name, key)), None):
@@ -35,12 +35,12 @@ def meaning(name: str, siblings: Iterable[str] = (), is_folder: bool = False) ->
     words = _words(name)
     if not any(word in SPLIT_NAMES for word in words):
         return None
-    others = list(map(_words, siblings))
+    others = map(_words, siblings)
     telling = [word for word in words if not _FILLER.fullmatch(word)]
     if len(telling) == 1 and (len(telling[0]) > _SHORT or (len(words) == 1 and not is_folder)):
         word: str | None = telling[0]
     else:
-        word = _differing_word(words, others)
+        word = _differing_word(words, map(_words, siblings))
     if word is None:
         return DOUBTFUL if any(SPLIT_NAMES.get(word) in HELD_OUT and len(word) > _SHORT for word in words) else None
     return "valid" if word in _EVALUATION and any("test" in other for other in others) else SPLIT_NAMES[word]
@@ -63,7 +63,7 @@ def _words(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(set|data|split)", r" \1", spaced))
 
 
-def _differing_word(words: list[str], siblings: list[list[str]]) -> str | None:
+def _differing_word(words: list[str], siblings: Iterable[list[str]]) -> str | None:
     """Beside letters_train, the name letters_val is clear."""
     for other in siblings:
         if len(other) == len(words):

@@ -9,6 +9,7 @@ from recognizer.formats import hub_parquet, iam, parquet, pylaia, table
 from recognizer.formats.archives import unpacked
 from recognizer.formats.detection import read_dataset
 from recognizer.formats.file_set import Source
+from recognizer.formats.image_lookup import absolute
 from recognizer.formats.splits.naming import HELD_OUT
 from recognizer.formats.splits.several import held_out_by_name
 from recognizer.images.loading import SCAN_KINDS, SCAN_SUFFIXES
@@ -45,8 +46,10 @@ class _Unlabelled(Source):
 
 def _scans(path: Path) -> Sequence[Record]:
     source = _Unlabelled(path)
-    files = [file.absolute() for file in find_files([unpacked(path)], SCAN_SUFFIXES)]
+    files = [absolute(file) for file in find_files([unpacked(path)], SCAN_SUFFIXES)]
     files = [file for file in files if file.suffix.lower() in SCAN_SUFFIXES]
+    if not path.exists():  # a pattern that no shell has expanded
+        files = [file for file, split in zip(files, held_out_by_name(files), strict=True) if not split]
     if path.exists() and (parquet.detect(source) or iam.detect(source) or hub_parquet.detect(source)):
         dataset = read_dataset(path)
         records = dataset.split("train") if dataset.has_splits else dataset.records

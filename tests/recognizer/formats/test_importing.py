@@ -93,3 +93,10 @@ def test_a_dataset_that_release_0_1_imported_opens_whole():
         ("1", "007", "test", "Bob", "p2", False, {}, 10),
         ("2", "two\nlines", "valid", None, "2", True, {}, 20),
     ]
+
+
+def test_shards_in_a_folder_are_read_unless_their_source_is_there_too(data, tmp_path):
+    original = import_dataset(data, data / "stored" / "shards")
+    assert len(read_dataset(data).records) == 45
+    found = [(r.id.removeprefix("shards/"), r.split, r.writer) for r in read_dataset(data / "stored").records]
+    assert found == [(r.id, r.split, r.writer) for r in original.records]
