@@ -11,7 +11,7 @@ from recognizer.cli import options
 @click.command()
 @click.argument("image", type=options.FILE)
 @click.option("--model", type=options.FOLDER, metavar="DIR", required=True, help="A model with attention.")
-@click.option("--out", type=options.FILE, metavar="FILE.png", required=True)
+@click.option("--out", type=options.FILE, metavar="FILE.png", required=True, help="The picture to write.")
 @options.greedy_option
 @options.device_option
 def attention(image: Path, model: Path, out: Path, greedy: bool, device: str) -> None:

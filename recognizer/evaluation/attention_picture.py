@@ -13,13 +13,14 @@ from PIL.PngImagePlugin import PngInfo
 from recognizer.data.batch import stack
 from recognizer.images.loading import scans_of
 from recognizer.models.attention import AttentionRecognizer
+from recognizer.models.inference import decode_lines
 from recognizer.preparation.line import InkImage
-from recognizer.reader import Reader, decode_lines
+from recognizer.reader import Reader
 from synthgen.common.errors import UserError
 from synthgen.common.files import atomic_write
-from synthgen.fonts.library import BUNDLED_FOLDER
+from synthgen.fonts.library import load_fonts
 
-FONT = BUNDLED_FOLDER / "klee-one" / "KleeOne-Regular.ttf"  # the plainest of those that cover many scripts
+FONTS = ("bundled:klee-one", "bundled:playpen-sans-*")  # for the labels: plain ones, in Latin, Arabic and Hebrew
 HIGHLIGHT = (255, 110, 0)
 LABEL_SIZE, GAP = 32, 3  # pixels
 MOST_PIXELS = 30_000_000  # of all tiles together; a paragraph's are shrunk to fit
@@ -68,11 +69,13 @@ def sheet(ink: InkImage, weights: NDArray[np.float32], text: str) -> Image.Image
     columns = math.ceil((len(text) * height / width / TALLEST_SHAPE) ** 0.5)
     rows = math.ceil(len(text) / columns)
     picture = Image.new("RGB", (columns * width, rows * height), "gainsboro")
-    pen, font = ImageDraw.Draw(picture), ImageFont.truetype(FONT, 0.7 * LABEL_SIZE)
+    pen, faces = ImageDraw.Draw(picture), [face for font in load_fonts(FONTS) for face in font.faces]
     for number, (character, looked) in enumerate(zip(text, weights, strict=True)):
         left, top = number // rows * width, number % rows * height
         heat = cv2.convertScaleAbs(cv2.resize(looked, size), alpha=255 / float(looked.max()))
         picture.paste(Image.composite(coloured, paper, Image.fromarray(heat)), (left + LABEL_SIZE, top))
+        face = next((face for face in faces if VISIBLE.get(character, character) in face.characters), faces[0])
+        font = ImageFont.truetype(face.file, 0.7 * LABEL_SIZE)
         pen.text((left + LABEL_SIZE / 2, top + height / 2), VISIBLE.get(character, character), "black", font, "mm")
     return picture
 

@@ -8,21 +8,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from recognizer.preparation.band import Band
 from recognizer.preparation.blemishes import inside_border, without_blemishes, without_ruling
-from recognizer.preparation.line import (
-    LONGEST_SIDE,
-    Band,
-    Floats,
-    InkImage,
-    PreparationConfig,
-    find_ink,
-    histogram,
-    measure_slant,
-    stroke_edges,
-    stroke_level,
-)
+from recognizer.preparation.darkness import InkImage, find_ink, histogram, stroke_edges, stroke_level
+from recognizer.preparation.line import LONGEST_SIDE, PreparationConfig, measure_slant
 from synthgen.common.errors import UserError
-from synthgen.common.types import GreyImage
+from synthgen.common.types import Floats, GreyImage
 
 Points = NDArray[np.float64]  # (points, 2): x and y in pixels
 
@@ -62,7 +53,7 @@ def prepare_photo(image: GreyImage, height: int, max_pixels: int) -> InkImage:
 def paragraph_ink(image: GreyImage, config: PreparationConfig) -> InkImage:
     image = inside_border(image)  # first, or a frame would lose its top and bottom as rules, and keep its sides
     is_wide = image.shape[1] >= SHORTEST_RULE
-    return find_ink(without_ruling(image, fewest_level=1) if is_wide else image, config)
+    return find_ink(without_ruling(image) if is_wide else image, config)
 
 
 def standardise(ink: InkImage, points: Points, config: PreparationConfig, max_pixels: int) -> tuple[InkImage, Floats]:

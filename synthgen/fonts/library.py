@@ -3,6 +3,8 @@
 import json
 import logging
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -17,6 +19,9 @@ from synthgen.fonts.faces import Face, read_faces
 
 FONT_SUFFIXES = (".ttf", ".otf", ".ttc", ".otc", ".woff", ".woff2")
 BUNDLED_PREFIX = "bundled:"
+ALL_BUNDLED = f"{BUNDLED_PREFIX}*"
+LATIN, OTHER_SCRIPTS = "Latin", ("Arabic", "Hebrew")  # of the bundled fonts
+RAREST_SCRIPT = 0.01  # share of a corpus's letters; a stray quotation must not change the fonts that draw all the rest
 BUNDLED_FOLDER = Path(synthgen_fonts.__file__).parent
 
 Style = Literal["print", "cursive", "formal", "secretary", "typewriter", "typeset", "unknown"]
@@ -36,12 +41,16 @@ class Font:
     faces: tuple[Face, ...] = field(compare=False, repr=False)  # several where a family comes split by alphabet
 
 
-def load_fonts(paths: Sequence[str | Path] = (), exclude: Sequence[str] = ()) -> list[Font]:
-    """Load font files, folders and `bundled:NAME` families; with no paths, all the bundled ones.
+def load_fonts(
+    paths: Sequence[str | Path] = (), exclude: Sequence[str] = (), characters: Mapping[str, int] | None = None
+) -> list[Font]:
+    """Load font files, folders and `bundled:NAME` families; with no paths, `bundled:*`.
 
-    Names, there and in `exclude`, ignore case and may hold wildcards.
+    Names, there and in `exclude`, ignore case and may hold wildcards. `bundled:*` gives the families for the scripts of
+    `characters`, which counts those of a corpus.
     """
-    found = [font for path in paths or [f"{BUNDLED_PREFIX}*"] for font in _load(path)]
+    scripts = _scripts_to_draw(characters or {})
+    found = [font for path in paths or [ALL_BUNDLED] for font in _load(path, scripts)]
     for pattern in exclude:
         if not any(_matches(font.name, pattern) for font in found):
             raise UserError(
@@ -58,9 +67,20 @@ def _matches(name: str, pattern: str) -> bool:
     return name == pattern or fnmatchcase(name, pattern)
 
 
-def _load(source: str | Path) -> list[Font]:
+def _scripts_to_draw(characters: Mapping[str, int]) -> set[str]:
+    """A text mostly in another script takes even its Latin words from that script's fonts."""
+    letters = Counter[str]()
+    for character, count in characters.items():
+        letters[unicodedata.name(character, "").partition(" ")[0].title()] += count * character.isalpha()
+    others = {script for script in OTHER_SCRIPTS if letters[script] > RAREST_SCRIPT * letters.total()}
+    return others if 2 * sum(letters[script] for script in others) > letters.total() else others | {LATIN}
+
+
+def _load(source: str | Path, scripts: set[str]) -> list[Font]:
     if str(source).startswith(BUNDLED_PREFIX):
         manifest = json.loads((BUNDLED_FOLDER / "manifest.json").read_text(encoding="utf-8"))
+        if source == ALL_BUNDLED:
+            manifest = {name: entry for name, entry in manifest.items() if entry.get("script", LATIN) in scripts}
         fonts = [_bundled_font(name, entry) for name, entry in manifest.items() if _matches(name, str(source))]
         if not fonts:
             raise UserError(f"{source} is not among the bundled fonts. `synthgen fonts` lists their names.")
@@ -95,7 +115,7 @@ def _bundled_font(name: str, entry: Mapping[str, Any]) -> Font:
 
 
 def _extend(main: Face, extension: Face) -> Face:
-    """A Latin Extended file lacks the letters by which size and case are judged, so it follows the main file."""
+    """A further file lacks the letters by which size and case are judged, so it follows the main file."""
     characters = extension.characters
     if "a" not in main.characters:
         characters = frozenset(character for character in characters if not character.islower())

@@ -28,7 +28,7 @@ TRUE_BOXES = "□▢▫▭▯◻◽☐⬜口囗ロㅁ"
 LICENCE_WIDTH = 60
 
 
-class Survey(TypedDict):
+class FaceSurvey(TypedDict):
     name: str
     licence: str
     characters: str
@@ -46,7 +46,7 @@ class Shape(NamedTuple):
     corners: tuple[tuple[float, float], ...]
 
 
-def survey_file(path: Path, unpacked: Path) -> list[Survey]:
+def survey_file(path: Path, unpacked: Path) -> list[FaceSurvey]:
     """Survey each face of `path`. A web font is first unpacked to `unpacked`; for others the two are one file."""
     try:
         with path.open("rb") as stream:
@@ -69,14 +69,14 @@ def survey_file(path: Path, unpacked: Path) -> list[Survey]:
         raise UserError(f"{path} is not a readable font ({cause}). Replace the file or leave it out.") from error
 
 
-def _survey(tables: TTFont, font: hb.Font) -> Survey:
+def _survey(tables: TTFont, font: hb.Font) -> FaceSurvey:
     mapped = {chr(code): font.get_nominal_glyph(code) or 0 for code in tables.getBestCmap() or {}}
     shapes = _true_shapes({c: _shape(font, glyph) for c, glyph in mapped.items() if _is_visible(c)}, _shape(font, 0))
     shapes = _true_cases(shapes)
     x_height, baseline = _measure(shapes)
     names = tables.get("name")
     name, licence, address = (names and names.getDebugName(number) for number in (4, 13, 14))
-    return Survey(
+    return FaceSurvey(
         name=" ".join((name or "").split()),
         licence=shorten(licence or address or "not stated", LICENCE_WIDTH, placeholder="..."),
         characters="".join(sorted({" ", *shapes, *(c for c in JOINERS if c in mapped)})),

@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 from recognizer.evaluation.stacked_lines import stacked
-from recognizer.preparation.line import PreparationConfig, find_ink, prepare
+from recognizer.preparation.darkness import find_ink
+from recognizer.preparation.line import PreparationConfig, prepare
 from recognizer.preparation.paragraph import join_lines, prepare_paragraph, prepare_photo, standardise
 from recognizer.records import Record
 from recognizer.training.finishing.validation import Validation

@@ -3,6 +3,7 @@ import json
 import pickle
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 from fontTools.ttLib import TTCollection, TTFont
@@ -16,6 +17,7 @@ from synthgen.labels import LATIN_ALPHABET
 
 LETTERS = {"a": 500, "b": 750, "A": 700}
 WEDGE = [[(0, 0), (400, 700), (300, 0)]]
+ARABIC, HEBREW = "ءآأؤإئابةتثجحخدذرزسشصضطظعغفقكلمنهوىي،؟٠٥٩", "אבגדהוזחטיךכלםמןנסעףפץצקרשת"
 
 
 def load(path):
@@ -146,7 +148,7 @@ def test_the_bundled_folder_is_what_the_manifest_says():
     assert {path.name for path in BUNDLED_FOLDER.iterdir() if path.is_dir()} - {"__pycache__"} == set(manifest)
     for family, entry in manifest.items():
         assert {path.name for path in (BUNDLED_FOLDER / family).iterdir()} == {"LICENSE.txt", *entry["files"]}
-        assert entry["style"] in ("print", "cursive", "formal", "secretary")
+        assert entry["style"] in ("print", "cursive", "formal", "secretary", "typewriter", "typeset")
         if not entry.get("cut_to_latin"):
             for name, origin in entry["files"].items():
                 assert hashlib.sha256((BUNDLED_FOLDER / family / name).read_bytes()).hexdigest() == origin["sha256"]
@@ -160,6 +162,26 @@ def test_the_bundled_fonts_cover_what_they_should():
         assert not fonts[name] & set("aéł")
     assert fonts["caveat"] >= set("aéł")
     assert "€" not in fonts["humor-sans"]  # its glyph is a face
+
+
+def test_the_corpus_decides_which_scripts_bundled_fonts_are_for():
+    def names(text):
+        return {font.name for font in load_fonts(characters=Counter(text))}
+
+    latin, arabic = {font.name for font in load_fonts()}, {"aref-ruqaa", "playpen-sans-arabic"}
+    assert names("a" * 200 + "ب") == latin and not latin & arabic
+    assert names("كتب الولد 1950 Ali") == arabic
+    assert names("the word שלום") == latin | {"gveret-levin", "playpen-sans-hebrew"}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "letters"),
+    [("aref-*", ARABIC), ("*-arabic", ARABIC), ("gveret-*", HEBREW), ("*-hebrew", HEBREW)],
+    ids=["ruqaa", "arabic", "cursive", "hebrew"],
+)
+def test_the_right_to_left_fonts_draw_their_alphabet_and_latin_too(pattern, letters):
+    (font,) = load_fonts([f"bundled:{pattern}"])
+    assert font.characters >= set(letters + "abcXYZ0189().,")
 
 
 def test_the_report_gives_coverage_and_what_no_font_draws(make_font):
