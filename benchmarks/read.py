@@ -3,8 +3,9 @@
     python benchmarks/read.py LINES [PAGES] [--against CHECKOUT] [--cluster] [--reference reference_networks.py]
 
 LINES is a folder of line images, such as IAM's, and PAGES a folder of scans. Without PAGES they are synthetic, A4 at
-300 dpi with 25 lines. Each figure covers the whole command, start-up included. Figures by the clock need an idle
-machine. Needs Linux or macOS.
+300 dpi with 25 lines. Each figure covers the whole command, start-up included. CPU time is measured with one thread for each
+library, since threads that wait for each other would count too. Figures by the clock leave that to the libraries, and
+need an idle machine: --no-clock leaves them out. Needs Linux or macOS.
 """
 
 import json
@@ -22,7 +23,7 @@ from cost import Cost, apart, measure
 A4 = 2480, 3508  # pixels
 PAGE_LINES = 25
 DIFFERENT_PAGES = 10
-COLD_STARTS = 5
+COLD_STARTS = 3
 SCAN_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
 HERE = Path(__file__).resolve().parents[1]
 
@@ -32,12 +33,12 @@ class Checkout:
     folder: Path
     options: tuple[str, ...] = ()
 
-    def read(self, *arguments: object) -> Cost:
+    def read(self, *arguments: object, threads: int | None = 1) -> Cost:
         command = [sys.executable, "-P", "-m", "recognizer", "read", *self.options, *arguments]
-        return measure(command, threads=None, variables={"PYTHONPATH": str(self.folder)})
+        return measure(command, threads=threads, variables={"PYTHONPATH": str(self.folder)})
 
-    def cold_start(self, file: Path) -> Cost:
-        return Cost(*map(median, zip(*(self.read(file) for _ in range(COLD_STARTS)), strict=True)))
+    def cold_start(self, file: Path, threads: int | None = 1) -> Cost:
+        return Cost(*map(median, zip(*(self.read(file, threads=threads) for _ in range(COLD_STARTS)), strict=True)))
 
 
 def linked(files: list[Path], count: int, folder: Path) -> Path:
@@ -88,6 +89,7 @@ FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=P
 @click.argument("line_folder", metavar="LINES", type=FOLDER)
 @click.argument("page_folder", metavar="[PAGES]", type=FOLDER, required=False)
 @click.option("--against", type=FOLDER, help="Another checkout of this project.")
+@click.option("--clock/--no-clock", default=True, help="Also measure by the clock.")
 @click.option("--cluster", is_flag=True, help="Also compare a local Dask cluster of two workers with --workers 2.")
 @click.option("--reference", type=click.Path(exists=True, dir_okay=False), help="A script that times a plain CRNN.")
 @click.option("--lines", default=2000, show_default=True, type=click.IntRange(1))
@@ -97,6 +99,7 @@ def main(
     line_folder: Path,
     page_folder: Path | None,
     against: Path | None,
+    clock: bool,
     cluster: bool,
     reference: str | None,
     lines: int,
@@ -117,14 +120,18 @@ def main(
         show("Lines per CPU-second", costs, lambda cost: lines / cost.cpu_seconds)
         if reference:
             speed = json.loads(subprocess.check_output([sys.executable, reference, "read"]))["per_cpu_second"]
-            show("  beside the reference network alone", [costs[0], Cost(0, lines / speed, 0)], lambda c: lines / c[1])
+            costs = [costs[0], Cost(0, lines / speed, 0)]
+            show("  beside the reference network alone", costs, lambda cost: lines / cost.cpu_seconds)
         costs = [checkout.read(many_pages) for checkout in checkouts]
-        show("Pages per second", costs, lambda cost: pages / cost.seconds)
         show("Pages per CPU-second", costs, lambda cost: pages / cost.cpu_seconds)
         show("Peak MB of the largest process, on pages", costs, lambda cost: cost.megabytes, less_is_better=True)
         costs = [checkout.cold_start(files[0]) for checkout in checkouts]
-        show("Seconds for one line from a cold start", costs, lambda cost: cost.seconds, less_is_better=True)
-        show("  in CPU-seconds", costs, lambda cost: cost.cpu_seconds, less_is_better=True)
+        show("CPU-seconds for one line from a cold start", costs, lambda cost: cost.cpu_seconds, less_is_better=True)
+        if clock:
+            costs = [checkout.cold_start(files[0], threads=None) for checkout in checkouts]
+            show("Seconds for one line from a cold start", costs, lambda cost: cost.seconds, less_is_better=True)
+            costs = [checkout.read(many_pages, threads=None) for checkout in checkouts]
+            show("Pages per second", costs, lambda cost: pages / cost.seconds)
         if cluster:
             costs = [on_cluster(ours, many_pages), ours.read(many_pages, "--workers", 2)]
             show("Pages per second: Dask, then --workers 2", costs, lambda cost: pages / cost.seconds)
