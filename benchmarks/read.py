@@ -3,9 +3,9 @@
     python benchmarks/read.py LINES [PAGES] [--against CHECKOUT] [--cluster] [--reference reference_networks.py]
 
 LINES is a folder of line images, such as IAM's, and PAGES a folder of scans. Without PAGES they are synthetic, A4 at
-300 dpi with 25 lines. Each figure covers the whole command, start-up included. CPU time is measured with one thread for each
-library, since threads that wait for each other would count too. Figures by the clock leave that to the libraries, and
-need an idle machine: --no-clock leaves them out. Needs Linux or macOS.
+300 dpi with 25 lines. Each figure covers the whole command, start-up included. CPU time is measured with one thread for
+each library, since threads that wait for each other would count too. Figures by the clock leave that to the libraries,
+and need an idle machine: --no-clock leaves them out. Needs Linux or macOS.
 """
 
 import json

@@ -64,6 +64,12 @@ class ReadingConfig(Settings):
     decoding: SearchConfig | None  # None where there is no language model
     provenance: Provenance
 
+    @field_validator("preparation", mode="before")
+    @classmethod
+    def _without_retired_keys(cls, settings: Any) -> Any:
+        """The first release stored a setting for an eraser that no longer exists."""
+        return {k: v for k, v in settings.items() if k != "rule_length"} if isinstance(settings, dict) else settings
+
     @field_validator("alphabet")
     @classmethod
     def _is_an_alphabet(cls, symbols: str) -> str:

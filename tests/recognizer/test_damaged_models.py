@@ -41,7 +41,7 @@ def change_config(folder, key, value):
         ("preparation.height", 2**20, "preparation.height"),
         ("preparation.margin", 10**8, "preparation.margin"),
         ("preparation.spreads", 1e-9, "preparation.spreads"),
-        ("preparation.rule_length", 1e8, "preparation.rule_length"),
+        ("preparation.bend", 1e8, "preparation.bend"),
         ("decoding.beam", 10**8, "decoding.beam"),
         ("decoding.wieght", 0.5, "no setting decoding.wieght"),
         ("network.architecture", "os.system", "architecture"),
