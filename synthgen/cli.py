@@ -183,3 +183,21 @@ def fonts(fonts: tuple[str, ...], corpus: tuple[str, ...]) -> None:
     from synthgen.fonts.listing import font_report
 
     click.echo(font_report(load_fonts(fonts), load_corpus(corpus).characters))
+
+
+@main.command()
+@click.option("--count", type=click.IntRange(min=1), default=1000, help="Number of scenes.")
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="The same seed gives the same scenes.")
+@click.option("--out", type=click.Path(path_type=Path), default="runs/scenes", metavar="DIR", help="A new folder.")
+@click.option("--restart", is_flag=True, help="Replace other scenes in --out.")
+def scenes(count: int, seed: int, out: Path, restart: bool) -> None:
+    """Draw house numbers in cluttered scenes, for the preset mdlstm-scenes.
+
+    \b
+    Example:
+      synthgen scenes --count 20000 --out runs/scenes
+    """
+    from synthgen.house_numbers import write_scenes
+
+    write_scenes(out, count, seed, restart)
+    log.info("%s holds %s scenes.", out, f"{count:,}")
