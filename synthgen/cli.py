@@ -182,7 +182,8 @@ def fonts(fonts: tuple[str, ...], corpus: tuple[str, ...]) -> None:
     from synthgen.fonts.library import load_fonts
     from synthgen.fonts.listing import font_report
 
-    click.echo(font_report(load_fonts(fonts), load_corpus(corpus).characters))
+    characters = load_corpus(corpus).characters
+    click.echo(font_report(load_fonts(fonts, characters=characters), characters))
 
 
 @main.command()
