@@ -1,14 +1,13 @@
 """Measure the line finder.
 
-    python benchmarks/layout.py lines FOLDER... [--overlays DIR]     PAGE or ALTO files beside their images
+    python benchmarks/layout.py lines DATA... [--overlays DIR]       PAGE or ALTO files beside their images
     python benchmarks/layout.py reading SCANS IAM [--model DIR]      FORM.png scans, and IAM for the forms' cut lines
+    python benchmarks/layout.py synthetic                            regions and order on pages of an unseen seed
 
-Matching rule: a found line and a given line match if at least 75% of each one's baseline lies within 0.4 line
-distances of the other's. The line distance is the page's median from a given line to the nearest other. Matches are
-one to one. Recall counts the given lines of three or more words. Every found line without a match counts against
-precision, unless most of it lies on a given line of fewer words. So a page number that nobody transcribed is an error.
+The rule by which lines match is that of `evaluate --unit page`, in recognizer/evaluation/line_matching.py.
 """
 
+import json
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -17,62 +16,35 @@ from pathlib import Path
 import click
 import cv2
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial import KDTree
 
 import recognizer
+from recognizer.evaluation.line_matching import LineCounts, LineMatching
 from recognizer.evaluation.metrics import score
+from recognizer.evaluation.page_truth import TrueLine, true_pages
 from recognizer.formats.detection import read_dataset
-from recognizer.formats.xml import alto, pagexml
-from recognizer.formats.xml.outlines import Outline
-from recognizer.formats.xml.parsing import parse_xml
 from recognizer.images.loading import IMAGE_SUFFIXES, load_grey
 from recognizer.layout import Line, LineFinder, cut_line
+from recognizer.layout.finder_files import SHIPPED
 from synthgen.common.files import find_files
 from synthgen.common.types import GreyImage
+from synthgen.pages.page_generator import KINDS, PageGenerator
 
-COVER = 0.75
-TOLERANCE = 0.4
-FEWEST_WORDS = 3
-COLOURS = ((0, 0, 220), (0, 150, 0), (220, 0, 0))
+COLOURS = {"main": (220, 0, 0), "margin": (0, 0, 220), "table": (0, 150, 0), "other": (200, 0, 200)}
 
-
-def distances(lines: Sequence[Outline], others: Sequence[Outline]) -> np.ndarray:
-    """Return (lines, others, points): how far each point of a line is from another line."""
-    trees = [KDTree(cv2.resize(other.axis, (2, 1000))) for other in others]
-    return np.array([[tree.query(line.axis)[0] for tree in trees] for line in lines])
-
-
-def match(found: Sequence[Line], given: Sequence[Outline]) -> Counter[str]:
-    is_long = np.array([len(line.text.split()) >= FEWEST_WORDS for line in given], bool)
-    if not found or not given:
-        return Counter(missed=int(is_long.sum()), false=len(found))
-    ours = [Outline("", "", line.polygon, line.baseline) for line in found]
-    apart = np.median(distances(given, given), axis=2) + np.diag([np.inf] * len(given))
-    tolerance = TOLERANCE * (np.median(apart.min(axis=1)) if len(given) > 1 else given[0].thickness)
-    on_given = (distances(ours, given) <= tolerance).mean(axis=2)
-    cover = np.minimum(on_given, (distances(given, ours) <= tolerance).mean(axis=2).T)
-    rows, columns = linear_sum_assignment(np.where(cover >= COVER, 1 + cover, 0), maximize=True)
-    rows, columns = (index[cover[rows, columns] >= COVER] for index in (rows, columns))
-    is_false = ~(on_given[:, ~is_long] > 0.5).any(axis=1)
-    is_false[rows] = False
-    order = columns[is_long[columns]]
-    return Counter(
-        matched=len(order),
-        missed=int(is_long.sum()) - len(order),
-        false=int(is_false.sum()),
-        out_of_order=int((np.diff(order) < 0).sum()),
-    )
+layout_option = click.option("--layout", type=click.Path(path_type=Path), default=SHIPPED, help="Another finder.")
 
 
 def overlay(image: GreyImage, lines: Sequence[Line]) -> np.ndarray:
-    picture, thickness = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR), max(image.shape) // 900 + 1
+    picture, thickness = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR), max(image.shape) // 1500 + 1
     for number, line in enumerate(lines):
-        colour = COLOURS[number % len(COLOURS)]
+        colour, name = (
+            COLOURS[line.region],
+            f"{line.block}.{number}" if line.row is None else f"{line.row}:{line.column}",
+        )
         cv2.polylines(picture, [line.polygon.astype(np.int32)], True, colour, thickness)
         cv2.polylines(picture, [line.baseline.astype(np.int32)], False, colour, thickness)
         place = line.baseline[0].astype(int).tolist()
-        cv2.putText(picture, f"{line.block}.{number}", place, cv2.FONT_HERSHEY_PLAIN, thickness, colour, thickness)
+        cv2.putText(picture, name, place, cv2.FONT_HERSHEY_PLAIN, thickness, colour, thickness)
     return picture
 
 
@@ -83,34 +55,65 @@ def main() -> None:
 
 @main.command()
 @click.argument("folders", nargs=-1, required=True)
+@layout_option
 @click.option("--overlays", type=click.Path(path_type=Path), help="Folder for pictures of the lines found.")
-def lines(folders: Sequence[str], overlays: Path | None) -> None:
+@click.option(
+    "--baselines",
+    type=click.Path(path_type=Path),
+    help="Also score another program, on its pages only: JSON from each page's name to its baselines.",
+)
+def lines(folders: Sequence[str], layout: Path, overlays: Path | None, baselines: Path | None) -> None:
     """Score the lines found against the lines given."""
-    finder, total, seconds = LineFinder(), Counter[str](), []
-    images = {path.stem: path for path in find_files(folders, IMAGE_SUFFIXES)}
-    for file in find_files(folders, [".xml"]):
-        if file.stem not in images:
+    finder, total, seconds = LineFinder(folder=layout), LineCounts(), []
+    theirs, their_total = json.loads(baselines.read_bytes()) if baselines else None, LineCounts()
+    for page in (page for folder in folders for page in true_pages(folder)):
+        if theirs and page.name not in theirs:
             continue
-        root, image = parse_xml(file, str(file)), load_grey(images[file.stem])
-        layout = (pagexml if root.tag == pagexml.ROOT else alto).parse(root)
-        scale = np.divide(image.shape[::-1], layout.size or image.shape[::-1])
-        given = [line.scaled(scale) for line in layout.lines if line.polygon is not None or line.baseline is not None]
+        image = page.pixels()
         started = time.process_time()
         found = finder.find(image)
         for line in found:
             cut_line(image, line)
         seconds.append(time.process_time() - started)
-        total += (counts := match(found, given))
-        click.echo(f"{file.stem}: {dict(+counts)}", err=True)
+        total += (counts := LineMatching([line.baseline for line in found], page.lines).counts)
+        click.echo(f"{page.name}: {counts}", err=True)
+        if theirs:
+            their_total += LineMatching([np.array(path, float) for path in theirs[page.name]], page.lines).counts
         if overlays:
             overlays.mkdir(parents=True, exist_ok=True)
-            cv2.imwrite(str(overlays / f"{file.stem}.jpg"), overlay(image, found))
-    matched, missed, false = total["matched"], total["missed"], total["false"]
+            cv2.imwrite(str(overlays / f"{Path(page.name).name}.jpg"), overlay(image, found))
     click.echo(
-        f"{len(seconds)} pages, {matched + missed} lines: F1 {2 * matched / (2 * matched + missed + false):.3f}, "
-        f"recall {matched / (matched + missed):.3f}, precision {matched / (matched + false):.3f}, "
-        f"{total['out_of_order']} out of order; median {np.median(seconds):.2f} CPU-seconds to find and cut"
+        f"{len(seconds)} pages, {total.matched + total.missed} lines: F1 {total.f1:.3f}, {total}, "
+        f"{total.out_of_order} out of order; median {np.median(seconds):.2f} CPU-seconds to find and cut"
     )
+    if theirs:
+        click.echo(f"The other program: F1 {their_total.f1:.3f}, {their_total}")
+
+
+@main.command()
+@layout_option
+@click.option("--pages", default=30, help="Of each kind.")
+def synthetic(layout: Path, pages: int) -> None:
+    """Score lines, regions and order. Every line counts here, however short."""
+    finder = LineFinder(folder=layout)
+    for kind in KINDS:
+        generator, total, tally = PageGenerator(kind, seed=2024, height=48), LineCounts(), Counter[str]()
+        for page in map(generator.__getitem__, range(pages)):
+            drawn, found = page.metadata["lines"], finder.find(page.image)
+            boxes = np.array([line["box"] for line in drawn], float)[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
+            given = [
+                TrueLine("a b c", box, np.array(line["baseline"], float))
+                for box, line in zip(boxes, drawn, strict=True)
+            ]
+            matching = LineMatching([line.baseline for line in found], given)
+            total += matching.counts
+            tally["regions"] += sum(found[line].region == drawn[at]["region"] for line, at in matching.pairs.items())
+            text = [at for at in matching.pairs.values() if drawn[at]["region"] in ("main", "table")]
+            tally["in order"] += text == sorted(text)
+        click.echo(
+            f"{kind}: {total}; {tally['regions'] / total.matched:.3f} of the lines in the right region; "
+            f"text and tables in order on {tally['in order']} of {pages} pages"
+        )
 
 
 @main.command()

@@ -10,7 +10,7 @@ import numpy as np
 from recognizer.evaluation.line_matching import LineCounts, LineMatching
 from recognizer.evaluation.metrics import score
 from recognizer.evaluation.page_truth import TrueLine, TruePage
-from recognizer.evaluation.scoring import Evaluation, in_turn, select, uses_language_model
+from recognizer.evaluation.scoring import Evaluation, default_split, in_turn, select, uses_language_model
 from recognizer.images.loading import scans_of
 from recognizer.layout.cutting import cut
 from recognizer.layout.geometry import along
@@ -84,7 +84,7 @@ def evaluate_pages(
     language: str = "auto",
     workers: int | None = 1,
 ) -> PageEvaluation:
-    """Read each page from its scan, and again on its given lines. The default split is the test split, if any."""
+    """Read each page from its scan, and again on its given lines."""
     if reader.reads_paragraphs:
         raise UserError("This model reads paragraphs whole, so it finds no lines. Leave out --unit page.")
     texts = ["\n".join(line.text for line in page.lines if _is_transcribed(line)) for page in pages]
@@ -97,7 +97,7 @@ def evaluate_pages(
     )
     if not dataset.records:
         raise UserError("The pages have lines but no checked text, so there is no reading to score. Transcribe them.")
-    split = split or ("test" if dataset.has_splits else None)
+    split = split or default_split(dataset)
     records, options = select(dataset, split), ReadOptions("page", greedy, language)
     chosen = [record.source for record in records if isinstance(record.source, TruePage)]
     compared = list(in_turn(reader, _compared, chosen, options, workers))

@@ -94,9 +94,8 @@ def evaluate(
     language: str = "auto",
     workers: int | None = 1,
 ) -> Evaluation:
-    """Read and score a split, or `limit` lines spread evenly over it. The default is the test split, if any."""
-    if split is None and dataset.has_splits:
-        split = "test"
+    """Read and score a split, or `limit` lines spread evenly over it."""
+    split = split or default_split(dataset)
     records = evenly_spaced(select(dataset, split), limit)
     if unchecked := next((record for record in records if record.unchecked), None):
         raise UserError(
@@ -150,6 +149,12 @@ def has_learnt(reader: Reader, dataset: Dataset, records: Sequence[Record]) -> b
     """Tell whether the model was trained on this dataset's labels, or on much of the text of these records."""
     of_old_model = reader.search.ngrams.transcriptions if reader.search and reader.search.ngrams else ()
     return LearntLabels.of(reader.config.provenance.runs, of_old_model).leak_into(records, dataset)
+
+
+def default_split(dataset: Dataset) -> str | None:
+    """Return the test split, or the only one, or None for data without splits."""
+    present = [name for name, size in dataset.split_sizes.items() if size]
+    return "test" if len(present) > 1 else next(iter(present), None)
 
 
 def select(dataset: Dataset, split: str | None) -> Sequence[Record]:

@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from recognizer.preparation.line import PreparationConfig, find_ink, stroke_edges
+from recognizer.preparation.darkness import find_ink, stroke_edges
+from recognizer.preparation.line import PreparationConfig
 from synthgen.common.types import GreyImage
 
 FLATTEST_PAGE = 16  # width over height; two lines of a paragraph are seldom flatter, and most single lines are
@@ -15,17 +16,28 @@ LINE_STRENGTH = 0.35  # of the strongest row in a strip: pieces of a neighbourin
 GAP_STRENGTH = 0.2
 THICKEST_LINE = 0.6  # share of the rows; more may be lines that shrinking has merged
 FLATTEST_MERGED = 5  # a flatter picture has too few lines for that
+INK = PreparationConfig()
 
 
 def may_be_page(image: GreyImage) -> bool:
-    """Return False for a flat picture whose strokes form one band from end to end."""
+    """Tell quickly, with no network, whether a picture may hold several lines.
+
+    Args:
+        image: A grey picture.
+
+    Returns:
+        False for a flat picture whose strokes form one band from end to end.
+
+    Example:
+        lines = finder.find(image) if may_be_page(image) else None
+    """
     height, width = image.shape
     if width > FLATTEST_PAGE * height or height < SMALLEST_PAGE:
         return False
     if width < SQUAREST_LINE * height:
         return True
     small = cv2.resize(image, (ROWS * width // height, ROWS), interpolation=cv2.INTER_AREA)
-    edges = stroke_edges(find_ink(small, PreparationConfig()))
+    edges = stroke_edges(find_ink(small, INK))
     if not edges.any():
         return True
     strips = np.array_split(edges, round(width / height / STRIP_WIDTH), axis=1)

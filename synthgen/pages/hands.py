@@ -15,7 +15,18 @@ from synthgen.config import GeneratorConfig
 from synthgen.generator import Generator
 
 # Traits of the paper that would come with each word. The finished page gets its own.
-FLAWS = ("shading", "ruling", "show_through", "noise", "threshold", "specks", "underlining")
+FLAWS = (
+    "shading",
+    "ruling",
+    "show_through",
+    "noise",
+    "threshold",
+    "specks",
+    "underlining",
+    "striking",
+    "patchiness",
+    "slack",
+)
 CLEAR_SPACING = 9  # x-heights between lines, at which none touches the next
 CLEAR_GAP = 2.5  # x-heights between words
 FAINTEST = 24  # grey levels of ink that still join a stroke

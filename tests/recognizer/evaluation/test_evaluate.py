@@ -47,18 +47,19 @@ def test_default_is_the_test_split_or_else_everything():
     assert (summary["split"], summary["lines"], summary["cer"]) == ("test", 1, 50)
     summary = evaluate(reader_of("ab", "cx"), Dataset([record(0, "ab"), record(1, "cd")])).summary()
     assert (summary["split"], summary["lines"], summary["cer"]) == (None, 2, 25)
+    assert evaluate(reader_of("ab"), Dataset([record(0, "ab", split="train")])).split == "train"
 
 
 @pytest.mark.parametrize(
-    ("line", "split", "message"),
+    ("splits", "split", "message"),
     [
-        (record(0, "ab"), "valid", "Leave out --split"),
-        (record(0, "ab", split="valid"), None, "no test lines.*--split valid"),
+        ([None], "valid", "Leave out --split"),
+        (["train", "valid"], None, "no test lines.*--split valid"),
     ],
 )
-def test_what_cannot_be_scored_is_refused(line, split, message):
+def test_what_cannot_be_scored_is_refused(splits, split, message):
     with pytest.raises(UserError, match=message):
-        evaluate(reader_of(), Dataset([line]), split)
+        evaluate(reader_of(), Dataset([record(0, "ab", split=name) for name in splits]), split)
 
 
 def test_tokenised_score_splits_the_reading_and_keeps_its_errors():
