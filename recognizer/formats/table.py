@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from pathlib import Path
 
 from recognizer.formats.columns import HEADINGS, Columns, Row, columns_of, label_headings, named_cells, plain, split_of
@@ -15,10 +16,14 @@ SUFFIXES = (".csv", ".tsv", ".jsonl")
 _DELIMITERS = "\t,;|"
 _ROWS_ABOVE_HEADER = 20
 _ROWS_TRIED = 20
+_SPLIT_KEY = re.compile(r'"({})"\s*:'.format("|".join(HEADINGS["split"])), re.IGNORECASE)
 
 
 def read(source: Source) -> None:
-    for file in source.label_files(*SUFFIXES, ".txt"):
+    chosen = set(source.label_files(*SUFFIXES, ".txt"))
+    for file in source.with_suffix(*SUFFIXES, ".txt"):
+        if file not in chosen and not _has_split_column(source, file):
+            continue
         # Spreadsheets save tab-separated text as .txt, but without a header that is a PyLaia table.
         if file in source.used or (file.suffix.lower() == ".txt" and not _header(source.peek(file))):
             continue
@@ -36,11 +41,15 @@ def read(source: Source) -> None:
         if not any("text" in row for row in rows):  # it may give only the splits of other files' labels
             source.faults.append(UserError(f"{file} has no rows of images and texts. {label_headings()}"))
         for row in rows:
-            _add(source, file, row)
+            # A table that --labels-from passes over still holds lines out.
+            _add(source, file, row if file in chosen else {key: row[key] for key in row.keys() - {"text"}})
 
 
 def _has_split_column(source: Source, file: Path) -> bool:
-    header = _header(source.peek(file))
+    text = source.peek(file)
+    if file.suffix.lower() == ".jsonl":
+        return bool(_SPLIT_KEY.search(text))
+    header = _header(text)
     return bool(header and header[2]["split"])
 
 

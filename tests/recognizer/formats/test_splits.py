@@ -152,3 +152,9 @@ def test_a_run_on_a_shell_pattern_with_its_own_data_as_corpus(pairs, options, mo
     )
     assert " ".join(plan.corpus.chunks()).strip() == "the label of the line data/train/1"
     assert plan.generators[0].config.corpus == plan.options.corpus != (str(data),)
+
+
+def test_a_table_whose_labels_are_not_chosen_still_holds_lines_out(pairs, write):
+    data = pairs("1", "2")
+    write(data / "ocr.jsonl", '{"file": "2.png", "text": "tlie", "split": "test"}')
+    assert splits(data, labels_from=["*.gt.txt"]) == {"1": "train", "2": "test"}
