@@ -12,7 +12,7 @@ from recognizer.formats import FORMATS, hub_parquet, iam, pairs, parquet, pylaia
 from recognizer.formats.archives import is_archive
 from recognizer.formats.choices import DataChoices, current_choices
 from recognizer.formats.corrections import checked_lines
-from recognizer.formats.corrections.copies import CopiedReadings
+from recognizer.formats.corrections.copies import SPREADSHEET, CopiedReadings
 from recognizer.formats.file_set import Source, report_skipped
 from recognizer.formats.splits.naming import HELD_OUT
 from recognizer.formats.splits.several import as_split, held_out_by_name, without
@@ -146,6 +146,8 @@ def _hide_readings(source: Source) -> list[Path]:
         source.hidden |= checked_lines.own_files(folder)
         for scan in checked_lines.scans(folder):
             source.note_image(scan)
+    sheets = (file for file in source.with_suffix(".csv") if file.name.startswith(SPREADSHEET))
+    source.hidden |= {file for file in sheets if source.peek(file).startswith("scan")}  # copied out of a collection
     copies = CopiedReadings()
     for file in [] if source.choices.accept_machine_text else filter(copies.holds, source.with_suffix(".txt")):
         source.hidden.add(file)
