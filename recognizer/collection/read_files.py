@@ -73,9 +73,9 @@ def _tell_of_given_text(inputs: Sequence[InputPage], reread: str | None) -> None
     files = [page.given for page in inputs if page.given]
     typed, read = sum(file.typed for file in files), sum(file.machine_read for file in files)
     if typed and reread != "all":
-        log.info("%s lines keep the text that was typed in their XML. To read them too, pass --reread all.", typed)
+        log.info("Lines that keep the text typed in their XML: %s. To read them too, pass --reread all.", typed)
     if read and not reread:
-        log.info("%s lines keep a model's text from their XML. To read them again, pass --reread machine.", read)
+        log.info("Lines that keep a model's text from their XML: %s. To read them again, pass --reread machine.", read)
 
 
 def _print(command: ReadCommand, inputs: Sequence[InputPage]) -> None:

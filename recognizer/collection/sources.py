@@ -79,6 +79,8 @@ def _inputs(path: str, format: str, reread: bool, fail: Fail) -> list[tuple[Path
     xml = [file for file in files if file.suffix.lower() == ".xml"]
     given, failed = _given(xml, named, format, reread, len(xml) < len(files), fail) if xml else ({}, set())
     inputs = [(file, given.get(file)) for file in files if file in given or file.suffix.lower() != ".xml"]
+    order = {absolute(file): number for number, file in enumerate(files)}
+    inputs.sort(key=lambda entry: order.get(entry[1].image if entry[1] else Path(), order[absolute(entry[0])]))
     if not inputs and not named.is_file() and not failed:
         raise UserError(f"{path} holds no images. Give {SCAN_KINDS} files.")
     return inputs

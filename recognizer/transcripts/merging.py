@@ -4,18 +4,20 @@ Only a line whose text has changed counts as typed. Text whose line is in doubt 
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 from rapidfuzz import fuzz, process
+from rapidfuzz.distance import Levenshtein
 
 from recognizer.transcripts.pages import Page, PageLine, checksum
 from recognizer.transcripts.placing import box_of, carried
 from synthgen.labels import clean_label
 
 LEAST_LIKENESS = 50  # percent, for a changed line to be known by its text
+SHORTEST_CROSSING = 4  # characters; fewer may be at the end of one line and the start of the next by chance
 LEAST_LENGTH_SHARE = 0.6  # the shorter of two lines against the longer; less is a sign of joined or split lines
 
 
@@ -46,6 +48,8 @@ def with_text(page: Page, text: str) -> Page:
         return page.with_lines([page.lines[0].typed(" ".join(new))])
     stale = stale_checksums(page, new)
     pairs = match(old, new)
+    crossed = {number + side for number in pairs for side in _crossings(old, new, number, pairs[number])}
+    pairs = {number: line for number, line in pairs.items() if number not in crossed or new[number] == old[line]}
     # A line that has only been moved is still the same line.
     left = {old[number]: number for number in range(len(old)) if number not in pairs.values()}
     moved = {number: left.pop(text) for number, text in enumerate(new) if number not in pairs and text in left}
@@ -171,6 +175,19 @@ def match(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
         if next_row - row == next_column - column and (len(between) == 1 or all(is_as_long[pair] for pair in between)):
             pairs |= {row: column for row, column in between if new[row] not in old and old[column] not in new}
     return pairs
+
+
+def _crossings(old: Sequence[str], new: Sequence[str], number: int, line: int) -> Iterator[int]:
+    """Where a new line has taken words from the old line before or after its own, yield 0, and -1 or 1."""
+    distance = Levenshtein.distance(new[number], old[line])
+    for side in (-1, 1):
+        if not distance or not 0 <= line + side < len(old) or old[line + side] in new:
+            continue
+        words = old[line + side].split()[::side]
+        for taken in (" ".join(words[:count][::side]) for count in range(1, len(words) + 1)):
+            gain = distance - Levenshtein.distance(new[number], " ".join([old[line], taken][::side]))
+            if gain >= max(SHORTEST_CROSSING, 0.75 * len(taken)):
+                yield from (0, side)
 
 
 def _pieces(text: str, has_table: bool) -> list[_Piece]:

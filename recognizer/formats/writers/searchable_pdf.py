@@ -10,7 +10,7 @@ import img2pdf
 import numpy as np
 import pikepdf
 from fontTools.fontBuilder import FontBuilder
-from fontTools.ttLib.tables._g_l_y_f import Glyph
+from fontTools.pens.ttGlyphPen import TTGlyphPen
 from pikepdf import Dictionary, Name
 
 from recognizer.formats.writers import Leaf, markup, pictures
@@ -128,7 +128,12 @@ def _font(document: pikepdf.Pdf, codes: dict[str, str]) -> pikepdf.Object:
     builder, names = FontBuilder(EM), [".notdef", "blank"]
     builder.setupGlyphOrder(names)
     builder.setupCharacterMap({})
-    builder.setupGlyf({name: Glyph() for name in names})
+    # A stroke without width, from corner to corner. Viewers highlight the box round a letter's outline.
+    pen = TTGlyphPen(None)
+    pen.moveTo((0, -DESCENT))
+    pen.lineTo((ADVANCE, ASCENT))
+    pen.closePath()
+    builder.setupGlyf(dict.fromkeys(names, pen.glyph()))
     builder.setupHorizontalMetrics(dict.fromkeys(names, (ADVANCE, 0)))
     builder.setupHorizontalHeader(ascent=ASCENT, descent=-DESCENT)
     builder.setupNameTable({"familyName": FONT, "styleName": "Regular"})
