@@ -9,6 +9,7 @@ from recognizer.cli import (
     export,
     fewshot,
     finetune,
+    finetune_layout,
     fuse,
     graphs,
     import_,
@@ -34,6 +35,7 @@ main.add_command(export.export)
 main.add_command(import_.import_)
 main.add_command(train.train)
 main.add_command(finetune.finetune)
+main.add_command(finetune_layout.finetune_layout)
 main.add_command(adapt.adapt)
 main.add_command(evaluate.evaluate)
 main.add_command(fewshot.fewshot)

@@ -92,10 +92,10 @@ def read(
 
 
 def checked_pages(path: Path, skip: Skip) -> list[tuple[Scan, Page]]:
-    """Return the pages on which a person has checked every line, as ground truth for the layout too."""
+    """Return the pages that are ground truth for the layout: a person has mended their lines, or checked them all."""
     pages = []
     for _, scan, page in _corrected_pages(path, skip):
-        if not all(line.is_done for line in page.lines):
+        if not (page.is_mended or all(line.is_done for line in page.lines)):
             skip("pages with lines that nobody has checked", page.name)
         elif not all(line.polygon for line in page.lines):
             skip("pages with text that has no place on the scan; draw its lines in `recognizer review`", page.name)
@@ -142,8 +142,8 @@ def _corrected_pages(path: Path, skip: Skip) -> Iterator[tuple[Path, Scan, Page]
 
 
 def with_scans(database: Database, skip: Skip, within: Path | None = None) -> Iterator[tuple[Scan, Page]]:
-    """Yield the pages that have a checked line."""
-    finder, begun = ScanFinder(database.folder), {page.id for page in database.headings("done")}
+    """Yield the pages that somebody has worked on."""
+    finder, begun = ScanFinder(database.folder), {page.id for page in database.headings("begun")}
     for page in database.headings():
         if within and not (database.folder / page.file).is_relative_to(within):
             continue

@@ -15,7 +15,7 @@ from recognizer.formats.xml.outlines import Outline
 from recognizer.formats.xml.parsed_page import ParsedPage
 from recognizer.formats.xml.parsing import parse_xml
 from recognizer.images.loading import Scan
-from recognizer.layout.geometry import Region
+from recognizer.layout.geometry import region_named
 from recognizer.transcripts.pages import GivenXml, LineState, Page, PageLine, ScanLink, checksum
 from recognizer.transcripts.placing import moved
 from synthgen.common.errors import UserError
@@ -103,7 +103,7 @@ def given_outlines(file: Path | bytes, name: str) -> ParsedPage:
 def page_line(outline: Outline, to_page: Sequence[float] | None, size: tuple[int, int]) -> PageLine:
     """Return the line as a collection keeps it. Without the affine transform `to_page`, it has no place."""
     state: LineState = "checked" if outline.text and not outline.is_machine else "read"
-    region: Region = "table" if outline.region == "table" else "main"
+    region = region_named(outline.region) or "main"
     line = PageLine(outline.id, outline.text, state, 0, (), (), (), outline.block, region, outline.row, outline.column)
     if to_page is None or outline.polygon is None:
         return line

@@ -128,7 +128,8 @@ def test_a_pdf_keeps_its_pages_and_their_images(run, collection):
     run("export", "out", "--format", "pdf", "--out", "pdf")
     with pikepdf.open("scans/book.pdf") as old, pikepdf.open("pdf/book.pdf") as new:
         streams = [
-            [image.read_raw_bytes() for page in pdf.pages for image in page.Resources.XObject.values()] for pdf in (old, new)
+            [image.read_raw_bytes() for page in pdf.pages for image in page.Resources.XObject.values()]
+            for pdf in (old, new)
         ]
     assert streams[0] == streams[1]
     run("export", "out", "--format", "pdf", "--out", "all.pdf")

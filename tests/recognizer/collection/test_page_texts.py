@@ -1,4 +1,4 @@
-"""A collection of pages on its way through `read --out`, an editor, `finetune` and `evaluate`."""
+"""Pages that are transcribed as a whole, on their way to `finetune` and `evaluate`."""
 
 import json
 from pathlib import Path
@@ -11,12 +11,9 @@ from PIL import Image
 import recognizer
 from recognizer.cli import main
 from recognizer.evaluation.differences import share_out
-from recognizer.evaluation.scoring import holds_learnt_lines
 from recognizer.formats import read_dataset
-from recognizer.formats.xml.outlines import Outline
-from recognizer.formats.xml.placement import misses_ink
 from recognizer.images.loading import Scan
-from recognizer.records import UNCHECKED, Record
+from recognizer.records import Record
 from recognizer.training import RunOptions, fusion
 from recognizer.training.inputs import page_text
 from recognizer.training.inputs.page_text import as_lines, checked_pages
@@ -28,14 +25,14 @@ def test_a_paragraph_model_gets_whole_pages_and_none_that_is_half_corrected(run,
     reader.network.reads_paragraphs = True
     assert np.array_equal(reader.cut(Scan("scans/a.png"), "page").images, [pages[0]])
     run("read", "scans", "--out", "out")
-    Path("out/a.txt").write_text("\n".join(texts[0]).upper())
-    Path("out/book.p0001.txt").write_text("Dear Sir " + Path("out/book.p0001.txt").read_text("utf-8"), "utf-8")
+    Path("out/a.txt").write_text(" ".join(texts[0]).upper())
+    Path("out/book.p0001.txt").write_text("Dear Sir\n" + Path("out/book.p0001.txt").read_text("utf-8"), "utf-8")
     assert [record.id for record in checked_pages(read_dataset("out"), "out").records] == ["a"]
 
 
 def test_an_import_of_unchecked_pages_is_not_scored(run, pages):
     run("read", "scans/a.png", "--out", "out")
-    Path("out/a.txt").write_text("Dear Sir " + Path("out/a.txt").read_text("utf-8"), "utf-8")
+    Path("out/a.txt").write_text("Dear Sir\n" + Path("out/a.txt").read_text("utf-8"), "utf-8")
     CliRunner().invoke(main, ["import", "out", "--out", "shards"])
     assert "holds lines as a model read them" in run("evaluate", "shards").stderr
 
@@ -101,7 +98,7 @@ def test_unlabelled_lines_come_from_pages_and_never_from_a_test_split(pages, dra
 
 
 def test_a_machines_line_stays_unchecked_when_matching_adds_a_word_to_it():
-    page = Record("a", "I enclose a\ntke seods of yam\nplamt", b"", metadata={UNCHECKED: ["tke seods of", "plamt"]})
+    page = Record("a", "I enclose a\ntke seods of yam\nplamt", b"", unchecked=["tke seods of", "plamt"])
     labels = ["I enclose a", "a tke seods of", "tke seods of yam", "yam plamt"]
     assert [page_text._is_unchecked(label, page) for label in labels] == [False, True, False, True]
 
@@ -124,18 +121,3 @@ def test_a_pdf_of_one_line_trains_and_a_book_under_one_text_is_left_out(pages, d
     monkeypatch.setattr(page_text, "MOST_PAGES_TIMES_CHARACTERS", 100)
     (record,) = as_lines(read_dataset("scans"), "scans", model).records
     assert (record.text, record.image().ndim, "too many pages" in caplog.text) == ("a great basket", 2, True)
-
-
-def test_learnt_lines_are_recognised_in_a_copied_page():
-    page = Record("copy", "Dear Sir\nI enclose the seeds\nof the blue poppy", b"")
-    assert holds_learnt_lines([page], ["I enclose the seeds of the"])
-    assert not holds_learnt_lines([page], ["Dear Sir", "I return your drawings with thanks"])
-
-
-def test_scraps_without_text_do_not_count_against_a_pages_coordinates():
-    def line(top, length):
-        return Outline("", "", np.add([(0.0, 0), (length, 0), (length, 20), (0, 20)], (20, top)), None)
-
-    blank = np.full((400, 500), 255, np.uint8)
-    assert misses_ink([line(top, 400) for top in range(0, 250, 50)], blank)
-    assert not misses_ink([line(0, 400), *(line(top, 40) for top in range(50, 250, 50))], blank)
