@@ -1,11 +1,11 @@
-# A first run, and CI: about 5 minutes on two cores, or 8 with IAM. docs/pipeline.md explains every key.
+# A first run, and CI: a few minutes on two cores. docs/settings.md explains every key.
 seed: 0
 device: auto
 launcher: []
 fixed_model: null
 corpus: [builtin]
 
-# Only the stand-in is drawn with these. They stay out of training with IAM too, so adding IAM reuses pretraining.
+# Only the stand-in uses these. They stay out of training with IAM too, so adding IAM reuses pretraining.
 held_out_fonts:
   - bundled:bad-script
   - bundled:cedarville-cursive
@@ -22,25 +22,30 @@ generate:
 
 pretrain:
   steps: 800
-  settings: {}
+  settings:
+    training: {settling_lines: 128}
 
 finetune:
   steps: 100
-  iam_steps: 1400
-  settings:
-    training:
-      validations: 2
+  iam_steps: 850
+  settings:  # two epochs from a weak start learn too little to need holding back
+    network: {dropout: 0}
+    optimizer: {learning_rate: 0.01, weight_decay: 0.02}
+    synthetic: {share: 0}
+    training: {validations: 2, max_valid_lines: 150, blending: 0, settling_lines: 256}
 
 evaluate:
   splits: [valid]
 
 fewshot:
   sizes: [16, 64, 256]
-  steps: 50
+  steps: 30
   repeats: 1
   split: valid
   score_lines: 100
-  settings: {}
+  settings:
+    optimizer: {warmup_steps: 10}
+    training: {settling_lines: 32}
 
 studies: {}
 paragraph_scans: null
