@@ -73,19 +73,12 @@ def settings_page() -> None:
 
 
 @main.command()
-def ship() -> None:
-    """Train the model that ships in the package."""
-    from pipelines.ship import rebuild_shipped_model
+@click.argument("name")
+def ship(name: str) -> None:
+    """Run or resume one stage of pipelines/shipped/dvc.yaml."""
+    from pipelines.ship import rebuild
 
-    rebuild_shipped_model()
-
-
-@main.command()
-def ship_finder() -> None:
-    """Train the line finder that ships in the package."""
-    from pipelines.ship import rebuild_line_finder
-
-    rebuild_line_finder()
+    rebuild(name)
 
 
 if __name__ == "__main__":
