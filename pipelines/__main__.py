@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from pipelines import job as jobs
+from pipelines.queued_copy import link_original_iam, refuse_other_fonts
 from pipelines.stage import RESULTS, fingerprint, prepare, write_results
-from pipelines.workspace import link_original_iam, refuse_other_fonts
 from synthgen.common.console import Commands
 from synthgen.common.files import read_text
 

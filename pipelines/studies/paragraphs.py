@@ -15,10 +15,10 @@ from recognizer.evaluation.stacked_lines import by_line_count, line_count_table
 from recognizer.formats import read_dataset
 from recognizer.reader import Reader
 from recognizer.studies.design import Design, RunSizing, TableDesign
-from recognizer.studies.engine import Study, StudyModel, write_lines
 from recognizer.studies.excerpts import excerpts, locate_words
-from recognizer.studies.scorer import Scorer
-from recognizer.studies.tables import TableRow, measure, tabulate
+from recognizer.studies.kept_scores import Scorer
+from recognizer.studies.runner import Study, StudyModel, write_lines
+from recognizer.studies.tabulation import TableRow, measure, tabulate
 from synthgen.common.code import code_digest
 from synthgen.common.files import digest
 from synthgen.shards import MANIFEST

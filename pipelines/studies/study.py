@@ -10,9 +10,9 @@ from pipelines.studies.paragraphs import excerpt_tables, scans_table, stacked_ta
 from recognizer.evaluation.report import write_html
 from recognizer.formats import read_dataset
 from recognizer.records import Dataset
-from recognizer.studies.engine import Invocation, Study, StudyModel
-from recognizer.studies.scorer import Scorer
-from recognizer.studies.tables import TableRow, measure, tabulate
+from recognizer.studies.kept_scores import Scorer
+from recognizer.studies.runner import Invocation, Study, StudyModel
+from recognizer.studies.tabulation import TableRow, measure, tabulate
 from recognizer.training import RunOptions
 from synthgen.common.files import digest, write_json
 from synthgen.settings import as_overrides

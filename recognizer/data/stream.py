@@ -103,8 +103,8 @@ class Stream(Dataset[list[list[Example]] | UserError]):
     def _pool(self, pool: int) -> list[list[Example]]:
         rng = np.random.default_rng([self.seed, _POOL, pool])
         synthetic, stored = self._positions(pool)
-        draw, uses = cache(self._synthetic), self.synthetic_uses
-        examples = [*(draw(position // uses) for position in synthetic), *map(self._stored, stored)]
+        make, uses = cache(self._synthetic), self.synthetic_uses
+        examples = [*(make(position // uses) for position in synthetic), *map(self._stored, stored)]
         size = len(examples)
 
         least = np.array([self.min_width(text) for _, text in examples])

@@ -17,8 +17,8 @@ from recognizer.reader import Reader
 from recognizer.records import Dataset
 from recognizer.runtime import ranks
 from recognizer.studies.design import RunSizing, StudyRun
-from recognizer.studies.engine import Study, StudyModel, write_lines
-from recognizer.studies.scorer import Scorer
+from recognizer.studies.kept_scores import Scorer
+from recognizer.studies.runner import Study, StudyModel, write_lines
 from recognizer.training import RunOptions
 from recognizer.training.inputs.page_text import as_lines
 from recognizer.training.recipe import load_recipe

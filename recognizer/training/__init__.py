@@ -87,7 +87,7 @@ def adapt(
         >>> adapt(["scans/"], "runs/adapted", options=RunOptions(minutes=10))
     """
     started = time.monotonic()
-    from recognizer.training.adapting import AdaptationRun, plan_adaptation
+    from recognizer.training.unlabelled import AdaptationRun, plan_adaptation
 
     options = options or RunOptions()
     plan = plan_adaptation(listed(images), model, options)

@@ -17,7 +17,7 @@ from recognizer.training.finishing.validation import prepared
 from recognizer.training.loop.trainer import Batches, Trainer, TrainerState
 from recognizer.training.run import ModelRun
 from recognizer.training.schedules.curriculum import Curriculum
-from recognizer.training.schedules.spliced import Splicing
+from recognizer.training.schedules.cut_and_splice import CutAndSplice
 
 TRAINING_LINES_SCORED = 200  # where there is nothing else to score
 TUNING_READS = 3  # tuning searches each line many times, which takes as long as reading it this often
@@ -32,7 +32,7 @@ class SupervisedRun(ModelRun):
             )
         if recipe.splicing.share and 0 < self.plan.line_count <= recipe.splicing.max_lines:
             assert isinstance(self.network, CtcRecognizer)
-            return Splicing(self.stream, recipe.splicing, self.network, trainer.state)
+            return CutAndSplice(self.stream, recipe.splicing, self.network, trainer.state)
         return self.stream
 
     def clean_lines(self, count: int) -> Sequence[InkImage]:

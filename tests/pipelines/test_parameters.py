@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from pipelines.job import DEFAULT_IAM, PARAMS, PRESETS, PROFILES, STUDIES, configure, load_job
+from pipelines.queued_copy import link_original_iam, refuse_other_fonts
 from pipelines.stage import EARLIER, call, fingerprint, prepare
-from pipelines.workspace import link_original_iam, refuse_other_fonts
 from recognizer import storage
 from recognizer.training.recipe import load_recipe
 from synthgen.common.errors import UserError

@@ -81,7 +81,7 @@ def _lines(page: Record, reader: Reader, skipped: dict[str, list[str]]) -> list[
         skipped.setdefault("files with too many pages for one text; split them", []).append(page.id)
         return []
     segmentations = [reader.cut(scan) for scan in scans]
-    cuts = [(cutting.number, image) for cutting in segmentations for image in cutting.images]
+    cuts = [(segmented.number, image) for segmented in segmentations for image in segmented.images]
     width, height = segmentations[0].size
     if "\n" not in page.text and len(segmentations) == len(cuts) == 1 and width >= height and not scans[0].is_pdf:
         return [replace(page, is_page=False, unchecked=())]  # one line, with much paper round it

@@ -29,10 +29,10 @@ def line_images(paths: Sequence[str | Path], reader: Reader) -> Iterator[Record]
 
 def _lines(record: Record, reader: Reader) -> Iterator[Record]:
     for scan in record.scans():
-        cutting = reader.cut(scan)
-        if list(cutting.places) == [None] and scan.count == 1 and not scan.is_pdf:
+        segmented = reader.cut(scan)
+        if list(segmented.places) == [None] and scan.count == 1 and not scan.is_pdf:
             yield replace(record, text="", is_page=False, unchecked=(), metadata={})
             continue
         page = f"{record.id}/page {scan.number}"
-        for number, image in enumerate(cutting.images, 1):
+        for number, image in enumerate(segmented.images, 1):
             yield Record(f"{page}/{number}", "", encode_png(image), record.split, record.writer, page)

@@ -17,7 +17,7 @@ from recognizer.cli import main
 from recognizer.data.batch import stack
 from recognizer.decoding.language import LanguageModel
 from recognizer.preparation.line import prepare
-from recognizer.training import RunOptions, adapt, adapting, finetune, train
+from recognizer.training import RunOptions, adapt, finetune, train, unlabelled
 from recognizer.training.finishing import blending
 from recognizer.training.inputs.scans import line_images
 from recognizer.training.loop.trainer import Trainer
@@ -178,7 +178,7 @@ def test_a_model_that_is_unsure_or_becomes_so_is_saved_unchanged(
 
 
 def test_only_steps_switch_the_time_limit_off(model, scans, options):
-    timed, counted = (adapting.plan_adaptation([scans], model, options(*UNMIXED, steps=n)) for n in (None, 7))
+    timed, counted = (unlabelled.plan_adaptation([scans], model, options(*UNMIXED, steps=n)) for n in (None, 7))
     assert (timed.steps, timed.options.minutes, counted.steps, counted.options.minutes) == (None, 1, 7, None)
 
 
@@ -186,9 +186,11 @@ def test_only_steps_switch_the_time_limit_off(model, scans, options):
 def test_finding_the_lines_counts_towards_minutes_but_not_the_default_time(minutes, monkeypatch):
     clock = [0]
     monkeypatch.setattr(time, "monotonic", lambda: clock[0])
-    monkeypatch.setattr(adapting, "plan_adaptation", lambda *given: clock.insert(0, 600))
+    monkeypatch.setattr(unlabelled, "plan_adaptation", lambda *given: clock.insert(0, 600))
     run = SimpleNamespace(carry_out=lambda: run, as_dict=lambda: run.started)
-    monkeypatch.setattr(adapting, "AdaptationRun", lambda plan, out, started: vars(run).update(started=started) or run)
+    monkeypatch.setattr(
+        unlabelled, "AdaptationRun", lambda plan, out, started: vars(run).update(started=started) or run
+    )
     assert adapt(["scans"], "out", options=RunOptions(minutes=minutes)) == (0 if minutes else 600)
 
 
@@ -221,9 +223,9 @@ def test_a_table_among_the_scans_matters_only_for_its_splits(tables, taken, mode
 def test_broken_blank_and_surplus_images_are_left_out(model, scans, options, caplog):
     (scans / "0 broken.png").write_bytes(b"junk")
     Image.new("L", (200, 40), 255).save(scans / "0 blank.png")
-    assert len(adapting.plan_adaptation([scans], model, options(*UNMIXED)).inks) == 5
+    assert len(unlabelled.plan_adaptation([scans], model, options(*UNMIXED)).inks) == 5
     assert "0 broken.png" in caplog.text
-    assert len(adapting.plan_adaptation([scans], model, options(*UNMIXED, "adaptation.max_lines=2")).inks) == 2
+    assert len(unlabelled.plan_adaptation([scans], model, options(*UNMIXED, "adaptation.max_lines=2")).inks) == 2
     assert "Only the first 2 lines" in caplog.text
 
 

@@ -145,7 +145,7 @@ def test_finetuning_holds_out_pages_and_training_does_not(model, dataset, phrase
     assert train([data], tmp_path / "new", options())["training_lines"] == 100
 
 
-def test_finetuning_mixes_in_drawn_lines(model, lines, options, tmp_path, learnt):
+def test_finetuning_mixes_in_synthetic_lines(model, lines, options, tmp_path, learnt):
     config = tmp_path / "generator.yaml"
     config.write_text("fonts: [bundled:caveat]")
     run = finetune(

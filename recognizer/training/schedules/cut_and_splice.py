@@ -18,7 +18,7 @@ from synthgen.common.bidi import has_leftward_letters
 
 
 @dataclass(frozen=True)
-class Splicing:
+class CutAndSplice:
     """The cuts are kept in the trainer's state, so a resumed run splices as an uninterrupted one does."""
 
     stream: Stream

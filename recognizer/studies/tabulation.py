@@ -6,8 +6,8 @@ from typing import Any
 
 from recognizer.evaluation.score_tables import TOKENISED_NOTE, Summary, Table, convention_note, span
 from recognizer.studies.design import TableDesign
-from recognizer.studies.engine import StudyModel
-from recognizer.studies.scorer import Scorer
+from recognizer.studies.kept_scores import Scorer
+from recognizer.studies.runner import StudyModel
 from recognizer.training.run_record import RunRecord
 
 TableRow = Mapping[str, Any]

@@ -8,7 +8,7 @@ from recognizer.evaluation.score_tables import Summary
 from recognizer.evaluation.scoring import evaluate
 from recognizer.reader import Reader
 from recognizer.records import Dataset
-from recognizer.studies.engine import StudyModel
+from recognizer.studies.runner import StudyModel
 from recognizer.training.run_record import JsonRecord
 from synthgen.common.code import code_digest
 from synthgen.common.files import digest, write_json
