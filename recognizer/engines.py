@@ -1,9 +1,11 @@
 """The two ways to run a model on prepared lines: its ONNX graph on the processor, or its torch network anywhere."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -17,6 +19,7 @@ from recognizer.runtime.lockstep import together
 
 if TYPE_CHECKING:
     from recognizer.models.base import Recognizer
+    from recognizer.models.ctc import CtcRecognizer
 
 FRAME_WIDTH = 4  # pixels, in every network that has a graph
 MEMORY_ADVICE = "Stop what else uses it, or choose another with --device."
@@ -25,7 +28,6 @@ MEMORY_ADVICE = "Stop what else uses it, or choose another with --device."
 class GraphEngine:
     """Reads each line alone and unpadded, so that no result depends on which lines are read together."""
 
-    frame_width = FRAME_WIDTH
     has_frames = True
 
     def __init__(self, graph: graphs.Graph) -> None:
@@ -39,26 +41,26 @@ class TorchEngine:
     """Reads in batches, which jobs in lockstep share."""
 
     def __init__(self, folder: Path, device: str) -> None:
-        from recognizer.runtime.devices import choose_device, memory_advice
+        from recognizer.runtime.devices import choose_device
 
         network, _ = storage.load_model(folder)
-        self._explained = partial(memory_advice, place := choose_device(device), MEMORY_ADVICE)
-        with self._explained():
-            self.network = network.for_reading().to(place)
+        self._device, self._lock = choose_device(device), threading.Lock()
+        with self._turn():
+            self.network = network.for_reading().to(self._device)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """One batch at a time, for a decoder's CUDA graphs have fixed buffers."""
+        from recognizer.runtime.devices import memory_advice
+
+        with self._lock, memory_advice(self._device, MEMORY_ADVICE):
+            yield
 
     @cached_property
     def has_frames(self) -> bool:
         from recognizer.models.ctc import CtcRecognizer
 
         return isinstance(self.network, CtcRecognizer)
-
-    @property
-    def frame_width(self) -> int:
-        return self._ctc.frame_width
-
-    @property
-    def _ctc(self) -> Any:
-        return self.network
 
     def log_probs(self, lines: Sequence[InkImage]) -> list[LogProbs]:
         return together(self._log_probs, lines)
@@ -69,8 +71,8 @@ class TorchEngine:
     def _log_probs(self, lines: Sequence[InkImage]) -> list[LogProbs]:
         from recognizer.models.inference import in_batches
 
-        with self._explained():
-            return in_batches(self._ctc.log_probs, lines, self.network.device)
+        with self._turn():
+            return in_batches(cast("CtcRecognizer", self.network).log_probs, lines, self.network.device)
 
     def _decode(self, requests: Sequence[tuple[InkImage, Search | None]]) -> list[Hypothesis]:
         from recognizer.models.inference import decode_lines
@@ -78,7 +80,7 @@ class TorchEngine:
         readings = {}
         for search in {id(search): search for _, search in requests}.values():
             lines = {number: line for number, (line, own) in enumerate(requests) if own is search}
-            with self._explained():
+            with self._turn():
                 readings.update(zip(lines, decode_lines(self.network, list(lines.values()), search), strict=True))
         return [readings[number] for number in range(len(requests))]
 

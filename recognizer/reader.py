@@ -29,6 +29,7 @@ from recognizer.preparation.line import InkImage, Origin, prepare_with_origin
 from recognizer.preparation.views import mean_of_views
 from recognizer.results import PageReading, Reading, SegmentedScan, TextLine
 from recognizer.runtime import jit
+from recognizer.runtime.lockstep import end_step
 from recognizer.runtime.workers import Workplace, spread
 from recognizer.word_boxes import boxed
 from synthgen.common.errors import UserError
@@ -43,7 +44,8 @@ Result = TypeVar("Result")
 
 UNITS = ("auto", "line", "page")
 BRIEF_WIDTH = 1600  # pixels of a prepared line, about 130 characters
-PAGES_IN_LOCKSTEP, LINES_IN_LOCKSTEP = 16, 128
+SMALL_IMAGE = 1_000_000  # pixels; only such images wait for each other between steps, which bounds the memory
+PAGES_IN_A_GROUP, LINES_IN_A_GROUP = 16, 128  # that share the batches of a torch network
 
 
 @dataclass(frozen=True)
@@ -164,6 +166,7 @@ class Reader:
         """Cut a page into upright lines, in reading order. A line, or any scan for a paragraph model, stays whole."""
         image = scan.load()
         size = image.shape[1], image.shape[0]
+        _end_step([image])
         is_whole = self.reads_paragraphs or unit == "line" or (unit == "auto" and not may_be_page(image))
         if is_whole or (page := segment(image, self.finder, unit, self._turning_evidence)) is None:
             return SegmentedScan(size, [image], [None], scan.number)
@@ -171,7 +174,9 @@ class Reader:
 
     def read_cut(self, segmented: SegmentedScan, options: ReadOptions, split: bool = True) -> PageReading:
         """Read the lines that `cut` gave. Unless `split` is off, a paragraph model's text is split into its lines."""
+        _end_step(segmented.images)
         prepared = [self._prepare_with_origin(image) for image in segmented.images]
+        _end_step(segmented.images)
         is_brief = len(prepared) == 1 and prepared[0][0].shape[1] <= BRIEF_WIDTH and not self.decoder(options).views
         with jit.brief_work() if is_brief and self.engine.has_frames else nullcontext():
             return self._read_prepared(segmented, prepared, options, split)
@@ -183,7 +188,7 @@ class Reader:
         options: ReadOptions,
         split: bool,
     ) -> PageReading:
-        readings, frames, language = self._decode([ink for ink, _ in prepared], self.decoder(options))
+        readings, frames, language = self._decode(segmented, [ink for ink, _ in prepared], self.decoder(options))
         lines = []
         for place, (ink, origin), reading, scores in zip(segmented.places, prepared, readings, frames, strict=True):
             if split and "\n" in reading.text:
@@ -231,8 +236,8 @@ class Reader:
         """
         place = Workplace(self, self._twin)
         if isinstance(self.engine, TorchEngine):
-            lockstep = LINES_IN_LOCKSTEP if are_lines else PAGES_IN_LOCKSTEP
-            place = replace(place, lockstep=lockstep, groups=1 if self.network.device.type == "cpu" else 2)
+            group = LINES_IN_A_GROUP if are_lines else PAGES_IN_A_GROUP
+            place = replace(place, group=group, on_gpu=self.network.device.type != "cpu")
         return spread(work, jobs, place, workers, cluster)
 
     def _twin(self) -> "_Twin":
@@ -253,7 +258,7 @@ class Reader:
         return digest(storage.fingerprint(self.folder), self.layout_fingerprint, sorted(graphs))
 
     def _decode(
-        self, inks: Sequence[InkImage], decoder: DocumentDecoder
+        self, segmented: SegmentedScan, inks: Sequence[InkImage], decoder: DocumentDecoder
     ) -> tuple[list[Hypothesis], list[LogProbs | None], str | None]:
         """Return each line's reading, its frames from left to right, and their language."""
         if isinstance(self.engine, TorchEngine) and not self.engine.has_frames:
@@ -261,6 +266,7 @@ class Reader:
         inked = {number: ink for number, ink in enumerate(inks) if ink.any()}
         lines = list(inked.values())
         scores = mean_of_views(self.engine.log_probs, lines) if decoder.views else self.engine.log_probs(lines)
+        _end_step(segmented.images)
         in_order = [logical_frames(line, self.config.alphabet) for line in scores]
         hypotheses, language = decoder(in_order) if scores else ([], None)
         readings, frames = (dict(zip(inked, values, strict=True)) for values in (hypotheses, scores))
@@ -279,6 +285,12 @@ class Reader:
             for line, reading in zip(both, readings, strict=True)
         ]
         return [turned - upright for upright, turned in zip(sureness[::2], sureness[1::2], strict=True)]
+
+
+def _end_step(images: Sequence[GreyImage]) -> None:
+    """A page takes its own lines through each step together. Files of one line do so in lockstep."""
+    if len(images) == 1 and images[0].size < SMALL_IMAGE:
+        end_step()
 
 
 def _on_page(origin: Origin, place: Line | None, size: tuple[int, int], columns: ArrayLike, rows: ArrayLike) -> Points:

@@ -1,84 +1,69 @@
-"""Running jobs in threads, so that a network gets their lines in one batch.
+"""Taking several jobs through their steps together, on one thread.
 
-The network runs only when every unfinished job waits for it. So the batches, and with them the results, never depend
-on timing.
+A torch network then gets their lines in one batch, and each step finds its code and weights still in the processor's
+cache. Jobs take their turns in order, so the batches, and with them the results, never depend on timing.
 """
 
-import threading
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import ContextVar
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import copy_context
 from itertools import islice
 from typing import Any, TypeVar
+
+from greenlet import getcurrent, greenlet
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Batched = Callable[[Sequence[Item]], list[Result]]  # one result for each item
 
-_MEMBER: ContextVar[tuple["_Group", int] | None] = ContextVar("member", default=None)
+
+class _Member(greenlet):
+    """A job. `outcome` is the call that it waits for, or at last its result."""
+
+    outcome: Any
+
+    def __init__(self, work: Callable[[Any], Any]) -> None:
+        super().__init__(work)
+        self.gr_context = copy_context()  # it would start with none of the caller's context variables
+
+    def resume(self, value: Any) -> None:
+        self.outcome = self.throw(value) if isinstance(value, Exception) else self.switch(value)
 
 
-def in_lockstep(work: Callable[[Item], Result], jobs: Sequence[Item], threads: int) -> list[Result]:
-    """Return each job's result. At most `threads` of them compute at a time."""
-    group = _Group(len(jobs), threads)
-
-    def run(number: int, job: Item) -> Result:
-        _MEMBER.set((group, number))
-        try:
-            with group.turns:
-                return work(job)
-        finally:
-            group.leave()
-
-    with ThreadPoolExecutor(len(jobs)) as pool:
-        return list(pool.map(run, range(len(jobs)), jobs))
+def in_lockstep(work: Callable[[Item], Result], jobs: Sequence[Item]) -> Iterator[Result]:
+    """Yield each job's result, as soon as it and those before it have finished."""
+    members = deque(_Member(work) for _ in jobs)
+    turns: list[tuple[_Member, Any]] = list(zip(members, jobs, strict=True))
+    while turns:
+        calls = defaultdict(list)
+        for member, value in turns:
+            member.resume(value)
+            if not member.dead:
+                function, items = member.outcome
+                calls[function].append((member, items))
+            while members and members[0].dead:
+                yield members.popleft().outcome
+        turns = [turn for function, callers in calls.items() for turn in _answers(function, callers)]
 
 
 def together(function: Batched[Item, Result], items: Sequence[Item]) -> list[Result]:
     """Return `function(items)`. In lockstep, the jobs that call the same function share one call."""
-    if (member := _MEMBER.get()) is None:
-        return function(items)
-    group, number = member
-    return group.call(number, function, items)
+    member = getcurrent()
+    if isinstance(member, _Member) and member.parent is not None:
+        return member.parent.switch((function, items))
+    return function(items)
 
 
-class _Group:
-    def __init__(self, jobs: int, threads: int) -> None:
-        self.turns = threading.Semaphore(threads)
-        self._unfinished = jobs
-        self._calls: dict[int, tuple[Batched[Any, Any], Sequence[Any], Future[list[Any]]]] = {}
-        self._lock = threading.Lock()
+def end_step() -> None:
+    """In lockstep, let the other jobs catch up."""
+    together(list, ())
 
-    def call(self, number: int, function: Batched[Item, Result], items: Sequence[Item]) -> list[Result]:
-        answer: Future[list[Result]] = Future()
-        self.turns.release()
-        try:
-            with self._lock:
-                self._calls[number] = function, items, answer
-                self._answer_if_all_wait()
-            return answer.result()
-        finally:
-            self.turns.acquire()
 
-    def leave(self) -> None:
-        with self._lock:
-            self._unfinished -= 1
-            self._answer_if_all_wait()
-
-    def _answer_if_all_wait(self) -> None:
-        if len(self._calls) < self._unfinished:
-            return
-        by_function = defaultdict(list)
-        for number in sorted(self._calls):
-            function, items, answer = self._calls.pop(number)
-            by_function[function].append((items, answer))
-        for function, calls in by_function.items():
-            try:
-                results = iter(function([item for items, _ in calls for item in items]))
-            except Exception as error:  # each job raises it in its own thread
-                for _, answer in calls:
-                    answer.set_exception(error)
-            else:
-                for items, answer in calls:
-                    answer.set_result(list(islice(results, len(items))))
+def _answers(
+    function: Batched[Any, Any], callers: Sequence[tuple[_Member, Sequence[Any]]]
+) -> list[tuple[_Member, Any]]:
+    try:
+        results = iter(function([item for _, items in callers for item in items]))
+    except Exception as error:  # each job raises it for itself
+        return [(member, error) for member, _ in callers]
+    return [(member, list(islice(results, len(items)))) for member, items in callers]

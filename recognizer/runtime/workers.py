@@ -20,6 +20,8 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 JOBS_WORTH_A_WORKER = 3  # starting one takes as long as a few pages
+JOBS_IN_LOCKSTEP = 32
+MOST_GPU_FEEDERS = 4  # threads; each holds a group of pages, and they share one interpreter
 
 Message = tuple[str, int, str]  # a logger's name, a level and a text
 _MESSAGES: ContextVar[list[Message] | None] = ContextVar("messages", default=None)
@@ -31,8 +33,8 @@ class Workplace(Generic[Tool]):
 
     tool: Tool
     opener: Callable[[], Callable[[], Tool]]  # gives a small, hashable callable that makes the same tool elsewhere
-    lockstep: int | None = None  # jobs that share each batch of a torch network, which itself uses every core or a GPU
-    groups: int = 1  # of such jobs at a time: while one is on a GPU, the next can be decoded
+    group: int | None = None  # jobs that share each batch of a torch network, which itself uses every core or a GPU
+    on_gpu: bool = False  # if so, threads decode the next groups while one is being read
 
 
 def spread(
@@ -46,23 +48,25 @@ def spread(
     if workers is not None and workers < 1:
         raise UserError(f"There cannot be {workers} workers. Give 1 or more.")
     workers = workers or cv2.getNumberOfCPUs()  # unlike Python's count, it heeds a container's or scheduler's limit
-    jobs = iter(jobs)
-    if not (cluster or place.lockstep) and workers > 1:
-        first = list(islice(jobs, JOBS_WORTH_A_WORKER * workers))
-        jobs, workers = chain(first, jobs), len(first) // JOBS_WORTH_A_WORKER
-    if not (cluster or place.lockstep) and workers <= 1:
-        yield from (_attempt(work, place.tool, job) for job in jobs)
+    jobs, attempt = iter(jobs), partial(_attempt, work, place.tool)
+    first = list(islice(jobs, JOBS_WORTH_A_WORKER * workers))
+    jobs, processes = chain(first, jobs), 0 if place.group else len(first) // JOBS_WORTH_A_WORKER
+    if len(first) >= JOBS_WORTH_A_WORKER:
+        expect_much_work()
+    if not (cluster or place.on_gpu or processes > 1):
+        while group := list(islice(jobs, place.group or JOBS_IN_LOCKSTEP)):
+            yield from in_lockstep(attempt, group)
         return
     from recognizer.runtime import pools  # one line must not wait for multiprocessing
     from recognizer.runtime.dispatch import dispatch
 
-    if place.lockstep and not cluster:
-        task = partial(in_lockstep, partial(_attempt, work, place.tool), threads=workers)
-        yield from dispatch(task, jobs, pools.Pool(place.groups), place.lockstep)
+    if place.on_gpu and not cluster:
+        threads = pools.Pool(min(max(workers, 2), MOST_GPU_FEEDERS))
+        yield from dispatch(lambda group: list(in_lockstep(attempt, group)), jobs, threads, place.group)
         return
-    remote = partial(_in_worker, work, place.opener(), threads=1 if place.lockstep else None)
-    pool = pools.Cluster(cluster) if cluster else pools.Processes(workers)
-    with closing(dispatch(remote, jobs, pool, place.lockstep)) as outcomes:
+    task = partial(_in_worker, work, place.opener())
+    pool = pools.Cluster(cluster) if cluster else pools.Processes(processes)
+    with closing(dispatch(task, jobs, pool, place.group)) as outcomes:
         for outcome in outcomes:
             result, messages = (outcome, []) if isinstance(outcome, UserError) else outcome
             for name, level, text in messages:
@@ -90,7 +94,7 @@ def _opened(opener: Callable[[], Any]) -> Any:
 
 
 def _in_worker(
-    work: Callable[[Tool, Job], Result], opener: Callable[[], Tool], jobs: Sequence[Job], threads: int | None
+    work: Callable[[Tool, Job], Result], opener: Callable[[], Tool], jobs: Sequence[Job]
 ) -> list[tuple[Result | UserError, list[Message]]]:
     tool = _opened(opener)
 
@@ -99,7 +103,7 @@ def _in_worker(
         _MESSAGES.set(messages)
         return _attempt(work, tool, job), messages
 
-    return in_lockstep(attempt, jobs, threads) if threads else list(map(attempt, jobs))
+    return list(in_lockstep(attempt, jobs))
 
 
 def _attempt(work: Callable[[Tool, Job], Result], tool: Tool, job: Job) -> Result | UserError:

@@ -91,13 +91,13 @@ def test_jobs_in_lockstep_share_their_batches_in_order():
     def work(job):
         return [together(negated, [job, 10 * job]) for _ in range(job)]
 
-    assert in_lockstep(work, [2, 0, 1], threads=2) == [[[-2, -20]] * 2, [], [[-1, -10]]]
+    assert list(in_lockstep(work, [2, 0, 1])) == [[[-2, -20]] * 2, [], [[-1, -10]]]
     assert batches == [[2, 20, 1, 10], [2, 20]]
 
 
 def test_a_fault_in_a_shared_batch_reaches_its_jobs():
     with pytest.raises(ZeroDivisionError):
-        in_lockstep(partial(together, lambda numbers: [1 / 0]), [[1], [2]], threads=1)
+        list(in_lockstep(partial(together, lambda numbers: [1 / 0]), [[1], [2]]))
 
 
 def test_a_torch_network_gets_the_lines_of_several_files_at_once(model, files):
