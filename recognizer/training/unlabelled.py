@@ -105,7 +105,7 @@ def _prepared_lines(images: Sequence[str | Path], reader: Reader) -> Iterator[tu
     unreadable = []
     for record in line_images(images, reader):  # all paths at once, as data/test means a split only beside others
         try:
-            ink = reader.network.prepare(record.image(), reader.config.preparation)
+            ink = reader.prepare(record.image())
         except UserError as error:
             unreadable.append(f"{record.id}: {error}")
             continue

@@ -8,8 +8,6 @@ from functools import cached_property
 from pathlib import Path
 
 from recognizer.formats.file_set import report_skipped
-from recognizer.models.ctc import CtcRecognizer
-from recognizer.models.inference import in_batches
 from recognizer.reader import Reader
 from recognizer.records import Dataset, Record
 from synthgen.common.console import progress
@@ -42,7 +40,7 @@ def as_lines(
     if not dataset.has_pages:
         return dataset
     reader = Reader(model, device)
-    if not isinstance(reader.network, CtcRecognizer):  # only CTC scores every stretch of a text in one pass
+    if not reader.engine.has_frames:  # only CTC scores every stretch of a text in one pass
         reader = Reader(None, device)
     records: list[Record] = []
     skipped: dict[str, list[str]] = {}
@@ -85,10 +83,8 @@ def _lines(page: Record, reader: Reader, skipped: dict[str, list[str]]) -> list[
     width, height = segmentations[0].size
     if "\n" not in page.text and len(segmentations) == len(cuts) == 1 and width >= height and not scans[0].is_pdf:
         return [replace(page, is_page=False, unchecked=())]  # one line, with much paper round it
-    network = reader.network
-    assert isinstance(network, CtcRecognizer)
-    log_probs = in_batches(network.log_probs, [reader.prepare(image) for _, image in cuts], network.device)
-    labels = align_text(log_probs, network.alphabet.symbols, page.text)
+    log_probs = reader.engine.log_probs([reader.prepare(image) for _, image in cuts])
+    labels = align_text(log_probs, reader.config.alphabet, page.text)
     if not any(labels):
         skipped.setdefault("pages whose text matches none of their lines", []).append(page.id)
         return []
