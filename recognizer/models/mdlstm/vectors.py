@@ -1,7 +1,7 @@
-"""Sixteen floats as one numba value, for kernels whose loops are too short for the compiler to vectorise.
+"""A register of floats as one numba value, for kernels whose loops are too short for the compiler to vectorise.
 
 LLVM maps them to the registers that the machine has. Nothing here checks a bound, and every array is a C-ordered
-float32 matrix. numba's cache does not notice changes to this file: touch mdlstm_kernels.py after one.
+float32 matrix.
 """
 
 # mypy: allow-untyped-defs
@@ -10,10 +10,12 @@ import operator
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
-LANES = 16
-BLOCK_ROWS = 8  # of a matrix product: enough independent sums to keep two multipliers busy
+HAS_AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]  # of the CPU that numba compiles for
+# A block of a matrix product keeps two vectors of sums for each row in registers, of which AVX2 has 16 and AVX-512 32.
+LANES, BLOCK_ROWS = (16, 8) if HAS_AVX512 else (8, 6)
 
 _FLOATS, _INTEGERS, _MASK = (ir.VectorType(kind, LANES) for kind in (ir.FloatType(), ir.IntType(32), ir.IntType(1)))
 _ALIGNMENT = ir.IntType(32)(4)
@@ -84,7 +86,13 @@ def store(_, matrix, row, column, count, value):
     def generate(context, builder, signature, values):
         address, mask = _vector_address(context, builder, matrix, *values[:3]), _first_lanes(builder, values[3])
         (numbers,) = _as_vectors(context, builder, types.void(value), values[4:])
-        _call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), numbers, address, _ALIGNMENT, mask)
+        # Only AVX-512 stores as quickly with a mask as without.
+        is_whole = cgutils.false_bit if HAS_AVX512 else builder.icmp_signed(">=", values[3], values[3].type(LANES))
+        with builder.if_else(is_whole) as (whole, partial):
+            with whole:
+                builder.store(numbers, address, align=4)
+            with partial:
+                _call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), numbers, address, _ALIGNMENT, mask)
 
     return types.void(matrix, types.intp, types.intp, types.intp, value), generate
 
