@@ -82,10 +82,10 @@ class Generator:
     def __init__(self, config: GeneratorConfig | Mapping[str, Any] | str | Path | None = None, **settings: Any) -> None:
         base = dict(config) if isinstance(config, GeneratorConfig) else config or {}
         self.config = load_settings(GeneratorConfig, base, settings)
-        fonts = load_fonts(self.config.fonts, self.config.exclude_fonts)
+        corpus = load_corpus(self.config.corpus)
+        fonts = load_fonts(self.config.fonts, self.config.exclude_fonts, corpus.characters)
         self._machine_fonts = [font for font in fonts if font.style in _MACHINE_STYLES]
         self._fonts = [font for font in fonts if font.style not in _MACHINE_STYLES] or fonts
-        corpus = load_corpus(self.config.corpus)
         drawable = frozenset(" ").union(*(font.characters for font in self._fonts))
         self._text = TextSampler(corpus, self.config.text, drawable, self.config.keep_lines, self.config.seed)
         self._check_size()

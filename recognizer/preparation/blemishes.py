@@ -42,7 +42,7 @@ def without_blemishes(image: GreyImage) -> GreyImage:
     return without_ruling(image)
 
 
-def without_ruling(image: GreyImage, fewest_level: int = 1) -> GreyImage:
+def without_ruling(image: GreyImage) -> GreyImage:
     """Erase the rules that cross the whole picture. They can be darker than the writing, and would set its contrast."""
     (paper,) = _tones(image, 0.8)
     return _without_upright_rules(_without_level_marks(image, paper), paper)

@@ -10,8 +10,6 @@ from numpy.typing import ArrayLike, NDArray
 from recognizer.preparation.band import Band, fit_band
 from recognizer.preparation.blemishes import border_box, without_blemishes
 from recognizer.preparation.darkness import InkImage, darkness_of, histogram, stroke_level
-from recognizer.preparation.darkness import find_ink as find_ink
-from recognizer.preparation.darkness import stroke_edges as stroke_edges
 from recognizer.preparation.preparation_config import PreparationConfig
 from recognizer.preparation.sieve import writing_in
 from synthgen.common.types import Floats, GreyImage

@@ -73,4 +73,3 @@ class PreparationConfig(Settings):
         le=10,
         description="The smallest spread, in stroke widths. It keeps a dot or dash from being enlarged.",
     )
-    rule_length: float = Field(default=25.0, ge=1, le=1000, exclude=True, description="It has no effect.")
