@@ -1,102 +1,48 @@
 """A trained model, ready to read."""
 
 from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import Any, TypeVar, overload
 
 import numpy as np
-from numpy.typing import ArrayLike
 from PIL import Image
 
 from recognizer import storage
-from recognizer.decoding import BLANK_LINE, Hypothesis
-from recognizer.decoding.document import DecodingOptions, DocumentDecoder
-from recognizer.decoding.greedy import LogProbs, greedy
-from recognizer.decoding.reading_order import logical_frames
-from recognizer.decoding.search import Search
-from recognizer.engines import TorchEngine, open_engine
+from recognizer.engines import TorchEngine
 from recognizer.images.loading import ImageLike, Scan, scans_of
+from recognizer.images.opening import open_image
 from recognizer.layout import LineFinder, may_be_page
-from recognizer.layout.cutting import to_page
 from recognizer.layout.finder_files import SHIPPED as SHIPPED_FINDER
-from recognizer.layout.geometry import Line, Points
 from recognizer.layout.segmentation import segment
-from recognizer.preparation.line import InkImage, Origin, prepare_with_origin
-from recognizer.preparation.views import mean_of_views
-from recognizer.results import PageReading, Reading, SegmentedScan, TextLine
-from recognizer.runtime import jit
-from recognizer.runtime.lockstep import end_step
+from recognizer.line_reader import SMALL_IMAGE, LineReader, ReadOptions, end_line_step
+from recognizer.results import PageReading, Reading, SegmentedScan
 from recognizer.runtime.workers import Workplace, spread
-from recognizer.word_boxes import boxed
 from synthgen.common.errors import UserError
 from synthgen.common.files import digest, user_path
-from synthgen.common.types import GreyImage
-
-if TYPE_CHECKING:
-    from recognizer.models.base import Recognizer
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-UNITS = ("auto", "line", "page")
-BRIEF_WIDTH = 1600  # pixels of a prepared line, about 130 characters
-SMALL_IMAGE = 1_000_000  # pixels; only such images wait for each other between steps, which bounds the memory
+LINES_WORTH_A_WORKER = 150  # they take about as long as its start
+SIZES_SAMPLED = 8
 PAGES_IN_A_GROUP, LINES_IN_A_GROUP = 16, 128  # that share the batches of a torch network
 
 
-@dataclass(frozen=True)
-class ReadOptions:
-    """How to read. The first four are the arguments of `Reader.read`."""
-
-    unit: str = "auto"
-    greedy: bool = False
-    language: str = "auto"
-    characters: str | None = None
-    word_boxes: bool = False  # give each word its `box`
-    frames: bool = False  # give each line its `frames`
-
-    def __post_init__(self) -> None:
-        if self.unit not in UNITS:
-            raise UserError(f"There is no unit called {self.unit!r}. Choose from: {', '.join(UNITS)}.")
-
-
-class Reader:
+class Reader(LineReader):
     """A model and a line finder, as `recognizer.load` returns them. Several threads may share one."""
 
     def __init__(self, model: str | Path | None = None, device: str = "auto", layout: str | Path | None = None) -> None:
-        self.folder, self.device = storage.model_folder(model), device
+        super().__init__(model, device)
         self.layout_folder = SHIPPED_FINDER if layout is None else user_path(layout)
-        self.config = storage.load_reading_config(self.folder)
-        self.engine = open_engine(self.folder, self.config, device)
-        self._decoders: dict[DecodingOptions, DocumentDecoder] = {}
         if layout is not None:
             self.finder  # noqa: B018 (a wrong folder is refused now, and not once for each page)
 
     @cached_property
-    def network(self) -> "Recognizer":
-        """The torch network, in its form for reading."""
-        return (self.engine if isinstance(self.engine, TorchEngine) else TorchEngine(self.folder, self.device)).network
-
-    @cached_property
-    def search(self) -> Search | None:
-        """The model's own language model and search, if it has them."""
-        return storage.load_search(self.folder, self.config, self._search_device)
-
-    @cached_property
     def finder(self) -> LineFinder:
         return LineFinder(self.device, self.layout_folder)
-
-    @property
-    def reads_paragraphs(self) -> bool:
-        return not self.engine.has_frames and self.network.reads_paragraphs
-
-    @property
-    def _search_device(self) -> object:
-        return "cpu" if self.engine.has_frames else self.network.device
 
     @overload
     def read(self, source: ImageLike, *args: Any, **options: Any) -> Reading: ...  # type: ignore[overload-overlap]
@@ -137,6 +83,8 @@ class Reader:
         is_one |= not isinstance(source, Iterable)
         sources: Iterable[ImageLike] = [source] if is_one else source  # type: ignore[assignment, list-item]
         scans = (scan for entry in sources for scan in scans_of(entry))
+        if not isinstance(sources, Sequence):  # a generator may close or refill a picture before its turn has come
+            scans = (_with_own_pixels(scan) for scan in scans)
         if cluster:  # its workers have other working folders
             scans = (_with_absolute_path(scan) for scan in scans)
         files: list[list[PageReading]] = []
@@ -158,69 +106,15 @@ class Reader:
         except UserError as error:
             raise UserError(f"{scan}: {error}") from error
 
-    def read_lines(self, images: Sequence[GreyImage], options: ReadOptions) -> PageReading:
-        """Read the lines of one document, which share a language. The result has one line for each image."""
-        return self.read_cut(SegmentedScan((0, 0), images, [None] * len(images)), options, split=False)
-
     def cut(self, scan: Scan, unit: str = "auto") -> SegmentedScan:
         """Cut a page into upright lines, in reading order. A line, or any scan for a paragraph model, stays whole."""
         image = scan.load()
         size = image.shape[1], image.shape[0]
-        _end_step([image])
+        end_line_step([image])
         is_whole = self.reads_paragraphs or unit == "line" or (unit == "auto" and not may_be_page(image))
         if is_whole or (page := segment(image, self.finder, unit, self._turning_evidence)) is None:
             return SegmentedScan(size, [image], [None], scan.number)
         return SegmentedScan(size, page.cuts, page.lines, scan.number, page.has_unread_ink)
-
-    def read_cut(self, segmented: SegmentedScan, options: ReadOptions, split: bool = True) -> PageReading:
-        """Read the lines that `cut` gave. Unless `split` is off, a paragraph model's text is split into its lines."""
-        _end_step(segmented.images)
-        prepared = [self._prepare_with_origin(image) for image in segmented.images]
-        _end_step(segmented.images)
-        is_brief = len(prepared) == 1 and prepared[0][0].shape[1] <= BRIEF_WIDTH and not self.decoder(options).views
-        with jit.brief_work() if is_brief and self.engine.has_frames else nullcontext():
-            return self._read_prepared(segmented, prepared, options, split)
-
-    def _read_prepared(
-        self,
-        segmented: SegmentedScan,
-        prepared: Sequence[tuple[InkImage, Origin | None]],
-        options: ReadOptions,
-        split: bool,
-    ) -> PageReading:
-        readings, frames, language = self._decode(segmented, [ink for ink, _ in prepared], self.decoder(options))
-        lines = []
-        for place, (ink, origin), reading, scores in zip(segmented.places, prepared, readings, frames, strict=True):
-            if split and "\n" in reading.text:
-                lines += _split_into_lines(reading)
-                continue
-            if options.word_boxes and origin and reading.words:
-                locate = partial(_on_page, origin, place, segmented.size)
-                words = boxed(reading.words, ink, scores, self.config.alphabet, locate, segmented.size)
-                reading = replace(reading, words=words)
-            line = TextLine.at(place, reading) if place else TextLine(reading.text, reading.confidence, reading.words)
-            if options.frames and scores is not None:
-                line = replace(line, frames=logical_frames(scores, self.config.alphabet))
-            lines.append(line)
-        return PageReading(segmented.number, segmented.size, tuple(lines), language, segmented.has_unread_ink)
-
-    def prepare(self, image: GreyImage) -> InkImage:
-        """Turn a line, or a paragraph for a paragraph model, into the network's input."""
-        return self._prepare_with_origin(image)[0]
-
-    def _prepare_with_origin(self, image: GreyImage) -> tuple[InkImage, Origin | None]:
-        if self.reads_paragraphs:
-            return self.network.prepare(image, self.config.preparation), None
-        return prepare_with_origin(image, self.config.preparation)
-
-    def decoder(self, options: ReadOptions) -> DocumentDecoder:
-        key = DecodingOptions(options.greedy, options.language, options.characters)
-        if key not in self._decoders:
-            decoder = DocumentDecoder(self.folder, self.config.alphabet, self.config.decoding, key, self._search_device)
-            if not self.engine.has_frames:
-                decoder.search  # noqa: B018 (options that it cannot take are refused now, and not once for each page)
-            self._decoders.setdefault(key, decoder)
-        return self._decoders[key]
 
     def map(
         self,
@@ -229,12 +123,16 @@ class Reader:
         workers: int | None = None,
         cluster: str | None = None,
         are_lines: bool = False,
+        scans: Sequence[Scan] = (),
     ) -> Generator[Result | UserError, None, None]:
         """Yield `work(reader, job)` for each job in order, or the UserError that it raised.
 
         `work` and the jobs must be picklable. The results are the same for any `workers` and on any `cluster`.
+        `are_lines` and the jobs' `scans` only help to choose the size of batches and the number of workers.
         """
         place = Workplace(self, self._twin)
+        if workers is None and len(scans) > 1 and _are_small(scans):
+            place = replace(place, jobs_worth_a_worker=LINES_WORTH_A_WORKER)
         if isinstance(self.engine, TorchEngine):
             group = LINES_IN_A_GROUP if are_lines else PAGES_IN_A_GROUP
             place = replace(place, group=group, on_gpu=self.network.device.type != "cpu")
@@ -257,51 +155,21 @@ class Reader:
         graphs = [path.name for folder in (self.folder, self.layout_folder) for path in folder.glob("graph-*.onnx")]
         return digest(storage.fingerprint(self.folder), self.layout_fingerprint, sorted(graphs))
 
-    def _decode(
-        self, segmented: SegmentedScan, inks: Sequence[InkImage], decoder: DocumentDecoder
-    ) -> tuple[list[Hypothesis], list[LogProbs | None], str | None]:
-        """Return each line's reading, its frames from left to right, and their language."""
-        if isinstance(self.engine, TorchEngine) and not self.engine.has_frames:
-            return self.engine.decode(inks, decoder.search), [None] * len(inks), None
-        inked = {number: ink for number, ink in enumerate(inks) if ink.any()}
-        lines = list(inked.values())
-        scores = mean_of_views(self.engine.log_probs, lines) if decoder.views else self.engine.log_probs(lines)
-        _end_step(segmented.images)
-        in_order = [logical_frames(line, self.config.alphabet) for line in scores]
-        hypotheses, language = decoder(in_order) if scores else ([], None)
-        readings, frames = (dict(zip(inked, values, strict=True)) for values in (hypotheses, scores))
-        numbers = range(len(inks))
-        return [readings.get(n, BLANK_LINE) for n in numbers], [frames.get(n) for n in numbers], language
 
-    def _turning_evidence(self, cuts: Sequence[GreyImage]) -> list[float]:
-        both = [view for line in map(self.prepare, cuts) for view in (line, np.rot90(line, 2))]
-        if isinstance(self.engine, TorchEngine) and not self.engine.has_frames:
-            readings = self.engine.decode(both, None)
-        else:
-            readings = [greedy(scores, self.config.alphabet) for scores in self.engine.log_probs(both)]
-        # Upside down, a model also reads fewer letters, and may be quite sure of the silence between them.
-        sureness = [
-            reading.confidence * len(reading.text) * line.shape[0] / line.shape[1]
-            for line, reading in zip(both, readings, strict=True)
-        ]
-        return [turned - upright for upright, turned in zip(sureness[::2], sureness[1::2], strict=True)]
+def _are_small(scans: Sequence[Scan]) -> bool:
+    """Tell from the headers of a few files whether these are pictures of single lines."""
+    for scan in scans[:: -(-len(scans) // SIZES_SAMPLED)]:
+        if scan.is_pdf or not isinstance(scan.source, str | Path):
+            return False
+        with suppress(UserError), open_image(scan.source) as image:  # reading it says what is wrong
+            if image.width * image.height >= SMALL_IMAGE or image.width < 2 * image.height:
+                return False
+    return True
 
 
-def _end_step(images: Sequence[GreyImage]) -> None:
-    """A page takes its own lines through each step together. Files of one line do so in lockstep."""
-    if len(images) == 1 and images[0].size < SMALL_IMAGE:
-        end_step()
-
-
-def _on_page(origin: Origin, place: Line | None, size: tuple[int, int], columns: ArrayLike, rows: ArrayLike) -> Points:
-    points = origin.points(columns, rows)
-    return to_page(points, place.polygon, place.baseline, size) if place else points
-
-
-def _split_into_lines(reading: Hypothesis) -> list[TextLine]:
-    words = iter(reading.words)
-    texts = reading.text.split("\n")
-    return [TextLine(text, reading.confidence, tuple(islice(words, len(text.split())))) for text in texts]
+def _with_own_pixels(scan: Scan) -> Scan:
+    is_in_memory = isinstance(scan.source, Image.Image | np.ndarray)
+    return Scan(scan.load().copy(), scan.number, scan.count) if is_in_memory else scan
 
 
 def _with_absolute_path(scan: Scan) -> Scan:
@@ -323,11 +191,3 @@ class _Twin:
         if reader._fingerprint != self.fingerprint:
             raise UserError(f"A worker has another version of {self.model}. Give each the same release and model.")
         return reader
-
-
-def __getattr__(name: str) -> Any:
-    if name in ("GPU_BATCH_LINES", "decode_lines", "in_batches"):
-        from recognizer.models import inference
-
-        return getattr(inference, name)
-    raise AttributeError(name)

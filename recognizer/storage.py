@@ -4,6 +4,7 @@ Reading with an ONNX graph needs no torch, so only the functions that touch a ne
 """
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from torch import Tensor, nn
 
     from recognizer.models.base import Recognizer
-    from recognizer.records import Dataset
 
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS, CHECKPOINT = "config.json", "model.safetensors", "checkpoint.safetensors"
@@ -32,6 +32,7 @@ SO_FAR = "so-far"  # within a run that was stopped: its model as far as it had g
 GENERAL, SHIPPED = Path(__file__).parent / "general", Path(__file__).parent / "shipped"
 NAMED_MODELS = {"general": GENERAL, "synthetic": SHIPPED}
 LARGEST_WEIGHT = 1e12  # no training gives one, but a damaged file does
+_BASE64 = re.compile("[A-Za-z0-9+/]*={0,2}")
 
 M = TypeVar("M", bound="nn.Module")
 S = TypeVar("S", bound=Settings)
@@ -46,11 +47,10 @@ class Provenance(Settings):
     def _name_their_data(cls, runs: tuple[dict[str, Any], ...]) -> tuple[dict[str, Any], ...]:
         if not all(isinstance(run.get("data", []), list | tuple) for run in runs):
             raise ValueError("each run's data must be a list of fingerprints")
+        for labels in (run.get("labels", "") for run in runs):
+            if not (isinstance(labels, str) and len(labels) % 4 == 0 and _BASE64.fullmatch(labels)):
+                raise ValueError("each run's labels must stay as training wrote them")
         return runs
-
-    def was_trained_on(self, dataset: "Dataset") -> bool:
-        fingerprints = [fingerprint for run in self.runs for fingerprint in run.get("data", ())]
-        return bool(fingerprints) and dataset.fingerprint in fingerprints  # that of a large dataset is slow
 
 
 class ReadingConfig(Settings):

@@ -34,8 +34,6 @@ class Recognizer(nn.Module, ABC):
     alphabet: Alphabet
     reads_paragraphs = False  # if so, it is given whole images, and writes a newline between their lines
     default_search = SearchConfig()  # before a run adapts it to its transcriptions
-    reading_cost = 0.35  # of reading a line, against training on one
-    cpu_batch_lines = 8  # read at once; a CPU is fastest while a batch fits its cache
 
     @abstractmethod
     def labels(self, batch: Batch, extent: Extent) -> Sequence[NDArray[Any]]:

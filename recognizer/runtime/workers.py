@@ -35,6 +35,7 @@ class Workplace(Generic[Tool]):
     opener: Callable[[], Callable[[], Tool]]  # gives a small, hashable callable that makes the same tool elsewhere
     group: int | None = None  # jobs that share each batch of a torch network, which itself uses every core or a GPU
     on_gpu: bool = False  # if so, threads decode the next groups while one is being read
+    jobs_worth_a_worker: int = JOBS_WORTH_A_WORKER
 
 
 def spread(
@@ -49,9 +50,9 @@ def spread(
         raise UserError(f"There cannot be {workers} workers. Give 1 or more.")
     workers = workers or cv2.getNumberOfCPUs()  # unlike Python's count, it heeds a container's or scheduler's limit
     jobs, attempt = iter(jobs), partial(_attempt, work, place.tool)
-    first = list(islice(jobs, JOBS_WORTH_A_WORKER * workers))
-    jobs, processes = chain(first, jobs), 0 if place.group else len(first) // JOBS_WORTH_A_WORKER
-    if len(first) >= JOBS_WORTH_A_WORKER:
+    first = list(islice(jobs, place.jobs_worth_a_worker * workers))
+    jobs, processes = chain(first, jobs), 0 if place.group else len(first) // place.jobs_worth_a_worker
+    if len(first) > 2:
         expect_much_work()
     if not (cluster or place.on_gpu or processes > 1):
         while group := list(islice(jobs, place.group or JOBS_IN_LOCKSTEP)):

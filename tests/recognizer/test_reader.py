@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import recognizer
 from recognizer import storage
@@ -36,6 +37,18 @@ def test_the_lines_of_a_document_keep_their_order_and_give_frames_on_request(mod
     assert blank.frames is None
     assert first.frames.shape == (-(-reader.prepare(images[0]).shape[1] // 4), 1 + len(reader.config.alphabet))
     assert reader.read_lines(images, ReadOptions()).lines[0].frames is None
+
+
+def test_a_generator_may_close_each_picture_once_it_has_given_it(model, draw, tmp_path):
+    texts = ["go east", "a stork"]
+
+    def pictures():
+        for text in texts:
+            Image.fromarray(draw(text)).save(tmp_path / "line.png")
+            with Image.open(tmp_path / "line.png") as picture:
+                yield picture
+
+    assert [reading.text for reading in recognizer.load(model).read(pictures())] == texts
 
 
 def test_a_table_is_written_row_by_row_with_tabs_between_its_cells():

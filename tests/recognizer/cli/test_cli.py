@@ -124,7 +124,7 @@ def test_an_empty_argument_is_not_taken_for_the_current_folder(command, scans):
 
 def test_a_device_that_fills_while_reading_is_reported(read, scans):
     with (
-        patch("recognizer.reader.open_engine", lambda folder, config, device: TorchEngine(folder, device)),
+        patch("recognizer.line_reader.open_engine", lambda folder, config, device: TorchEngine(folder, device)),
         patch.object(Compact, "forward", side_effect=torch.OutOfMemoryError),
     ):
         assert "ran out of memory" in read("scans").stderr
