@@ -2,13 +2,14 @@
 
     python benchmarks/everything.py [--only WORD]... [--times 10]
 
-Each figure is for a whole process on one thread, start-up included. The inputs are synthetic, and training takes a few
+Each figure is for a whole command, start-up and workers included. The inputs are synthetic, and training takes a few
 steps only, so its rows show what the size of the data costs. To see whether a cost grows faster than its input, compare
 the last column with that of another --times. The first run on a machine also fills the caches, which inflates some
 small rows. Needs Linux or macOS.
 """
 
 import os
+import shutil
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -32,12 +33,20 @@ class Case(NamedTuple):
 CASES = (
     Case("synthgen render", "lines", 10, 1000, "--count {n} --workers 1 --out {out}"),
     Case("synthgen render", "kB of new text", 10, 1000, "--corpus {text} --count 10 --out {out}"),
+    Case("synthgen render", "pages with regions", 1, 2, "--layout mixed --count {n} --workers 1 --out {out}"),
+    Case("synthgen scenes", "scenes", 10, 100, "--count {n} --out {out}"),
     Case("synthgen preview", "lines", 1, 16, "--count {n} --out {out}.png"),
     Case("synthgen fonts", "kB of text", 10, 1000, "--corpus {text}"),
     Case("recognizer read", "lines", 1, 100, "{lines}"),
     Case("recognizer read", "A4 pages", 1, 3, "{pages} --format page --out {out}"),
+    Case("recognizer search", "A4 pages", 1, 3, "{collection} which government"),
+    Case("recognizer export", "A4 pages", 1, 3, "{collection} --format pdf --out {out}"),
+    Case("recognizer finetune-layout", "pages", 3, 2, "{layouts} --accept-machine-text --steps 3 --out {out}"),
+    Case("recognizer quantize", "lines", 10, 100, "{lines} --model {own_model}"),
+    Case("recognizer export-onnx", "mixing blocks", 1, 2, "--model {deep_model} --out {out}.onnx"),
     Case("recognizer import", "lines", 10, 1000, "{lines} --out {out}"),
     Case("recognizer evaluate", "lines", 1, 100, "{lines} --report {out}.html"),
+    Case("recognizer evaluate", "pages", 1, 2, "{layouts} --accept-machine-text --unit page"),
     Case("recognizer train", "lines", 10, 1000, "{lines} --steps 10 --out {out}"),
     Case("recognizer finetune", "lines", 10, 300, "{lines} --steps 3 --out {out}"),
     Case("recognizer adapt", "lines", 10, 100, "{lines} --steps 3 --out {out}"),
@@ -103,6 +112,28 @@ class Inputs:
 
     def pages(self, path: Path) -> None:
         linked(sorted(self.folder.glob("page?.jpg")) or draw_pages(self.folder), self.n, path)
+
+    def collection(self, path: Path) -> None:
+        measure([RECOGNIZER, "read", self["pages"], "--out", path])
+
+    def layouts(self, path: Path) -> None:
+        """Pages with their lines in PAGE XML, as the model reads them."""
+        pages = Path(str(self["pages"]))
+        measure([RECOGNIZER, "export", self["collection"], "--format", "page", "--out", path])
+        for page in pages.iterdir():
+            if not any(path.rglob(page.name)):
+                shutil.copy(page, path)
+
+    def own_model(self, path: Path) -> None:
+        from recognizer import storage
+
+        shutil.copytree(storage.GENERAL, path, ignore=shutil.ignore_patterns("*.onnx"))
+
+    def deep_model(self, path: Path) -> None:
+        from recognizer.training import RunOptions, train
+
+        options = RunOptions(steps=1, device="cpu", overrides=["language_model=false", f"network.mixers={self.n}"])
+        train(str(Inputs(self.folder, 10)["lines"]), path, options)
 
     def long_line(self, path: Path) -> None:
         from PIL import Image

@@ -1,5 +1,6 @@
 """`recognizer read`."""
 
+import os
 from pathlib import Path
 
 import click
@@ -68,6 +69,7 @@ def read(
       recognizer read scans/ --out texts/
       recognizer read scans/ --model runs/letters --format page --out xml/
     """
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's threads would only compete with the workers
     from recognizer.collection.read_files import ReadCommand, read_files
     from recognizer.reader import ReadOptions
 
