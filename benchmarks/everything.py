@@ -42,7 +42,6 @@ CASES = (
     Case("recognizer search", "A4 pages", 1, 3, "{collection} which government"),
     Case("recognizer export", "A4 pages", 1, 3, "{collection} --format pdf --out {out}"),
     Case("recognizer finetune-layout", "pages", 3, 2, "{layouts} --accept-machine-text --steps 3 --out {out}"),
-    Case("recognizer quantize", "lines", 10, 100, "{lines} --model {own_model}"),
     Case("recognizer export-onnx", "mixing blocks", 1, 2, "--model {deep_model} --out {out}.onnx"),
     Case("recognizer import", "lines", 10, 1000, "{lines} --out {out}"),
     Case("recognizer evaluate", "lines", 1, 100, "{lines} --report {out}.html"),
@@ -57,6 +56,9 @@ CASES = (
     Case("Generator", "pages", 1, 10, "g = synthgen.Generator(unit='page')\nfor i in range({n}): g[i]"),
     Case("Reader.read", "characters", 10, 40, "recognizer.load().read('{long_line}')"),
     Case("Reader.read", "megapixels", 1, 9, "recognizer.load().read('{large_page}')"),
+    Case(
+        "quantize", "lines", 10, 100, "from recognizer import deployment as d; d.quantize('{own_model}', ['{lines}'])"
+    ),
     Case(
         "read_dataset",
         "lines",

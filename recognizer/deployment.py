@@ -93,8 +93,8 @@ def quantize(model: str | Path | None, data: Sequence[str | Path], lines: int = 
             texts[name] += [(r.text, a.text, b.text) for r, a, b in zip(page, before, after, strict=True)]
     everything = [row for rows in texts.values() for row in rows]
     comparisons = [_compared(name, rows) for name, rows in (*texts.items(), ("All", everything))]
-    name = line_graph_name(folder, exact.config)
-    bring_along(folder, name, content if comparisons[-1].is_close else None)
+    if comparisons[-1].is_close:
+        bring_along(folder, line_graph_name(folder, exact.config), content)
     return comparisons
 
 

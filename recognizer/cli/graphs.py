@@ -30,7 +30,7 @@ def quantize(data: tuple[str, ...], model: Path, lines: int) -> None:
     """Let your model read faster, in 8-bit integers.
 
     DATA holds transcribed lines. If 8 bits cost at most 0.1 CER on them, the model's folder gains a graph that reading
-    then uses. Otherwise the exit status is 1. The shipped models have theirs already.
+    then uses. If not, nothing changes and the exit status is 1. The shipped models have theirs already.
 
     \b
     Example:
@@ -44,5 +44,5 @@ def quantize(data: tuple[str, ...], model: Path, lines: int) -> None:
             f"{row.name}: CER {row.exact:.2f}% in floats, {row.quantized:.2f}% in 8 bits, on {row.lines:,} lines"
         )
     if not comparisons[-1].is_close:
-        raise click.ClickException(f"8 bits cost over {deployment.MOST_COST} CER here, so {model} reads in floats.")
+        raise click.ClickException(f"8 bits cost over {deployment.MOST_COST} CER here, so {model} is left as it is.")
     click.echo(f"{model} now reads in 8 bits.")

@@ -68,13 +68,12 @@ def cached_graph(name: str, export: Callable[[], bytes]) -> Graph:
     return Graph(content)
 
 
-def bring_along(folder: Path, name: str, content: bytes | None) -> None:
-    """Make this the only graph in a model's folder. With no content, the folder is left with none."""
-    if content is not None:
-        with atomic_write(folder / name) as temporary:
-            temporary.write_bytes(content)
+def bring_along(folder: Path, name: str, content: bytes) -> None:
+    """Make this the only graph in a model's folder."""
+    with atomic_write(folder / name) as temporary:
+        temporary.write_bytes(content)
     for path in folder.glob("graph-*.onnx"):
-        if content is None or path.name != name:
+        if path.name != name:
             path.unlink()
 
 

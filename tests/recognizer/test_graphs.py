@@ -104,14 +104,14 @@ def test_8_bits_are_kept_only_where_they_cost_little(own, dataset, draw, inks, m
     monkeypatch.setattr(deployment, "EXAMPLE_LINES", 4)
     arguments = [str(dataset(["great oak", "a basket", "go east"])), "--model", str(own)]
     (exact,) = recognizer.load(own).engine.log_probs(inks[-1:])
+    with monkeypatch.context() as strict:
+        strict.setattr(deployment, "MOST_COST", -100)
+        assert CliRunner().invoke(commands.quantize, arguments).exit_code == 1
+    assert not list(own.glob("*.onnx"))
     assert "now reads in 8 bits" in CliRunner().invoke(commands.quantize, arguments).output
     reader = recognizer.load(own)
     assert reader.read(draw("a stork")).text == "a stork"
     assert not np.allclose(reader.engine.log_probs(inks[-1:])[0], exact, atol=1e-3)
-
-    monkeypatch.setattr(deployment, "MOST_COST", -100)
-    assert CliRunner().invoke(commands.quantize, arguments).exit_code == 1
-    assert np.array_equal(recognizer.load(own).engine.log_probs(inks[-1:])[0], exact)
 
 
 def test_rounding_with_feedback_changes_outputs_less_than_plain_rounding():
