@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from recognizer.collection.spotting import MISSING, spot
+from recognizer.collection.spotting import MISSING, locate, spot
 from recognizer.formats.corrections.edited_files import take_edits
 from recognizer.formats.corrections.migration import open_collection
 from recognizer.transcripts import frames
@@ -25,7 +25,8 @@ LINES_AT_ONCE = 5000  # between which a writer gets its turn
 NATS_PER_LETTER = 3.0  # the cost at which a score has fallen to 1 / e
 HOPELESS = 0.6  # share of the cost of a query none of whose letters is there
 TYPED_WEIGHT = 3  # of a difference from a person's text, which is seldom a misreading
-BEST_UNCHECKED = 0.99
+UNCHECKED_COST = 0.1  # nats; enough to put checked text first
+AS_GOOD = 7.0  # nats within which a second place in a line is a hit too
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def search(database: Database, queries: Sequence[str], limit: int) -> list[list[
         new_keys, packed, are_checked = zip(*rows, strict=True)
         keys += new_keys
         for spelling, found in zip(spellings, costs, strict=True):
-            found.append(_weighted(spot(packed, spelling)[:, 0], np.array(are_checked)))
+            found.append(_weighted(spot(packed, spelling)[0], np.array(are_checked)))
     pages: dict[int, Page | None] = {}
     results = []
     for query, spelling, found in zip(queries, spellings, costs, strict=True):
@@ -108,7 +109,7 @@ def _spelling(query: str) -> list[int]:
 
 
 def _weighted(costs: np.ndarray, are_checked: np.ndarray) -> np.ndarray:
-    return np.where(are_checked, TYPED_WEIGHT * costs, costs + 0.5)
+    return np.where(are_checked, TYPED_WEIGHT * costs, costs + UNCHECKED_COST)
 
 
 def _hits(database: Database, query: str, spelling: Sequence[int], page: Page, line: PageLine) -> Iterator[Hit]:
@@ -120,14 +121,13 @@ def _hits(database: Database, query: str, spelling: Sequence[int], page: Page, l
     dearest, stretches = HOPELESS * MISSING * len(spelling), [(0, len(entries))]
     while stretches:
         first, last = stretches.pop()
-        ((cost, start, stop),) = spot([entries[first:last].tobytes()], spelling).tolist()
+        cost, start, stop = locate(entries[first:last], spelling)
         if (cost := float(_weighted(np.array(cost), np.array(line.is_done)))) > dearest or stop <= start:
             continue
-        dearest = min(dearest, cost + MISSING)
+        dearest = min(dearest, cost + AS_GOOD)
         stretches += [(first, first + start), (first + stop, last)]
-        score = math.exp(-cost / frames.UNITS_PER_NAT / NATS_PER_LETTER / len(spelling))
+        score = math.exp(-cost / NATS_PER_LETTER / len(spelling))
         span = _characters(entries, first + start, first + stop, line.text)
-        score = score if line.is_done else min(score, BEST_UNCHECKED)
         yield Hit(query, score, source, page, line, span, text_box(page, line, *span))
 
 

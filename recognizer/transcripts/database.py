@@ -58,6 +58,7 @@ class Database:
                 original = sqlite3.connect(file, WAIT_SECONDS)
                 original.backup(self.sql)
                 original.close()
+            self.sql.execute("PRAGMA page_size = 16384")  # of a new file; smaller pages waste room between lines
             self.sql.execute("PRAGMA foreign_keys = ON")
             if self.version > FORMAT_VERSION:
                 raise UserError(f"{file} was written by a later release. Upgrade to open it.")

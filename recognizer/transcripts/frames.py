@@ -17,8 +17,9 @@ from recognizer.decoding.greedy import LogProbs
 BLANK_CODE, GAP, WORD, CODES = 0, 1, 1023, 1024
 COST_BITS = 6
 UNITS_PER_NAT = 4
-DEAREST = 48  # units; a less likely letter is not kept
-ENTRIES_PER_FRAME = 3.5  # on average over a line, which bounds its size
+DEAREST = 52  # units; a less likely letter is not kept
+ENTRIES_PER_LINE = 880  # bounds the size of the store
+ENTRIES_PER_FRAME = 3, 12  # the least that a long line gets on average, and the most that is of use
 ENTRY = np.dtype("<u2")
 _PLAIN = str.maketrans("øłđðħıς", "olddhiσ")  # letters that Unicode does not take apart
 
@@ -53,7 +54,8 @@ def pack(log_probs: LogProbs, symbols: str, word_breaks: Sequence[float]) -> byt
     costs = np.rint((nats - nats[:, :1]) * UNITS_PER_NAT).clip(1, DEAREST + 1).astype(np.uint16)
     costs[:, 0] = 0
     counts = np.bincount(costs.ravel()).cumsum()
-    is_kept = costs <= min(DEAREST, np.searchsorted(counts, ENTRIES_PER_FRAME * len(costs), side="right") - 1)
+    room = np.clip(ENTRIES_PER_LINE, *np.multiply(ENTRIES_PER_FRAME, len(costs)))
+    is_kept = costs <= min(DEAREST, np.searchsorted(counts, room, side="right") - 1)
     # Of a run of sure blanks two are enough: one to part doubled letters, and one for a letter that was missed.
     is_idle = (codes[order[:, 0]] == BLANK_CODE) & (is_kept.sum(axis=1) == 1)
     is_kept[2:][is_idle[2:] & is_idle[1:-1] & is_idle[:-2]] = False

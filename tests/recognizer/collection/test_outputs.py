@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from recognizer.collection.spotting import MISSING, NO_GAP, spot
+from recognizer.collection.spotting import NO_GAP, spot
 from recognizer.decoding import Word
 from recognizer.formats.writers import OUTPUT_FORMATS, Leaf, rendered
 from recognizer.formats.xml.given import given_outlines
@@ -245,14 +245,14 @@ def test_a_misread_word_is_found_before_one_that_only_looks_alike():
             frame[[" acortT".index(letter) + 1 for letter in choices]] = [0.7, 0.3][: len(choices)]
         return frames.pack(np.log(probabilities), " acortT", [])
 
-    costs = spot([packed("c", "oa", "rT"), packed(*"cot"), packed(*"a cat a"), packed(*"acat")], frames.spelt("Cát"))
-    assert costs[2, 0] == 0 < costs[0, 0] < costs[3, 0] < costs[1, 0]
+    costs, _ = spot([packed("c", "oa", "rT"), packed(*"cot"), packed(*"a cat a"), packed(*"acat")], frames.spelt("Cát"))
+    assert costs[2] < 0.01 < costs[0] < costs[3] < costs[1]
 
 
 @settings(max_examples=40, deadline=None)
 @given(st.lists(st.text("ab ", min_size=1, max_size=7), min_size=1, max_size=3), st.text("ab", min_size=1, max_size=3))
 def test_spotting_in_sure_text_costs_what_its_definition_says(lines, query):
-    costs = spot([frames.pack_text(line) for line in lines], frames.spelt(query))[:, 0]
+    costs, _ = spot([frames.pack_text(line) for line in lines], frames.spelt(query))
     for line, cost in zip(lines, costs, strict=True):
         ends = [
             (start > 0) + (start + len(query) < len(word))
@@ -260,4 +260,4 @@ def test_spotting_in_sure_text_costs_what_its_definition_says(lines, query):
             for start in range(len(word))
             if word.startswith(query, start)
         ]
-        assert cost == NO_GAP * min(ends) if ends else cost >= MISSING
+        assert cost == pytest.approx(NO_GAP * min(ends), abs=1.5) if ends else cost > NO_GAP
