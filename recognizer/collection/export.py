@@ -10,7 +10,7 @@ from hashlib import sha256
 from itertools import count, groupby
 from pathlib import Path, PurePosixPath
 
-from recognizer.collection.views import needs_picture, page_suffix, sized
+from recognizer.collection.views import needs_picture, page_suffix, scan_of, sized
 from recognizer.formats.corrections.copies import MARKER, marker_entries
 from recognizer.formats.corrections.edited_files import take_edits
 from recognizer.formats.corrections.migration import is_inside, open_collection
@@ -81,7 +81,7 @@ class Export:
     def _files(self, pages: Sequence[Page], is_flat: bool) -> Iterator[File]:
         """A flat export has all images side by side, and their XML in page/ or alto/, as Transkribus has them."""
         is_document = self._format.holds_document
-        scans = [list(group) for _, group in groupby(pages, lambda page: (page.scan.place, page.scan.content))]
+        scans = [list(group) for _, group in groupby(pages, scan_of)]
         markers: dict[PurePosixPath, str] = {}
         for stem, of_scan in zip(_stems(scans, is_flat), progress(scans, "Exporting", leave=False), strict=True):
             for group in [of_scan] if is_document else [[page] for page in of_scan]:

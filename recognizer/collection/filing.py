@@ -14,7 +14,7 @@ from recognizer.collection.sources import InputPage, places
 from recognizer.collection.spreadsheet import write_spreadsheet
 from recognizer.collection.views import Views
 from recognizer.formats.corrections.edited_files import take_edits
-from recognizer.formats.corrections.migration import MARKS, open_collection
+from recognizer.formats.corrections.migration import MARKS, MODELS, is_collection, open_collection
 from recognizer.reader import Reader, ReadOptions
 from recognizer.transcripts.database import Database
 from recognizer.transcripts.identity import content_of, known_paths, link_to, pixels_of, scan_content
@@ -61,6 +61,15 @@ def read_into(command: ReadCommand, paths: Sequence[str], inputs: Sequence[Input
         for fault in views.refresh():
             command.fail(fault)
         write_spreadsheet(database)
+
+
+def taught_model(out: Path) -> Path | None:
+    """Return the model that `review` has taught for the collection in this folder, if it is the one in use."""
+    if not is_collection(out):
+        return None
+    with open_collection(out) as database:
+        place = database.note("model", {}).get("place", "")
+    return out / place if place.startswith(f"./{MODELS}/") else None
 
 
 def settings_of(reader: Reader, options: ReadOptions, reread: str | None = None) -> dict[str, object]:

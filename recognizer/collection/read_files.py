@@ -39,7 +39,9 @@ class ReadCommand:
 
     def pages(self, jobs: Sequence[PageJob]) -> Iterator[tuple[int, Page]]:
         """Yield the number of each job that succeeds, with its page."""
-        pages = self.reader.map(read_page, jobs, self.workers, self.cluster, are_lines=self.options.unit == "line")
+        pages = self.reader.map(
+            read_page, jobs, self.workers, self.cluster, self.options.unit == "line", [job.scan for job in jobs]
+        )
         with closing(pages):
             shown = (
                 progress(pages, "Reading", total=len(jobs), unit="image", leave=False, delay=1) if jobs[1:] else pages

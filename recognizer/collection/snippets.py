@@ -22,7 +22,7 @@ from synthgen.common.files import atomic_write
 
 HEIGHT, WIDEST = 128, 1600  # pixels
 CONTEXT = 3.0  # line heights that are shown on each side of a word
-HIGHLIGHT = (255, 226, 110)
+HIGHLIGHT = (255, 238, 150)
 _HEAD = """<!DOCTYPE html>
 <meta charset="utf-8"><meta name="generator" content="recognizer search"><title>Search hits</title>
 <style>body{font:16px system-ui;max-width:60em;margin:2em auto}img{height:5em;display:block;margin-top:2em}</style>

@@ -36,9 +36,9 @@ class Views:
         return Counter(PurePosixPath(place).with_suffix("").as_posix().casefold() for place in self._new_places)
 
     @cached_property
-    def _taken(self) -> dict[str, str]:
+    def _taken(self) -> dict[str, tuple[str, str]]:
         """The scan that each name is in use for."""
-        return {page.file.casefold(): page.scan.content for page in self._database.headings() if page.file}
+        return {page.file.casefold(): scan_of(page) for page in self._database.headings() if page.file}
 
     def named(self, page: Page) -> Page:
         """a.png gets a.txt, or a.png.txt where another input has an equal or earlier right to that name."""
@@ -51,9 +51,9 @@ class Views:
                 is_free = user is None and not self._path(name).exists()
             except OSError as error:
                 raise _too_long(page) from error
-            if is_free or (self.format.holds_document and user == page.scan.content):
+            if is_free or (self.format.holds_document and user == scan_of(page)):
                 break
-        self._taken[name.casefold()] = page.scan.content
+        self._taken[name.casefold()] = scan_of(page)
         return replace(page, file=name, file_content="", file_revision=-1, picture="")
 
     def withdraw(self, page: Page) -> Page:
@@ -73,9 +73,8 @@ class Views:
     def refresh(self) -> list[str]:
         """Write every file that is missing or behind the store, and return what went wrong."""
         faults = []
-        for _, group in groupby(
-            self._database.headings(), lambda page: (self.format.holds_document and page.scan.content) or page.id
-        ):
+        key = scan_of if self.format.holds_document else lambda page: page.id
+        for _, group in groupby(self._database.headings(), key):
             pages = list(group)
             if any(page.file_revision != page.revision or not self._path(page.file).is_file() for page in pages):
                 try:
@@ -147,6 +146,11 @@ class Views:
         if not is_inside(name):
             raise UserError(f"The store in {self._folder} names a file outside it. Restore it from a backup.")
         return self._folder / name
+
+
+def scan_of(page: Page) -> tuple[str, str]:
+    """Return what the pages of one PDF or TIFF file have in common."""
+    return page.scan.place, page.scan.content
 
 
 def page_suffix(page: Page) -> str:

@@ -144,8 +144,7 @@ def page_routes(workspace: Workspace) -> Blueprint:
     @routes.get("/thumbnail")
     def thumbnail(page_id: int) -> Response:
         page = stored(page_id)
-        image = workspace.finder.find(page.scan).load(max(max(page.size) // THUMBNAIL_SIDE, 1))
-        return _jpeg(Image.fromarray(image), THUMBNAIL_SIDE)
+        return _jpeg(pictures.preview(workspace.finder.find(page.scan), THUMBNAIL_SIDE), THUMBNAIL_SIDE)
 
     @routes.get("/snippet")
     def line_picture(page_id: int) -> Response:

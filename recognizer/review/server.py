@@ -73,6 +73,7 @@ def create_app(workspace: Workspace, classroom: Classroom, downloads: Path, toke
         response.headers.update(HEADERS)
         is_picture = response.status_code == 200 and request.path.endswith(("/scan", "/thumbnail"))
         response.headers["Cache-Control"] = "private, max-age=3600" if is_picture else "no-store"
+        response.vary.add("Cookie")  # another collection may later be served on this port
         return response
 
     @app.get("/")

@@ -24,9 +24,9 @@ from recognizer.collection.page_reading import PageJob
 from recognizer.collection.read_files import ReadCommand
 from recognizer.collection.spreadsheet import write_spreadsheet
 from recognizer.collection.views import Views
-from recognizer.formats.corrections.checked_lines import MODELS, page_records, with_scans
+from recognizer.formats.corrections.checked_lines import page_records, with_scans
 from recognizer.formats.corrections.edited_files import take_edits
-from recognizer.formats.corrections.migration import open_collection
+from recognizer.formats.corrections.migration import MODELS, open_collection
 from recognizer.reader import Reader, ReadOptions
 from recognizer.records import Record
 from recognizer.review.workspace import located, model_of, options_of

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from recognizer.formats.corrections.edited_files import take_edits
-from recognizer.formats.corrections.migration import is_collection, open_collection
+from recognizer.formats.corrections.migration import MODELS, is_collection, open_collection
 from recognizer.formats.image_lookup import absolute
 from recognizer.formats.text_files import MAX_LINE_CHARACTERS
 from recognizer.images.loading import Scan
@@ -23,7 +23,6 @@ from synthgen.common.types import GreyImage
 
 Skip = Callable[[str, object], None]
 
-MODELS = "models"  # the folder in a collection for what `review` has taught
 PAGES_KEPT = 64  # in memory, as cut lines
 UNCORRECTED = "machine readings that have not been corrected"
 UNCHECKED_LINES = "machine-read lines that nobody has checked; check them in `recognizer review`"
@@ -125,7 +124,7 @@ def page_records(page: Page, scan: Scan, skip: Skip, for_scoring: bool = False) 
     if len(checked) == len(page.written_lines):
         return [Record(name, text, whole, page=name, is_page=True)]
     if for_scoring:
-        skip("typed text that has no place on its page; draw its lines in `recognizer review`", name)
+        skip("typed text that has no place on its page; give it one in `recognizer review`", name)
         return records
     others = [line.text for line in page.written_lines if line in placed or not line.is_done]
     return [*records, Record(name, text, whole, page=name, is_page=True, unchecked=others)]

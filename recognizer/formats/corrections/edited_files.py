@@ -41,12 +41,14 @@ def format_of(database: Database) -> str:
 def take_edits(database: Database, only: Page | None = None) -> list[str]:
     """Take in every changed file, and return what is wrong with those that are left as they are.
 
-    With `only`, nothing is done unless that page's file has changed.
+    With `only`, nothing is done unless that page's file is there and has changed.
     """
     format, folder = format_of(database), database.folder
     if not OUTPUT_FORMATS[format].is_editable:
         return []
-    if not any(_is_changed(folder, page) for page in ([only] if only else database.headings())):
+    if only and not ((folder / only.file).is_file() and _is_changed(folder, only)):
+        return []
+    if not only and not any(_is_changed(folder, page) for page in database.headings()):
         return []
     with database.writing():
         pages = database.headings()

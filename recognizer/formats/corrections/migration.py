@@ -21,6 +21,7 @@ from synthgen.labels import clean_label
 
 LEDGER = ".readings.jsonl"
 MARKS = (DATABASE, LEDGER)
+MODELS = "models"  # the folder in a collection for what `review` has taught
 
 
 @dataclass(frozen=True)

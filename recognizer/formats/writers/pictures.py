@@ -66,15 +66,27 @@ def in_stored_pixels(page: Page, scan: Scan) -> Page:
 
 def upright(scan: Scan, size: tuple[int, int] | None = None) -> Image.Image:
     """Return the page as the model saw it, but in its colours where that is simple. `size` saves a decoding."""
-    if not scan.is_pdf:
-        size = size or scan.load().shape[::-1]
-        with open_image(Path(str(scan.source))) as image:
-            image.seek(scan.frame)
-            if image.mode in COLOUR_MODES and not image.has_transparency_data:
-                picture = ImageOps.exif_transpose(image).convert("RGB")
-                picture.info.clear()
-                return picture if picture.size == size else picture.resize(size)
-    return Image.fromarray(scan.load())
+    if (picture := _in_colour(scan)) is None:
+        return Image.fromarray(scan.load())
+    return picture.resize(size or scan.load().shape[::-1])
+
+
+def preview(scan: Scan, side: int) -> Image.Image:
+    """Return the page upright, and decoded no larger than this side needs where that is quicker."""
+    return _in_colour(scan, side) or Image.fromarray(scan.load())
+
+
+def _in_colour(scan: Scan, side: int | None = None) -> Image.Image | None:
+    if scan.is_pdf:
+        return None
+    with open_image(Path(str(scan.source))) as image:
+        image.seek(scan.frame)
+        is_quick = bool(side and image.draft(None, (side, side)))
+        if not (image.mode in COLOUR_MODES or is_quick) or image.has_transparency_data:
+            return None
+        picture = ImageOps.exif_transpose(image).convert("RGB")
+    picture.info.clear()
+    return picture
 
 
 def copy_suffix(scan: Scan) -> str:

@@ -110,7 +110,7 @@ export class LineCard {
     pen.drawImage(image, 0, 0, ...size);
     const outside = new Path2D(`M${line.polygon.join("L")}Z`);
     outside.rect(-size[0], -size[1], 3 * size[0], 3 * size[1]);
-    pen.fillStyle = "rgb(255 255 255 / 45%)";
+    pen.fillStyle = "rgb(255 255 255 / 30%)";
     pen.fill(outside, "evenodd");
     pen.restore();
     pen.fillStyle = "#e2a72e";

@@ -20,10 +20,11 @@ from recognizer.training.inputs.page_text import as_lines, checked_pages
 from recognizer.training.inputs.scans import line_images
 
 
-def test_a_paragraph_model_gets_whole_pages_and_none_that_is_half_corrected(run, pages, texts, model):
+def test_a_paragraph_model_gets_whole_pages_and_none_that_is_half_corrected(run, pages, texts, model, monkeypatch):
     reader = recognizer.load(model)
-    reader.network.reads_paragraphs = True
-    assert np.array_equal(reader.cut(Scan("scans/a.png"), "page").images, [pages[0]])
+    with monkeypatch.context() as patch:
+        patch.setattr(type(reader), "reads_paragraphs", True)
+        assert np.array_equal(reader.cut(Scan("scans/a.png"), "page").images, [pages[0]])
     run("read", "scans", "--out", "out")
     Path("out/a.txt").write_text(" ".join(texts[0]).upper())
     Path("out/book.p0001.txt").write_text("Dear Sir\n" + Path("out/book.p0001.txt").read_text("utf-8"), "utf-8")
@@ -79,7 +80,7 @@ def test_evaluate_scores_the_whole_page_however_badly_it_matches(run, pages):
     summary = json.loads(run("evaluate", "scans", "--json", "--report", "report.html").stdout)
     assert summary["cer"] == pytest.approx(100 * len(" <i> never written") / len(text))
     report = Path("report.html").read_text("utf-8")
-    assert (report.count("<img"), "<i>" in report, "<td>a</td>" in report) == (1, False, True)
+    assert (report.count(";base64,"), "<i>" in report, "<td>a</td>" in report) == (1, False, True)
 
 
 def test_a_page_text_is_shared_out_among_the_lines_read():

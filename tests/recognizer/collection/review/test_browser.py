@@ -6,8 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
+
+from recognizer.cli import main
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 PATIENCE = 240_000  # milliseconds, for a busy machine
@@ -79,6 +82,9 @@ def test_from_scans_to_corrections_to_a_better_model_to_an_export(new_letter, op
     expect(tab.get_by_role("button", name="Teach the model")).to_be_visible(timeout=PATIENCE)
     assert collection.truth() == new_letter[:16]
     assert "x" in "".join(collection.lines("3.txt"))
+
+    again = CliRunner().invoke(main, ["read", "scans", "--out", "out"])  # by the taught model, which has read them all
+    assert "Reading 0 of 3" in again.stderr
 
     word = max(" ".join(new_letter[16:]).split(), key=len)
     tab.get_by_role("link", name="Search").click()
