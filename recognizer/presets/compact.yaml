@@ -20,7 +20,7 @@ finetune:
   network:
     dropout: 0.1
   optimizer:
-    learning_rate: 0.005
+    learning_rate: 0.004
     weight_decay: 0.05
   training:
     length: 560  # 640 lines get 900 steps
