@@ -21,9 +21,13 @@ def scan(
     if rng.random() < 0.5:  # the pen runs dry, or the ink has faded
         ink = ink * (1 - np.float32(rng.uniform(0.2, 0.7)) * _field(shape, size * rng.uniform(2, 12), rng) ** 2)
     if back is not None:
-        strength = rng.triangular(0.05, 0.35, 0.75) * (0.4 if is_blank else 1) / max(back.max(), 0.1)
+        strength = rng.triangular(0.05, 0.35, 0.75) * (0.55 if is_blank else 1) / max(back.max(), 0.1)
         seeping = 1 - np.float32(rng.random()) * _field(shape, size * rng.uniform(1, 8), rng)
-        back = cv2.GaussianBlur(back, (0, 0), size * rng.uniform(0.04, 0.2)) * seeping * np.float32(strength)
+        back = (
+            cv2.GaussianBlur(back, (0, 0), size * rng.uniform(0.08 if is_blank else 0.04, 0.2))
+            * seeping
+            * np.float32(strength)
+        )
         ink = ink + back * (1 - ink)
     for share, draw in ((0.2, _rules), (0.3, _pen_strokes), (0.1, _stamp), (0.25, _specks), (0.05, _hatching)):
         if rng.random() < share * (2 if is_blank else 1):

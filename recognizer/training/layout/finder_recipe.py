@@ -36,7 +36,7 @@ class FinderRecipe(LoopConfig):
         description="The share of pages set aside for scoring, if there is no validation set.",
     )
     size_weight: float = Field(default=0.15, ge=0, description="The weight of the x-height's error in the loss.")
-    end_weight: float = Field(default=3.0, ge=0, description="The weight of the lines' ends in the loss.")
+    end_weight: float = Field(default=5.0, ge=0, description="The weight of the lines' ends in the loss.")
     region_weight: float = Field(default=0.15, ge=0, description="The weight of the lines' regions in the loss.")
     row_weight: float = Field(default=0.06, ge=0, description="The weight of the tables' rows in the loss.")
     network: FinderNetworkConfig = FinderNetworkConfig()

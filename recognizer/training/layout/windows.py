@@ -31,7 +31,7 @@ END_RADIUS, END_INSET = 0.7, 0.45  # of the disc that marks a line's end
 END_EMPHASIS = 2.0  # more weight for the band around its ends, where one cell decides between one line and two
 USUAL_SIZES, ALL_SIZES = (4.5, 8.0), (2.0, 18.0)  # pixels; the second is met while a page's scale is still unknown
 BEYOND = 14  # pixels by which a window may pass the edge of a page that could fill it
-BLANK_SHARE = 0.06  # of synthetic windows, which show only the back of the sheet
+BLANK_SHARES = (0.1, 0.04)  # of synthetic and of real windows, which show only the back of the sheet
 
 
 def window(page: Example, shape: tuple[int, int], rng: Random) -> tuple[Floats, Floats]:
@@ -42,7 +42,7 @@ def window(page: Example, shape: tuple[int, int], rng: Random) -> tuple[Floats, 
     angle = rng.uniform(-1, 1) * np.pi / 4 if is_rough and rng.random() < 0.4 else 0.03 * rng.normal()
     upright = shape[::-1] if turns % 2 else shape
     transform = _placed(page, upright, size, angle, rng)
-    is_blank = page.notes is None and rng.random() < BLANK_SHARE
+    is_blank = rng.random() < BLANK_SHARES[page.notes is not None]
     picture = _picture(page, transform, upright, size, is_blank, rng)
     # On a whole page, darker marks out of sight may set the scale of the ink.
     ink = darkness(picture) * np.float32(np.exp(rng.triangular(-0.7, 0, 0.35)))
@@ -88,12 +88,12 @@ def _picture(
     page: Example, transform: np.ndarray, shape: tuple[int, int], size: float, is_blank: bool, rng: Random
 ) -> GreyImage:
     picture, slope = _warped(page.image, transform, shape), transform[1, 0] / transform[0, 0]
-    if page.notes is not None:
+    if page.notes is not None and not is_blank:
         return clutter.aged(picture, size, slope, rng)
     ink, back = picture * np.float32(0 if is_blank else 1 / 255), None
     if rng.random() < (0.8 if is_blank else 0.35):
         back = _warped(page.image, _placed(page, shape, size, 0.04 * rng.normal() - slope, rng), shape)
-        back = back[:, ::-1] * np.float32(1 / 255)
+        back = (back * np.float32(1 / 255) if page.notes is None else darkness(back))[:, ::-1]
     middle = np.linalg.solve(transform[:, :2], np.divide(shape[::-1], 2) - transform[:, 2])[1]
     margins = [x for edge in page.edges if 0 < (x := transform[0] @ [edge, middle, 1]) < shape[1]]
     return clutter.scan(ink, back, size, slope, margins, rng)
@@ -125,7 +125,7 @@ def _truth(page: Example, transform: np.ndarray, shape: tuple[int, int], scale: 
     truth[[START, END]] = ends > 0
     truth[ROW_TOP], truth[REGION] = np.r_[UNKNOWN, page.tops][owner], np.r_[UNKNOWN, page.regions][owner]
     truth[END_WEIGHT] = 1
-    if page.notes is not None:
+    if page.notes is not None and not is_blank:
         weights, zones = cv2.split(_warped(page.notes, transform * (2, 2, 1) / CELL, cells, cv2.INTER_NEAREST))
         truth[END_WEIGHT] = weights / np.float32(255)
         truth[REGION][zones > 0] = zones[zones > 0] - 1
