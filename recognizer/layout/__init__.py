@@ -2,7 +2,7 @@
 
 from recognizer.layout.cutting import cut_line
 from recognizer.layout.finder import LineFinder
-from recognizer.layout.geometry import Line, Survey
+from recognizer.layout.geometry import FoundLines, Line
 from recognizer.layout.units import may_be_page
 
-__all__ = ["Line", "LineFinder", "Survey", "cut_line", "may_be_page"]
+__all__ = ["FoundLines", "Line", "LineFinder", "cut_line", "may_be_page"]

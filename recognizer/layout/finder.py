@@ -1,34 +1,46 @@
 """The line finder: bring the writing to the size that the network knows, trace its lines, order and outline them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from recognizer.layout.finder_files import SHIPPED, load_mapper
-from recognizer.layout.geometry import Line, Points, Survey
-from recognizer.layout.maps import CELL, LEVEL, SIDE_MULTIPLE, SIDEWAYS, SIZE, X_HEIGHT, Mapper, darkness
-from recognizer.layout.order import in_blocks
+from recognizer.layout.geometry import FoundLines, Line, Points
+from recognizer.layout.maps import (
+    CELL,
+    END,
+    LEVEL,
+    SIDEWAYS,
+    SIZE,
+    START,
+    X_HEIGHT,
+    activated,
+    darkness_and_contrast,
+    mapped,
+)
+from recognizer.layout.order import Block, in_blocks, in_notes, without_slivers
+from recognizer.layout.scaled_page import ScaledPage
 from recognizer.layout.seams import ROWS_PER_X_HEIGHT, outline
 from recognizer.layout.tracks import SURE, Track, page_slope, trace
 from synthgen.common.types import Floats, GreyImage
 
-FIRST_LOOKS = (160_000, 900_000, 20_000)  # pixels in all: for a usual page, a dense or nearly empty one, and a word
 MOST_PIXELS = 8_000_000  # for the network; bounds the memory
-LONGEST_SIDE = 7000  # pixels, for the network; keeps the seams within what OpenCV can warp
-MOST_ENLARGEMENT = 2.5
 MOST_LOOKS = 4  # after the first that shows writing
-SIZE_TOLERANCE = 1.25  # the ratio to X_HEIGHT within which another look is not worth its time
-MOST_SLOPE = 0.08  # of the lines; a page that leans more is turned level
-FLATTEST_SPREAD = 1.5  # width over height; a flatter picture has fewer lines, so the first look at it is smaller
+SIZE_TOLERANCE = 1.2  # the ratio to X_HEIGHT within which another look is not worth its time
+MOST_TILT = 0.08  # radians; a page that leans more is turned level
 LEAST_WRITING = 3.0  # square x-heights of sure line, to judge the size by
-POLARITY_WINDOW, POLARITY_CLIP = 15, 40  # pixels, grey levels
+LEAST_NOTE = 4.0  # evidence for a line across the page's direction
+NOTE_ENDING = 0.3  # the network marks no ends of such lines, so only narrow gaps in them are closed
+FAINT = 0.35  # of the paper's brightness
 TALLEST_LINE = 20  # x-heights; a taller picture is a page even if it has one line
 LARGEST_BLANK_LINE = 400  # pixels on the shorter side; a smaller picture with no line in it may hold one letter
 SCRAP = 0.2  # of a line's length
 ROW_DISTANCE, EDGE, SHORTEST_ROW = 2.2, 1.0, 3.0  # x-heights: between rows, from the picture's edge, and of length
+ZOOM = ROWS_PER_X_HEIGHT / X_HEIGHT
 
 
 @dataclass(frozen=True)
@@ -36,136 +48,118 @@ class _View:
     """What the network makes of the page at one scale."""
 
     scale: float
-    maps: Floats  # (3, rows, columns): two probabilities, and the x-height in pixels
+    ink: Floats
+    contrast: float
+    maps: Floats
+
+    @cached_property
+    def _bands(self) -> Floats:
+        return self.maps[LEVEL] + self.maps[SIDEWAYS]
 
     @property
-    def sideways(self) -> bool:
-        level, sideways = (np.count_nonzero(self.maps[kind] > SURE) for kind in (LEVEL, SIDEWAYS))
-        return bool(sideways > level)
+    def angle(self) -> float:
+        """The direction of most lines, in radians clockwise, up to a quarter turn each way."""
+        smooth = cv2.GaussianBlur(self._bands, (0, 0), 1.5)
+        across, down = (cv2.Scharr(smooth, -1, dx, 1 - dx).ravel() for dx in (1, 0))
+        return float(np.arctan2(-2 * across @ down, down @ down - across @ across) / 2)
 
-    @property
-    def slope(self) -> float:
-        smooth = cv2.GaussianBlur(self.maps[LEVEL], (0, 0), 1.5)
-        across, down = (cv2.Sobel(smooth, -1, dx, 1 - dx).ravel() for dx in (1, 0))
-        return float(-(across @ down) / (down @ down + 1e-6))
-
-    @property
+    @cached_property
     def size(self) -> float | None:
         """The usual x-height in pixels, if there is writing."""
-        sizes = self.maps[SIZE][self.maps[:SIZE].max(axis=0) > SURE]
+        sizes = self.maps[SIZE][self._bands > SURE]
         # Weighed by length and not by area, or a heading would outvote the text.
         if (CELL**2 / sizes**2).sum() < LEAST_WRITING:
             return None
         return float(np.quantile(sizes, 0.5, weights=1 / sizes, method="inverted_cdf"))
 
-
-class _Page:
-    """A scan as dark writing on light paper, at any scale and turn."""
-
-    def __init__(self, image: GreyImage) -> None:
-        self._halves = [image]
-        self.turns = 0  # quarters, anticlockwise
-        self.tilt = 0.0  # radians, anticlockwise, after those
-        self._is_negative = False
-        usual, *others = FIRST_LOOKS
-        flatness = max(image.shape[1] / image.shape[0] / FLATTEST_SPREAD, 1)
-        self.first_scales = list(dict.fromkeys(self.scale_for(pixels) for pixels in (usual / flatness, *others)))
-        small = self.at(self.first_scales[0])
-        # Strokes are the rare pixels far from their surroundings. Unlike a mean, the median ignores a border's edge.
-        detail = np.clip(
-            small - cv2.medianBlur(small, POLARITY_WINDOW).astype(np.float32), -POLARITY_CLIP, POLARITY_CLIP
-        )
-        self._is_negative = bool((detail * detail * detail).sum() > 0)
-
-    def scale_for(self, pixels: float) -> float:
-        image = self._halves[0]
-        return min((pixels / image.size) ** 0.5, LONGEST_SIDE / max(image.shape), MOST_ENLARGEMENT)
-
-    def at(self, scale: float) -> GreyImage:
-        halvings = max(int(-np.log2(scale)), 0)  # many times quicker than shrinking by any other ratio
-        while len(self._halves) <= halvings:
-            self._halves.append(_scaled(self._halves[-1], 0.5))
-        image = _scaled(self._halves[halvings], scale * 2**halvings)
-        image = np.ascontiguousarray(np.rot90(255 - image if self._is_negative else image, self.turns))
-        if not self.tilt:
-            return image
-        turn, corner, size = self._levelling(scale)
-        transform, paper = np.column_stack([turn, -corner]), float(np.median(image[::4, ::4]))
-        return cv2.warpAffine(image, transform, size, flags=cv2.INTER_CUBIC, borderValue=paper)
-
-    def _levelling(self, scale: float) -> tuple[Points, Points, list[int]]:
-        """Return the rotation by `tilt`, and the top left corner and the size of the page after it."""
-        turn = np.array([[np.cos(self.tilt), np.sin(self.tilt)], [-np.sin(self.tilt), np.cos(self.tilt)]])
-        height, width = np.rot90(self._halves[0], self.turns).shape
-        corners = scale * np.array([[0, 0], [width, 0], [0, height], [width, height]]) @ turn.T
-        return turn, corners.min(axis=0), (np.ptp(corners, axis=0).astype(int) + 1).tolist()
-
-    def original(self, points: Points, scale: float) -> Points:
-        """Return where points of `self.at(scale)` lie in the scan."""
-        height, width = self._halves[0].shape
-        turn, corner, _ = self._levelling(scale)
-        x, y = ((points + corner) @ turn).T / scale
-        turned = [(x, y), (width - y, x), (width - x, height - y), (y, height - x)][self.turns]
-        return np.column_stack(turned).clip(0, (width - 1, height - 1))
+    def sideways_tracks(self) -> list[Track]:
+        """Return the lines that run up or down, in the page turned a quarter clockwise."""
+        if np.count_nonzero(self.maps[SIDEWAYS] > SURE) * CELL**2 < LEAST_NOTE * X_HEIGHT**2:
+            return []
+        maps = np.rot90(self.maps, -1, axes=(1, 2)).copy()
+        maps[LEVEL], maps[[START, END]] = maps[SIDEWAYS], NOTE_ENDING
+        return [track for track in trace(maps) if track.evidence >= LEAST_NOTE]
 
 
 class LineFinder:
-    def __init__(self, device: object = "cpu", folder: Path = SHIPPED, mapper: Mapper | None = None) -> None:
-        self.mapper = mapper or load_mapper(Path(folder), str(device))
+    """Finds the lines of a page, with their regions and in reading order.
+
+    Args:
+        device: `cpu`, `cuda` or `cuda:N`.
+        folder: A finder from `recognizer finetune-layout`, instead of the shipped one.
+
+    Example:
+        for line in LineFinder().find(load_grey("scan.jpg")):
+            print(line.region, line.baseline)
+    """
+
+    def __init__(self, device: object = "cpu", folder: Path | str = SHIPPED) -> None:
+        self.mapper = load_mapper(Path(folder), str(device))
 
     def find(self, image: GreyImage) -> list[Line]:
+        """Return the lines of a grey image, in reading order and in its own pixels."""
         return self.survey(image).lines
 
-    def survey(self, image: GreyImage, upside_down: bool = False) -> Survey:
-        """Find the lines. A sideways page is taken to have its top on the right, or the left if `upside_down`."""
-        page = _Page(image)
-        page.turns = 2 * upside_down
-        view = self._settle(page)
-        tracks = trace(view.maps[LEVEL], view.maps[SIZE], CELL) if view else []
-        if view is None or not tracks:
-            return Survey([], sideways=False, is_page=min(image.shape) > LARGEST_BLANK_LINE)
-        blocks = in_blocks(tracks)
-        zoom = ROWS_PER_X_HEIGHT / X_HEIGHT
-        zoomed = page.at(zoom * view.scale)
-        shapes = outline([track for block in blocks for track in block], zoomed, zoom)
-        numbers = [number for number, block in enumerate(blocks) for _ in block]
-        lines = [
-            Line(page.original(polygon, view.scale), page.original(baseline, view.scale), number)
-            for (polygon, baseline), number in zip(shapes, numbers, strict=True)
-        ]
-        sideways = bool(page.turns % 2)
-        return Survey(lines, sideways, _is_page(tracks, len(zoomed) / zoom, sideways))
+    def survey(self, image: GreyImage, upside_down: bool = False) -> FoundLines:
+        """Return the lines of a grey image, and whether it is a page, lies sideways or has unread ink.
 
-    def _settle(self, page: _Page) -> _View | None:
+        A sideways page is taken to have its top on the right, or the left if `upside_down`.
+        """
+        page = ScaledPage(image)
+        page.turns = 2 * upside_down
+        view = self._levelled(page)
+        tracks = without_slivers(trace(view.maps), view.ink) if view else []
+        if view is None or not tracks:
+            is_page = min(image.shape) > LARGEST_BLANK_LINE
+            return FoundLines([], sideways=False, is_page=is_page, has_unread_ink=page.has_ink())
+        zoomed, sideways = page.at(ZOOM * view.scale), bool(page.turns % 2)
+        blocks, notes = in_blocks(tracks), in_notes(view.sideways_tracks())
+        shapes = _outlined(blocks, zoomed, lambda points: page.original(points, view.scale))
+        if notes:
+            height = CELL * view.maps.shape[1]
+            rows = round(ZOOM * height)
+            turned = np.rot90(np.pad(zoomed, ((0, max(rows - len(zoomed), 0)), (0, 0)), "edge")[:rows], -1).copy()
+            shapes |= _outlined(
+                notes, turned, lambda xy: page.original(xy[:, ::-1] * (1, -1) + (0, height), view.scale)
+            )
+        ordered = sorted([*blocks, *notes], key=lambda block: block.region == "other")
+        lines = [
+            Line(*shapes[track], number, block.region, *(block.cells[index] if block.cells else ()))
+            for number, block in enumerate(ordered)
+            for index, track in enumerate(block.tracks)
+        ]
+        upright = tuple(number for number, block in enumerate(ordered) if block in notes)
+        is_page = _is_page(tracks, len(zoomed) / ZOOM, sideways)
+        return FoundLines(lines, sideways, is_page, is_faint=view.contrast < FAINT, sideways_blocks=upright)
+
+    def _levelled(self, page: ScaledPage) -> _View | None:
         """Look at the page until its writing is level and of the right size."""
         views = (self._look(page, scale) for scale in page.first_scales)
         view = next((view for view in views if view.size), None)
         for _ in range(MOST_LOOKS):
-            if view is None or (size := view.size) is None:
+            if view is None or view.size is None:
                 return None
-            scale = min(view.scale * X_HEIGHT / size, page.scale_for(MOST_PIXELS))
-            if view.sideways:
-                page.turns ^= 1
-            elif abs(slope := view.slope) > MOST_SLOPE:
-                page.tilt += np.arctan(slope)
+            scale, angle = min(view.scale * X_HEIGHT / view.size, page.scale_for(MOST_PIXELS)), view.angle
+            if abs(angle) > MOST_TILT:
+                quarters, rest = divmod(page.tilt + angle + np.pi / 4, np.pi / 2)
+                page.turns ^= int(quarters) % 2
+                page.tilt = tilt if abs(tilt := rest - np.pi / 4) > MOST_TILT else 0.0
             elif 1 / SIZE_TOLERANCE < scale / view.scale < SIZE_TOLERANCE:
                 break
             view = self._look(page, scale)
         return view
 
-    def _look(self, page: _Page, scale: float) -> _View:
-        ink = darkness(page.at(scale))
-        padded = np.pad(ink, [(0, -side % SIDE_MULTIPLE) for side in ink.shape], "edge")
-        maps = self.mapper(padded)[: SIZE + 1]
-        maps = np.concatenate([0.5 + 0.5 * np.tanh(maps[:SIZE] / 2), X_HEIGHT * np.exp(maps[SIZE:])])
-        rows, columns = (-(-side // CELL) for side in ink.shape)
-        return _View(scale, np.ascontiguousarray(maps[:, :rows, :columns]))
+    def _look(self, page: ScaledPage, scale: float) -> _View:
+        ink, contrast = darkness_and_contrast(page.at(scale))
+        return _View(scale, ink, contrast, activated(mapped(self.mapper, ink)))
 
 
-def _scaled(image: GreyImage, scale: float) -> GreyImage:
-    if min(image.shape) * scale < 1:  # nothing would be left
-        return image[:1, :1]
-    return cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+def _outlined(
+    blocks: Sequence[Block], zoomed: GreyImage, in_scan: Callable[[Points], Points]
+) -> dict[Track, tuple[Points, Points]]:
+    tracks = [track for block in blocks for track in block.tracks]
+    shapes = zip(tracks, outline(tracks, zoomed, ZOOM), strict=True)
+    return {track: (in_scan(polygon), in_scan(baseline)) for track, (polygon, baseline) in shapes}
 
 
 def _is_page(tracks: Sequence[Track], height: float, sideways: bool) -> bool:

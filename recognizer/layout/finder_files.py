@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from recognizer.layout.maps import FIRST_REGION, MAPS, Mapper
+from recognizer.layout.maps import END, FIRST_REGION, MAPS, START, Mapper
 from recognizer.runtime.graphs import open_network
 from recognizer.storage import read_config
 from synthgen.common.errors import UserError
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 2  # a finder of version 1 has no context, and only the maps up to SIZE
 CONFIG, WEIGHTS = "finder.json", "finder.safetensors"
 SHIPPED = Path(__file__).parent / "shipped"
-CERTAIN = 10.0  # a logit
+CERTAIN, UNLIKELY = 10.0, -0.6  # logits
 
 
 class FinderNetworkConfig(Settings):
@@ -63,10 +63,10 @@ def load_mapper(folder: Path, device: str) -> Mapper:
     run = open_network(folder / WEIGHTS, settings, lambda: build_network(folder), device)
 
     def without_context(ink: Floats) -> Floats:
-        """It has never seen a picture's edge. It finds no line ends, and all its lines are main text."""
+        """It knows neither a picture's edge nor regions. It marks no line ends, so only narrow gaps are closed."""
         known = run(np.maximum(ink, 0)[None, None])[0]
         maps = np.full((MAPS, *known.shape[1:]), -CERTAIN, np.float32)
-        maps[: len(known)], maps[FIRST_REGION] = known, CERTAIN
+        maps[: len(known)], maps[FIRST_REGION], maps[[START, END]] = known, CERTAIN, UNLIKELY
         return maps
 
     return (lambda ink: run(ink[None, None])[0]) if settings["context"] else without_context

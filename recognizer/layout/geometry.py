@@ -37,6 +37,7 @@ class FoundLines:
     sideways: bool
     is_page: bool  # False for a picture of one line or word, which is best read as it is
     has_unread_ink: bool = False  # there is ink, but no line
+    is_faint: bool = False  # so faint that it may be the writing on the back of the sheet
     sideways_blocks: tuple[int, ...] = ()  # notes across the page's direction, taken to run upward
 
 
@@ -49,6 +50,3 @@ def along(path: Points, count: int) -> Points:
 
 def region_named(name: str) -> Region | None:
     return next((region for region, pattern in REGION_NAMES.items() if re.search(pattern, name.lower())), None)
-
-
-Survey = FoundLines

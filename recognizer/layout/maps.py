@@ -26,18 +26,26 @@ Mapper = Callable[[Floats], Floats]
 
 def darkness(image: GreyImage, x_height: float = X_HEIGHT) -> Floats:
     """Return the network's input: 0 for paper in any light and for wide borders, and about 1 for the page's ink."""
+    return darkness_and_contrast(image, x_height)[0]
+
+
+def darkness_and_contrast(image: GreyImage, x_height: float = X_HEIGHT) -> tuple[Floats, float]:
+    """Also return how dark the ink is, as a share of the paper's brightness."""
     size = int(WIDEST_STROKE * x_height) | 1
     paper = cv2.morphologyEx(image, cv2.MORPH_CLOSE, np.ones((size, size), np.uint8))
     # Dividing by the tone of a black mount would turn its noise into ink.
     dark = cv2.divide(cv2.subtract(paper, image), np.maximum(paper, paper.max() // 2 + 1), dtype=cv2.CV_32F)
     sample = dark[::2, ::2].ravel()
     weights = sample * sample * sample
-    return dark / np.float32(max(weights @ sample / (weights.sum() + 1e-6), FAINTEST_INK))
+    contrast = float(weights @ sample / (weights.sum() + 1e-6))
+    return dark / np.float32(max(contrast, FAINTEST_INK)), contrast
 
 
 def scaled(image: GreyImage, scale: float) -> GreyImage:
     while scale <= 0.5 and min(image.shape) > 1:  # halving is many times quicker than shrinking by any other ratio
         image, scale = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), 2 * scale
+    if scale == 1:
+        return image
     if min(image.shape) * scale < 1:  # nothing would be left
         return image[:1, :1]
     return cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
@@ -48,3 +56,12 @@ def mapped(mapper: Mapper, ink: Floats) -> Floats:
     margins = [(FRAME, FRAME + -side % SIDE_MULTIPLE) for side in ink.shape]
     rows, columns = (slice(FRAME // CELL, (FRAME + side + 1) // CELL) for side in ink.shape)
     return mapper(np.pad(ink, margins, constant_values=OUTSIDE))[:, rows, columns]
+
+
+def activated(maps: Floats) -> Floats:
+    """Return the maps as probabilities, with the x-height in pixels. The regions stay logits."""
+    maps = maps.copy()
+    sizes = X_HEIGHT * np.exp(maps[SIZE].clip(-2, 2))
+    maps[:FIRST_REGION] = 0.5 + 0.5 * np.tanh(0.5 * maps[:FIRST_REGION])
+    maps[SIZE] = sizes
+    return maps

@@ -1,67 +1,182 @@
-"""Reading order: columns and facing pages one after the other, and within each from the top down."""
+"""Regions and reading order: the main text and its tables, column by column, then the notes, then all else.
+
+Lengths are in x-heights.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from heapq import heapify, heappop, heappush
+from itertools import compress, groupby
 
 import numpy as np
 
-from recognizer.layout.tracks import Doubles, Track, page_slope
+from recognizer.layout.geometry import REGIONS, Region
+from recognizer.layout.tables import Cell, Extents, find_tables
+from recognizer.layout.tracks import TABLE, Doubles, Track, neighbours, page_slope
+from synthgen.common.types import Floats
 
-OVERHANG = 2.0  # x-heights by which the end of a line may reach into the next column
-SAME_ROW = 1.5  # x-heights
+OVERHANG = 2.0  # by which the end of a line may reach into the next column
+SAME_ROW = 1.5
 FEWEST_ROWS = 3  # side by side, for columns that other lines span; fewer are a date beside an address
+MOST_GUTTERS = 64  # tried in one block; bounds the time for a page of specks
+NEARBY = 7.0  # above and below a line: the text that it may belong to, or the rest of its note
+WIDEST_SLIVER, LEAST_SLIVER_HEIGHT = 0.4, 0.4  # of a full line's length, and of the text's height
+CUT_INK, LEAST_CUT = 0.4, 0.4  # darkness at the picture's edge, and the share of a sliver's lines that have it
+MAIN, MARGIN, OTHER = (REGIONS.index(name) for name in ("main", "margin", "other"))
 
 
-def in_blocks(tracks: Sequence[Track]) -> list[list[Track]]:
+@dataclass(frozen=True, eq=False)
+class Block:
+    region: Region
+    tracks: Sequence[Track]
+    cells: Sequence[Cell] = ()  # in a table, the row and column of each track
+
+
+def in_blocks(tracks: Sequence[Track]) -> list[Block]:
     """Group the lines into blocks, with both the blocks and their lines in reading order."""
     if not tracks:
         return []
-    slope = page_slope(tracks)
-    levels = np.array([track.level(slope) for track in tracks])
-    insets = np.array([min(OVERHANG * track.size, track.length / 3) for track in tracks])
-    lefts = np.array([track.left for track in tracks]) + slope * levels + insets
-    rights = np.array([track.right for track in tracks]) + slope * levels - insets
-    row = SAME_ROW * float(np.median([track.size for track in tracks]))
-    blocks, waiting = [], [np.argsort(levels, kind="stable")]
-    while waiting:
-        members = waiting.pop()
-        if parts := _divide(lefts[members], rights[members], levels[members], row):
-            waiting += [members[part] for part in reversed(parts) if part.size]
-        else:
-            blocks.append(_downward([tracks[index] for index in members], levels[members], row))
+    extents = Extents.of(tracks, page_slope(tracks))
+    tables = find_tables(tracks, extents)
+    regions = _regions(tracks, extents, [line for table in tables for line in table])
+    # A table takes its place in the order as one line, as wide as itself.
+    stand_ins = {next(iter(table)): table for table in tables}
+    lefts, rights = extents.inset(OVERHANG)
+    for first, table in stand_ins.items():
+        lefts[first], rights[first] = lefts[list(table)].min(), rights[list(table)].max()
+    blocks = []
+    for column in _columns(
+        np.union1d(np.flatnonzero(regions == MAIN), [*stand_ins]).astype(int), lefts, rights, extents
+    ):
+        for key, run in groupby(_downward(column, tracks, extents), lambda line: line if line in stand_ins else None):
+            if key is None:
+                blocks.append(Block("main", [tracks[line] for line in run]))
+            else:
+                blocks.append(Block("table", [tracks[line] for line in stand_ins[key]], [*stand_ins[key].values()]))
+    for region in (MARGIN, OTHER):
+        for group in _groups(np.flatnonzero(regions == region), extents):
+            blocks.append(Block(REGIONS[region], [tracks[line] for line in _downward(group, tracks, extents)]))
     return blocks
 
 
-def _divide(lefts: Doubles, rights: Doubles, levels: Doubles, row: float) -> list[np.ndarray]:
+def without_slivers(tracks: Sequence[Track], ink: Floats) -> list[Track]:
+    """Drop a narrow column beside the text whose writing the picture's edge cuts through: it is the facing page's."""
+    lefts, rights, levels, sizes = np.reshape([(t.left, t.right, t.level(0), t.size) for t in tracks], (-1, 4)).T
+    lengths, is_kept = rights - lefts, np.ones(len(tracks), bool)
+    if len(tracks) < 2 * FEWEST_ROWS or np.average([track.regions[TABLE] for track in tracks], weights=lengths) > 0.5:
+        return list(tracks)
+    is_short = lengths < WIDEST_SLIVER * np.quantile(lengths, 0.9)
+    for edge, outer, inner in ((ink[:, :2], lefts, rights), (ink[:, -2:], ink.shape[1] - rights, ink.shape[1] - lefts)):
+        darkest = np.array(
+            [edge[max(int(y - s), 0) : int(y + s) + 1].max(initial=0) for y, s in zip(levels, sizes, strict=True)]
+        )
+        is_cut = is_short & (outer < OVERHANG * sizes) & (darkest > CUT_INK)
+        if is_cut.sum() >= FEWEST_ROWS:
+            border = np.quantile(inner[is_cut], 0.9)
+            is_beyond = is_short & ((inner + outer) / 2 < border)
+            crossing = (~is_beyond & (outer < border - OVERHANG * sizes)).sum()
+            is_tall = np.ptp(levels[is_beyond]) > LEAST_SLIVER_HEIGHT * np.ptp(levels)
+            if is_tall and is_cut.sum() >= max(LEAST_CUT * is_beyond.sum(), 2 * crossing):
+                is_kept &= ~is_beyond
+    return list(compress(tracks, is_kept))
+
+
+def in_notes(tracks: Sequence[Track]) -> list[Block]:
+    """Group lines that run across the page's own direction. They are notes, wherever they lie."""
+    if not tracks:
+        return []
+    extents = Extents.of(tracks, page_slope(tracks))
+    groups = _groups(np.arange(len(tracks)), extents)
+    return [Block("margin", [tracks[line] for line in _downward(group, tracks, extents)]) for group in groups]
+
+
+def _regions(tracks: Sequence[Track], extents: Extents, in_tables: list[int]) -> np.ndarray:
+    """Take the network's word for each line, but keep in the text what lies amid it. A table's lines get -1."""
+    votes = np.array([track.regions for track in tracks])
+    is_aside = votes[:, MARGIN] + votes[:, OTHER] > 0.5
+    regions = np.where(is_aside, np.where(votes[:, MARGIN] > votes[:, OTHER], MARGIN, OTHER), MAIN)
+    regions[in_tables] = -1
+    text, widths = np.flatnonzero(regions <= MAIN), extents.rights - extents.lefts
+    if not text.size:
+        return np.full(len(tracks), MAIN)
+    for line in np.flatnonzero(regions > MAIN):
+        shared = np.minimum(extents.rights[text], extents.rights[line]) - np.maximum(
+            extents.lefts[text], extents.lefts[line]
+        )
+        steps = (extents.levels[text] - extents.levels[line])[shared > widths[line] / 2]
+        if ((steps > 0) & (steps < NEARBY)).any() and ((steps < 0) & (steps > -NEARBY)).any():
+            regions[line] = MAIN
+    return regions
+
+
+def _groups(lines: np.ndarray, extents: Extents) -> list[np.ndarray]:
+    """Put each line with the nearest one above it, if there is one."""
+    lines = lines[np.argsort(extents.levels[lines], kind="stable")]
+    lefts, rights, levels = extents.lefts[lines], extents.rights[lines], extents.levels[lines]
+    groups = np.arange(len(lines))
+    for i in range(1, len(lines)):
+        is_near = (lefts[:i] < rights[i] + OVERHANG) & (rights[:i] > lefts[i] - OVERHANG)
+        if (above := np.flatnonzero(is_near & (levels[i] - levels[:i] < NEARBY))).size:
+            groups[i] = groups[above[-1]]
+    return [lines[groups == group] for group in np.unique(groups)]
+
+
+def _columns(lines: np.ndarray, lefts: Doubles, rights: Doubles, extents: Extents) -> list[np.ndarray]:
+    columns, waiting = [], [lines[np.argsort(extents.levels[lines], kind="stable")]]
+    while waiting:
+        members = waiting.pop()
+        if parts := _divide(lefts[members], rights[members], extents.levels[members]):
+            waiting += [members[part] for part in reversed(parts) if part.size]
+        else:
+            columns.append(members)
+    return columns
+
+
+def _divide(lefts: Doubles, rights: Doubles, levels: Doubles) -> list[np.ndarray]:
     """Find the tallest pair of columns among lines sorted by level: return what is above, left, right and below."""
     everything = np.arange(len(levels))
     best, parts = 0, []
-    for x in np.sort(rights):
+    # A gutter can only begin at the last line end before some line's start.
+    ends = np.sort(rights)
+    places = np.unique(np.searchsorted(ends, lefts))
+    gutters = ends[places[places > 0] - 1]
+    for x in gutters[:: len(gutters) // MOST_GUTTERS + 1]:
         crossing = np.flatnonzero((lefts <= x) & (rights > x))
-        for first, last in zip(np.r_[0, crossing + 1], np.r_[crossing, len(levels)], strict=True):
+        for first, last in zip([0, *(crossing + 1).tolist()], [*crossing.tolist(), len(levels)], strict=True):
             if last - first < 2 * (best + 1):
                 continue
             run = everything[first:last]
             left, right = run[rights[run] <= x], run[lefts[run] > x]
-            rows = min(_alongside(levels[left], levels[right], row), _alongside(levels[right], levels[left], row))
+            rows = min(_alongside(levels[left], levels[right]), _alongside(levels[right], levels[left]))
             if rows > best and (rows >= FEWEST_ROWS or not crossing.size):
                 best, parts = rows, [everything[:first], left, right, everything[last:]]
     return parts
 
 
-def _alongside(levels: Doubles, others: Doubles, row: float) -> int:
-    return int(((levels > others[0] - 2 * row) & (levels < others[-1] + 2 * row)).sum()) if others.size else 0
+def _alongside(levels: Doubles, others: Doubles) -> int:
+    return int(((levels > others[0] - 2 * SAME_ROW) & (levels < others[-1] + 2 * SAME_ROW)).sum()) if others.size else 0
 
 
-def _downward(tracks: Sequence[Track], levels: Doubles, row: float) -> list[Track]:
+def _downward(lines: np.ndarray, tracks: Sequence[Track], extents: Extents) -> list[int]:
     """Where two lines share columns, their heights there decide: a curved line's mean level can mislead."""
-    is_under = np.array([[_is_under(track, other) for other in tracks] for track in tracks])
-    waiting, ordered = list(range(len(tracks))), []
-    while waiting:
-        free = np.array(waiting)[~is_under[np.ix_(waiting, waiting)].any(axis=1)].tolist() or waiting
-        first = min((i for i in free if levels[i] < levels[free[0]] + row), key=lambda i: tracks[i].left)
-        waiting.remove(first)
-        ordered.append(tracks[first])
-    return ordered
+    numbers = {tracks[line]: line for line in lines.tolist()}
+    below = {
+        line: [numbers[other] for other in others if _is_under(other, track)]
+        for (track, line), others in zip(numbers.items(), neighbours([*numbers], NEARBY), strict=True)
+    }
+    above = np.bincount([other for others in below.values() for other in others], minlength=len(tracks))
+    free, ordered = [(extents.levels[line], line) for line in below if not above[line]], []
+    heapify(free)
+    while free:
+        row = [heappop(free)]
+        while free and free[0][0] < row[0][0] + SAME_ROW:
+            row.append(heappop(free))
+        first = min(row, key=lambda entry: tracks[entry[1]].left)[1]
+        ordered.append(first)
+        above[below[first]] -= 1
+        for line in [line for _, line in row if line != first] + [line for line in below[first] if not above[line]]:
+            heappush(free, (extents.levels[line], line))
+    return ordered + [line for line in below if above[line]]  # lines that cross may each lie under another
 
 
 def _is_under(track: Track, other: Track) -> bool:

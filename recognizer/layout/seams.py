@@ -8,7 +8,7 @@ import numpy as np
 
 from recognizer.layout.geometry import Points
 from recognizer.layout.maps import darkness
-from recognizer.layout.tracks import Doubles, Track
+from recognizer.layout.tracks import Doubles, Track, neighbours
 from synthgen.common.types import Floats, GreyImage
 
 ROWS_PER_X_HEIGHT = 8
@@ -27,6 +27,7 @@ SMOOTHING = 2.0  # of the middle, along the line
 BASELINE = 0.5  # below the middle
 TOLERANCE = 0.1  # of the polygon and the baseline
 FORBIDDEN = 1e3
+LINES_AT_ONCE = 128  # bounds the memory
 DEPTHS = np.arange(NEAREST, FARTHEST, 1 / ROWS_PER_X_HEIGHT)
 
 
@@ -38,6 +39,8 @@ class _Strip:
     xs: Doubles
     ys: Doubles
     slant: float
+    near: Sequence[Track]
+    offsets: Doubles  # (near, steps): from its middle down to the others', or 0 where they do not reach
 
     def place(self, offsets: Doubles, step: int = 1) -> tuple[Doubles, Doubles]:
         pixels = offsets * self.track.size
@@ -48,22 +51,22 @@ def outline(tracks: Sequence[Track], page: GreyImage, zoom: float) -> list[tuple
     """Return each track's polygon and baseline. The page is at `zoom` times the tracks' scale."""
     ink = darkness(page, ROWS_PER_X_HEIGHT)
     slant = _slant(ink)
-    strips = [_strip(track, slant) for track in tracks]
+    strips = [_strip(track, near, slant) for track, near in zip(tracks, neighbours(tracks, 2 * FARTHEST), strict=True)]
     ink = np.clip(ink - np.float32(PAPER), 0, 1)
     xs, ys = zoom * np.hstack([[track.xs, track.ys] for track in tracks])
     ink[page < MOUNT * np.percentile(page[_nearest(ys, page.shape[0]), _nearest(xs, page.shape[1])], 75)] = 1
-    seams = iter(_cheapest([_costs(strip, side, tracks, ink, zoom) for strip in strips for side in (-1, 1)]))
-    shapes = []
-    for strip in strips:
-        above, below = (np.column_stack(strip.place(side * DEPTHS[next(seams)], COLUMNS_PER_STEP)) for side in (-1, 1))
-        track = strip.track
-        xs = np.linspace(track.left, track.right, len(track.xs))
-        baseline = np.column_stack([xs, np.interp(xs, strip.xs, strip.ys) + BASELINE * track.size])
-        polygon = np.vstack([_simplified(above, track.size), _simplified(below, track.size)[::-1]])
-        left, right = (_limit(track, side, tracks, ink, zoom) for side in (-1, 1))
-        polygon[:, 0] = polygon[:, 0].clip(left, right)
-        shapes.append((polygon, _simplified(baseline, track.size)))
-    return shapes
+    shapes, strips = {}, sorted(strips, key=lambda strip: len(strip.xs))
+    for first in range(0, len(strips), LINES_AT_ONCE):
+        chunk = strips[first : first + LINES_AT_ONCE]
+        seams = iter(_cheapest([_costs(strip, side, ink, zoom) for strip in chunk for side in (-1, 1)]))
+        for strip in chunk:
+            track, size = strip.track, strip.track.size
+            above, below = (strip.place(side * DEPTHS[next(seams)], COLUMNS_PER_STEP) for side in (-1, 1))
+            polygon = np.vstack([_simplified(*above, size), _simplified(*below, size)[::-1]])
+            polygon[:, 0] = polygon[:, 0].clip(*(_limit(strip, side, ink, zoom) for side in (-1, 1)))
+            xs = np.linspace(track.left, track.right, len(track.xs))
+            shapes[track] = polygon, _simplified(xs, np.interp(xs, strip.xs, strip.ys) + BASELINE * size, size)
+    return [shapes[track] for track in tracks]
 
 
 def _slant(ink: Floats) -> float:
@@ -72,48 +75,41 @@ def _slant(ink: Floats) -> float:
     return float(np.clip(across @ down / (across @ across + 1e-6), -1, 1))
 
 
-def _strip(track: Track, slant: float) -> _Strip:
+def _strip(track: Track, near: Sequence[Track], slant: float) -> _Strip:
     margin, step = MARGIN * track.size, track.size / ROWS_PER_X_HEIGHT
     count = COLUMNS_PER_STEP * round((track.length + 2 * margin) / step / COLUMNS_PER_STEP)
     xs = np.linspace(track.left - margin, track.right + margin, count)
     ys = cv2.GaussianBlur(track.at(xs)[None], (0, 1), SMOOTHING * ROWS_PER_X_HEIGHT, borderType=cv2.BORDER_REPLICATE)
-    return _Strip(track, xs, ys[0], slant)
+    steps = xs[::COLUMNS_PER_STEP]
+    reaches = [
+        ((other.left - MARGIN * other.size < steps) & (steps < other.right + MARGIN * other.size)) for other in near
+    ]
+    offsets = np.reshape([other.at(steps) for other in near], (-1, len(steps))) - ys[0, ::COLUMNS_PER_STEP]
+    return _Strip(track, xs, ys[0], slant, near, offsets * np.reshape(reaches, offsets.shape) / track.size)
 
 
-def _costs(strip: _Strip, side: int, tracks: Sequence[Track], ink: Floats, zoom: float) -> Floats:
+def _costs(strip: _Strip, side: int, ink: Floats, zoom: float) -> Floats:
     """Return (steps, 2, depths): the cost of going along at each depth, and of climbing through it."""
     xs, ys = ((zoom * values - 0.5).astype(np.float32) for values in strip.place(side * DEPTHS[:, None]))
     dark = cv2.remap(ink, xs, ys, cv2.INTER_LINEAR).T
     dark = np.maximum.reduce([dark[first::COLUMNS_PER_STEP] for first in range(COLUMNS_PER_STEP)])
-    room = _room(strip, side, tracks)[:, None]
+    distances = side * strip.offsets
+    room = distances.min(axis=0, initial=np.inf, where=distances > NEAREST)[:, None]  # to the next line's middle
     place = np.minimum(SHARE_OF_GAP[side > 0] * room, USUAL_REACH[side > 0])
     is_barred = np.maximum(room - CLEARANCE, NEAREST) < DEPTHS
     along = dark + PULL * np.abs(DEPTHS - place) + FORBIDDEN * is_barred
     return np.stack([along, dark + CLIMB], axis=1, dtype=np.float32)
 
 
-def _room(strip: _Strip, side: int, tracks: Sequence[Track]) -> Doubles:
-    """Return, for each step, the distance to the middle of the next line on this side."""
-    track, xs, ys = strip.track, strip.xs[::COLUMNS_PER_STEP], strip.ys[::COLUMNS_PER_STEP]
-    room = np.full(len(xs), np.inf)
-    reach = 2 * FARTHEST * track.size
-    top, bottom = ys.min() - reach, ys.max() + reach
-    for other in tracks:
-        if other is not track and other.rows[0] < bottom and other.rows[1] > top:
-            distance = side * (other.at(xs) - ys) / track.size
-            is_there = (np.abs(xs - xs.clip(other.left, other.right)) < MARGIN * other.size) & (distance > NEAREST)
-            np.minimum(room, distance, out=room, where=is_there)
-    return room
-
-
-def _limit(track: Track, side: int, tracks: Sequence[Track], ink: Floats, zoom: float) -> float:
+def _limit(strip: _Strip, side: int, ink: Floats, zoom: float) -> float:
     """Return the column that a polygon's end must not pass: the sheet's edge, or half way to the next line along."""
+    track = strip.track
     x, y = track.xs[-(side > 0)], track.ys[-(side > 0)]
     steps = np.arange(0, FARTHEST * track.size, 1 / zoom)
     rows = _nearest(zoom * (y + np.linspace(-WALL, WALL, 9) * track.size), ink.shape[0])
     dark = cv2.dilate(ink[rows[:, None], _nearest(zoom * (x + side * steps), ink.shape[1])], np.ones((1, 3), np.uint8))
     walls = steps[(dark.min(axis=0) > WALL_DARKNESS) & (steps > BASELINE * track.size)]
-    ends = [(other.xs[-(side < 0)], other.ys[-(side < 0)]) for other in tracks if other is not track]
+    ends = [(other.xs[-(side < 0)], other.ys[-(side < 0)]) for other in strip.near]
     gaps = [side * (at - x) / 2 for at, row in ends if abs(row - y) < WALL * track.size and side * (at - x) > 0]
     return float(x + side * min([steps[-1], *(walls[:1] - 1), *gaps]))
 
@@ -142,5 +138,6 @@ def _cheapest(costs: Sequence[Floats]) -> list[np.ndarray]:
     return [depths[:length, index] for index, length in enumerate(lengths)]
 
 
-def _simplified(points: Points, size: float) -> Points:
+def _simplified(xs: Doubles, ys: Doubles, size: float) -> Points:
+    points = np.column_stack([xs, ys])
     return cv2.approxPolyDP(points.astype(np.float32), TOLERANCE * size, closed=False)[:, 0].astype(float)

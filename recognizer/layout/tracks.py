@@ -3,83 +3,105 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from recognizer.layout.geometry import REGIONS
+from recognizer.layout.maps import CELL, END, FIRST_REGION, LEVEL, ROW_TOP, SIZE, START
+from synthgen.common.errors import UserError
 from synthgen.common.types import Floats
 
 Doubles = NDArray[np.float64]
 
+TABLE = REGIONS.index("table")
+MOST_LINES = 5000  # on a page, as in PAGE and ALTO files
 FAINTEST_RIDGE = 0.3  # probability
-SURE = 0.75  # a ridge is broken where it dips below this, and the pieces are joined again unless a gutter parts them
-LEAST_EVIDENCE = 0.7  # for a line: its length times the probability that it has in excess of EVEN
+SURE = 0.75  # a ridge is broken where it dips below this, and the pieces are joined again unless the line has ended
 EVEN = 0.5
-SHORTEST_PIECE = 0.8
-END = 3.0  # the length over which the height of a piece's end is taken
+LEAST_EVIDENCE = 0.5  # for a line: its length times the probability that it has in excess of EVEN
+LEAST_CELL_EVIDENCE = 0.05  # in a table, where a line may be one figure or a ditto mark
+SHORTEST_PIECE = 0.3
+TIP = 1.5  # the length of a piece in which the network's mark for an end is looked for
+TAIL = 3.0  # the length over which the height of a piece's end is taken
 MOST_OVERLAP = 3.0
 STEP, STEP_PER_GAP = 1.3, 0.05  # how far two pieces of one line may differ in height
-NEARBY = 22.0  # above and below a gap, where other lines tell a gutter from a space
-OPEN_GAP, COVERED_GAP = 7.0, 30.0  # the widest within a line, where no other line spans it and where some do
-BESIDE = 13.0  # left and right of a gap, where the lines of its columns are counted
-GUTTER_LINES = 3  # on each side
-GUTTER_CROSSINGS = 0.25  # share of those lines that may cross it
-PAGE_LINES = 8  # on each side of a gutter that is trusted above the network
-OUTER_PART = 0.4  # of a column's width; a heading over both columns does not reach it on either side
-SHADOW = 1.4  # a lesser line this near to another is that line's capitals or underline
+# Two pieces are one line if, at their gap, the mean probability that one ends and the other starts is below this.
+GAPS, ENDINGS = (0.0, 3.0, 12.0, 30.0), (0.5, 0.4, 0.25, 0.0)
+SHADOW = 1.2  # a lesser line this near to another is that line's capitals or underline
 
 
 @dataclass(frozen=True, eq=False)
 class Track:
     """The middle of a line, or of a piece of one, in pixels and from left to right."""
 
-    xs: Doubles
-    ys: Doubles
-    probabilities: Doubles
-    sizes: Doubles
+    points: Doubles  # (2 + maps, count): x, y, and the value of each map there
 
     @property
+    def xs(self) -> Doubles:
+        return self.points[0]
+
+    @property
+    def ys(self) -> Doubles:
+        return self.points[1]
+
+    @property
+    def maps(self) -> Doubles:
+        return self.points[2:]
+
+    @cached_property
     def left(self) -> float:
-        return float(self.xs[0])
+        return float(self.points[0, 0])
 
-    @property
+    @cached_property
     def right(self) -> float:
-        return float(self.xs[-1])
+        return float(self.points[0, -1])
 
     @property
     def length(self) -> float:
         return self.right - self.left
 
     @cached_property
-    def size(self) -> float:
-        """The x-height in pixels."""
-        return float(np.average(self.sizes, weights=self.probabilities))
+    def _means(self) -> Doubles:
+        return self.points @ self.maps[LEVEL] / self.maps[LEVEL].sum()
 
     @cached_property
-    def rows(self) -> tuple[float, float]:
-        return float(self.ys.min()), float(self.ys.max())
+    def size(self) -> float:
+        """The x-height in pixels."""
+        return float(self._means[2 + SIZE])
 
-    def part(self, chosen: NDArray[np.bool_]) -> "Track":
-        return Track(self.xs[chosen], self.ys[chosen], self.probabilities[chosen], self.sizes[chosen])
+    @property
+    def row_top(self) -> float:
+        """The probability that it is level with the top of a table's row."""
+        return float(self._means[2 + ROW_TOP])
+
+    @property
+    def regions(self) -> Doubles:
+        """The probability of each region."""
+        odds = np.exp(self._means[2 + FIRST_REGION :])
+        return odds / odds.sum()
+
+    @property
+    def evidence(self) -> float:
+        return float(np.maximum(self.maps[LEVEL] - EVEN, 0).sum() * CELL / self.size)
 
     def at(self, xs: Doubles | float) -> Doubles:
         return np.asarray(np.interp(xs, self.xs, self.ys))
 
-    def level(self, slope: float, left: float = -np.inf, right: float = np.inf) -> float:
-        """Return the row at which a line of this slope through the part between two columns meets column 0."""
-        part = (self.xs >= left) & (self.xs <= right)
-        return float((self.ys - slope * self.xs)[part].mean())
+    def level(self, slope: float) -> float:
+        """Return the row at which a line of this slope through its middle meets column 0."""
+        return float(self._means[1] - slope * self._means[0])
 
 
-def trace(probability: Floats, sizes: Floats, cell: int) -> list[Track]:
-    """Return the lines of maps that have one value for every `cell` pixels."""
-    pieces = _ridges(probability, sizes, cell)
-    if not pieces:
-        return []
-    lines = [line for line in _joined(pieces) if _evidence(line, cell) >= LEAST_EVIDENCE]
-    lines = [line for line in lines if not any(_shadows(line, other) for other in lines)]
-    return _parted(lines) if len(lines) >= 2 * PAGE_LINES else lines
+def trace(maps: Floats) -> list[Track]:
+    """Return the level lines of the maps that `activated` gives."""
+    pieces = _ridges(maps)
+    lines = [line for line in _joined(pieces) if _is_line(line)] if pieces else []
+    _refuse_beyond(MOST_LINES, len(lines))
+    near = neighbours(lines, SHADOW)
+    return [line for line, others in zip(lines, near, strict=True) if not any(_shadows(line, o) for o in others)]
 
 
 def page_slope(tracks: Sequence[Track]) -> float:
@@ -87,108 +109,98 @@ def page_slope(tracks: Sequence[Track]) -> float:
     return float(np.quantile(slopes, 0.5, weights=[track.length**2 for track in tracks], method="inverted_cdf"))
 
 
-def _ridges(probability: Floats, sizes: Floats, cell: int) -> list[Track]:
+def neighbours(tracks: Sequence[Track], reach: float) -> list[list[Track]]:
+    """Return, for each track, the others whose boxes come within `reach` x-heights of its own."""
+    if not tracks:
+        return []
+    boxes = np.array([(track.left, track.ys.min(), -track.right, -track.ys.max()) for track in tracks])
+    sizes = np.array([track.size for track in tracks])
+    near = []
+    for track, box in zip(tracks, boxes, strict=True):
+        gaps = (boxes + box[[2, 3, 0, 1]]).max(axis=1)
+        within = np.flatnonzero(gaps < reach * np.maximum(sizes, track.size)).tolist()
+        near.append([tracks[other] for other in within if tracks[other] is not track])
+    return near
+
+
+def _is_line(track: Track) -> bool:
+    return track.evidence >= (LEAST_CELL_EVIDENCE if track.regions[TABLE] > EVEN else LEAST_EVIDENCE)
+
+
+def _refuse_beyond(most: int, count: int) -> None:
+    if count > most:
+        raise UserError(f"The page is past the limit of {MOST_LINES:,} lines or cells. Cut it into parts.")
+
+
+def _ridges(maps: Floats) -> list[Track]:
     """Follow the crest of each band. Unlike the bands, the crests of two touching lines stay apart."""
-    smooth = cv2.GaussianBlur(probability, (7, 3), 1.5, sigmaY=0.8)
-    peak = cv2.dilate(probability, np.ones((3, 1), np.uint8))
+    smooth = cv2.GaussianBlur(maps[LEVEL], (7, 3), 1.5, sigmaY=0.8)
+    peak = cv2.dilate(maps[LEVEL], np.ones((3, 1), np.uint8))
     crest = (smooth >= cv2.dilate(smooth, np.ones((5, 1), np.uint8))) & (peak > FAINTEST_RIDGE)
-    _, labels = cv2.connectedComponents(cv2.dilate(crest.view(np.uint8), np.ones((2, 1), np.uint8)))
+    count, labels = cv2.connectedComponents(cv2.dilate(crest.view(np.uint8), np.ones((2, 1), np.uint8)))
+    _refuse_beyond(4 * MOST_LINES, count)
     rows, columns = np.nonzero(crest)
+    if not rows.size:
+        return []
     width = crest.shape[1]
     keys, point, counts = np.unique(labels[rows, columns] * width + columns, return_inverse=True, return_counts=True)
     above, below = smooth[np.maximum(rows - 1, 0), columns], smooth[np.minimum(rows + 1, len(crest) - 1), columns]
     between = (below - above) / (2 * (2 * smooth[rows, columns] - above - below) + 1e-3)  # the top of a parabola
-    values = (columns + 0.5) * cell, (rows + between + 0.5) * cell, peak[rows, columns], sizes[rows, columns]
-    points = np.array([np.bincount(point, value) / counts for value in values])
+    values = maps[:, rows, columns]
+    values[LEVEL] = peak[rows, columns]
+    layers = (columns + 0.5) * CELL, (rows + between + 0.5) * CELL, *values
+    points = np.array([np.bincount(point, layer) / counts for layer in layers])
     ridges = np.split(points, np.flatnonzero(np.diff(keys // width)) + 1, axis=1)
-    pieces = [Track(*piece) for ridge in ridges for piece in np.split(ridge, _dips(ridge[2]), axis=1) if piece.size]
-    return [
-        piece for piece in pieces if piece.length >= SHORTEST_PIECE * piece.size and piece.probabilities.max() > EVEN
-    ]
+    sure = [ridge for ridge in ridges if ridge[2 + LEVEL].max() > EVEN]
+    pieces = [Track(piece) for ridge in sure for piece in np.split(ridge, _breaks(ridge[2:]), axis=1) if piece.size]
+    return [piece for piece in pieces if piece.length >= SHORTEST_PIECE * piece.size and piece.evidence > 0]
 
 
-def _dips(probabilities: Doubles) -> list[int]:
-    """Return the lowest point of each doubtful stretch between two sure ones."""
-    sure = np.flatnonzero(probabilities >= SURE)
-    return [sure[i] + int(probabilities[sure[i] : sure[i + 1]].argmin()) for i in np.flatnonzero(np.diff(sure) > 1)]
+def _breaks(maps: Doubles) -> list[int]:
+    """Return where a ridge may hold two lines: where its band is doubtful, or an end is followed by a start."""
+    reach = max(round(TIP * float(maps[SIZE].mean()) / CELL), 1)
+    window = np.ones((1, reach), np.uint8)
+    ended = cv2.dilate(maps[END, None], window, anchor=(reach - 1, 0))[0]
+    starting = cv2.dilate(maps[START, None], window, anchor=(0, 0))[0]
+    ending = (ended + starting) / 2
+    ending[:reach] = ending[-reach:] = 0
+    is_doubtful = (maps[LEVEL] < SURE) | (ending > ENDINGS[1])
+    sure = np.flatnonzero(~is_doubtful)
+    doubt = 2 * ending - maps[LEVEL] - (maps[START] + maps[END]) / 4  # highest in the gap between the two marks
+    return [sure[i] + int(doubt[sure[i] : sure[i + 1]].argmax()) for i in np.flatnonzero(np.diff(sure) > 1)]
 
 
 def _joined(pieces: Sequence[Track]) -> list[Track]:
     slope = page_slope(pieces)
     size = float(np.average([piece.size for piece in pieces], weights=[piece.length for piece in pieces]))
-    # Turned level and in x-heights, so that a gutter is upright.
-    starts = np.array([piece.level(slope, right=piece.left + END * size) for piece in pieces]) / size
-    ends = np.array([piece.level(slope, left=piece.right - END * size) for piece in pieces]) / size
-    lefts = np.array([piece.left for piece in pieces]) / size + slope * starts
-    rights = np.array([piece.right for piece in pieces]) / size + slope * ends
-    gaps, steps = lefts - rights[:, None], np.abs(starts - ends[:, None])
-    is_onward = (lefts > lefts[:, None]) & (rights > rights[:, None])
-    fits = is_onward & (gaps > -MOST_OVERLAP) & (gaps < COVERED_GAP) & (steps < STEP + STEP_PER_GAP * gaps.clip(0, 14))
+    tip, tail = (max(round(length * size / CELL), 1) for length in (TIP, TAIL))
+    levels = [(piece.ys - slope * piece.xs) / size for piece in pieces]
+    firsts, lasts = np.array([(level[:tail].mean(), level[-tail:].mean()) for level in levels]).T
+    lefts, rights = np.array([(piece.left, piece.right) for piece in pieces]).T / size
+    starts, ends = np.array([(piece.maps[START, :tip].max(), piece.maps[END, -tip:].max()) for piece in pieces]).T
+    links = []
+    for first in range(len(pieces)):
+        gaps, steps = lefts - rights[first], np.abs(firsts - lasts[first])
+        is_onward = (lefts > lefts[first]) & (rights > rights[first]) & (gaps > -MOST_OVERLAP) & (gaps < GAPS[-1])
+        fitting = np.flatnonzero(is_onward & (steps < STEP + STEP_PER_GAP * gaps.clip(0, 14))).tolist()
+        links += [(abs(gaps[second]) + 4 * steps[second], first, second) for second in fitting]
     following: dict[int, int] = {}
     ended, begun = set(), set()
-    for first, second in np.argwhere(fits)[np.argsort((np.abs(gaps) + 4 * steps)[fits], kind="stable")].tolist():
-        if first in ended or second in begun:
-            continue
-        ended.add(first)
-        begun.add(second)
-        near = np.abs((starts + ends) / 2 - ends[first]) < NEARBY
-        if _is_space(rights[first], lefts[second], lefts[near], rights[near]):
-            following[first] = second
+    for _, first, second in sorted(links):
+        if first not in ended and second not in begun:
+            ended.add(first)
+            begun.add(second)
+            if (ends[first] + starts[second]) / 2 < np.interp(lefts[second] - rights[first], GAPS, ENDINGS):
+                following[first] = second
     lines = []
     for index in sorted(set(range(len(pieces))) - set(following.values())):
         chain = [pieces[index]]
         while index in following:
             index = following[index]
             chain.append(pieces[index])
-        points = np.hstack([[piece.xs, piece.ys, piece.probabilities, piece.sizes] for piece in chain])
-        lines.append(Track(*points[:, np.unique(points[0], return_index=True)[1]]))
+        onward = [piece.points[:, piece.xs > before.right] for before, piece in pairwise(chain)]
+        lines.append(Track(np.hstack([chain[0].points, *onward])) if onward else chain[0])
     return lines
-
-
-def _is_space(start: float, end: float, lefts: Doubles, rights: Doubles) -> bool:
-    """Tell a space from a gutter or a margin, by the extents of the pieces around it."""
-    places = np.linspace(start, end, 9)[:, None]
-    crossing = ((lefts < places - 1) & (rights > places + 1)).sum(axis=1).min()
-    sides = [_depth(lefts, rights, start - BESIDE, start), _depth(lefts, rights, end, end + BESIDE)]
-    if min(sides) >= GUTTER_LINES and crossing <= GUTTER_CROSSINGS * min(sides):
-        return False
-    return bool(end - start < OPEN_GAP or crossing > GUTTER_CROSSINGS * max(sides))
-
-
-def _depth(lefts: Doubles, rights: Doubles, start: float, end: float) -> int:
-    """Return the most pieces that lie above one another anywhere between two columns."""
-    places = np.linspace(start, end, 7)[:, None]
-    return int(((lefts <= places) & (rights >= places)).sum(axis=1).max())
-
-
-def _parted(lines: list[Track]) -> list[Track]:
-    """Cut the few lines that run on across a gutter which the rest of the page keeps clear."""
-    slope = page_slope(lines)
-    columns = [line.xs + slope * line.level(slope) for line in lines]
-    lefts, rights = np.array([xs[[0, -1]] for xs in columns]).T
-    places = np.arange(lefts.min(), rights.max())
-    crossing = ((lefts < places[:, None]) & (rights > places[:, None])).sum(axis=1)
-    sides = np.minimum(np.maximum.accumulate(crossing), np.maximum.accumulate(crossing[::-1])[::-1]) - crossing
-    is_gutter = (sides >= PAGE_LINES) & (crossing <= 2 * GUTTER_CROSSINGS * sides)
-    if not is_gutter.any():
-        return lines
-    clearest = places[is_gutter & (crossing == crossing[is_gutter].min())]
-    gutter = clearest[len(clearest) // 2]
-    outer_left, outer_right = places[[0, -1]] + OUTER_PART * (gutter - places[[0, -1]])
-    parted = []
-    for line, xs in zip(lines, columns, strict=True):
-        reach = MOST_OVERLAP * line.size
-        if xs[0] < gutter < xs[-1] - reach and (xs[0] < outer_left or xs[-1] > outer_right):
-            # A line may end a little beyond the gutter, but what starts a little before it is another line's end.
-            halves = (xs < gutter - line.size / 2) & (xs[0] < gutter - reach), xs > gutter + line.size / 2
-            parted += [line.part(half) for half in halves if half.sum() > 1]
-        else:
-            parted.append(line)
-    return parted
-
-
-def _evidence(line: Track, cell: int) -> float:
-    return float(np.maximum(line.probabilities - EVEN, 0).sum() * cell / line.size)
 
 
 def _shadows(line: Track, other: Track) -> bool:

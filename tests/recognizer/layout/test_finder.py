@@ -1,14 +1,18 @@
 """The shipped finder on pages made here, whose lines are known."""
 
+import json
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import save_file
 
 from recognizer.images.loading import load_grey
 from recognizer.layout import LineFinder, cut_line, may_be_page
+from recognizer.layout.finder_files import FinderNetworkConfig
+from recognizer.layout.network import LineNetwork
 from synthgen import Generator
 
 X_HEIGHT = 12
@@ -95,6 +99,7 @@ CHANGES = {
     "four times the resolution": lambda page: page.moved(scale=4),
     "skewed": lambda page: page.moved(angle=4),
     "very skewed": lambda page: page.moved(angle=-18),
+    "at 40 degrees": lambda page: page.moved(angle=40),
     "curved": Page.curved,
     "on a dark mount": lambda page: page.moved(margin=20).moved(angle=2, margin=300, ground=10),
     "lost on a large sheet": lambda page: page.moved(margin=1200),
@@ -124,7 +129,7 @@ def test_touching_lines_stay_apart(finder):
     assert_found(finder.find(page.image), page)
 
 
-@pytest.mark.parametrize(("angle", "upside_down"), [(-90, False), (90, True), (180, True)])
+@pytest.mark.parametrize(("angle", "upside_down"), [(-90, False), (-55, False), (90, True), (180, True)])
 def test_a_turned_page_gives_upright_lines_in_its_own_pixels(angle, upside_down, finder, page):
     turned = page.moved(angle=angle)
     survey = finder.survey(turned.image, upside_down)
@@ -140,6 +145,63 @@ def test_facing_pages_are_read_one_after_the_other(finder, page):
     lines = finder.find(spread.image)
     assert_found(lines, spread)
     assert [line.block for line in lines] == [0] * 9 + [1] * 9
+
+
+def test_a_note_level_with_the_text_is_kept_out_of_it(finder, page):
+    image, width = np.pad(page.image, ((0, 0), (20 * X_HEIGHT, 0)), constant_values=255), 13 * X_HEIGHT
+    top, bottom = (int(page.baselines[line][0, 1]) + X_HEIGHT for line in (3, 5))
+    image[top:bottom, 3 * X_HEIGHT :][:, :width] = page.image[top:bottom, 200:][:, :width]
+    lines = finder.find(image)
+    assert [line.region for line in lines] == ["main"] * 9 + ["margin"] * 2
+    assert min(line.baseline[0, 0] for line in lines[:9]) > 18 * X_HEIGHT
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_sliver_of_the_facing_page_gives_no_line(side, finder, page):
+    other, fold = written(2).image, np.full((len(page.image), 2 * X_HEIGHT), 255, np.uint8)
+    fold[:, 10:14] = 150
+    start = 0 if side else other.shape[1] // 2
+    sliver = cv2.resize(other[:, start : start + 10 * X_HEIGHT], (10 * X_HEIGHT, len(fold)))
+    lines = finder.find(np.hstack([page.image, fold, sliver] if side else [sliver, fold, page.image]))
+    shift = 0 if side else 12 * X_HEIGHT
+    assert len(lines) == 9
+    assert all(shift < line.baseline[:, 0].mean() < shift + page.image.shape[1] for line in lines)
+
+
+def test_ink_that_makes_no_line_is_reported(finder):
+    image = np.full((900, 700), 240, np.uint8)
+    for radius in (120, 200):
+        cv2.circle(image, (350, 450), radius, 20, 3, cv2.LINE_AA)
+    survey = finder.survey(image)
+    assert (survey.lines, survey.has_unread_ink) == ([], True)
+
+
+@pytest.mark.parametrize("is_ruled", [False, True])
+def test_a_register_is_read_row_by_row(is_ruled, finder):
+    image, lefts = np.full((620, 1000), 245, np.uint8), (50, 210, 560, 810)
+    names = ["Mary Stone", "John Harper", "Anne Webb", "Peter Lang", "Jane Moore", "Tom Baker", "Ruth Cole"]
+    for row, name in enumerate(names):
+        for left, text in zip(lefts, (f"{101 + 7 * row}", name, f"{row + 12} June", "farmer"), strict=True):
+            cv2.putText(image, text, (left, 100 + 70 * row), cv2.FONT_HERSHEY_SCRIPT_SIMPLEX, 1.2, 20, 2, cv2.LINE_AA)
+    if is_ruled:
+        image[50:540, np.subtract(lefts, 15)] = image[50:541:70, 35:960] = 90
+    lines = finder.find(image)
+    assert [(line.region, line.row, line.column) for line in lines] == [
+        ("table", row, column) for row in range(len(names)) for column in range(len(lefts))
+    ]
+
+
+def test_a_finder_of_format_1_still_finds_lines(tmp_path):
+    """Its network has the first three maps, and neither context nor refining layers."""
+    sizes = {"stem": 4, "channels": [4, 4, 4, 4]}
+    network = LineNetwork(FinderNetworkConfig(**sizes, context=0))
+    weights = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
+    assert {name.split(".")[0] for name in weights} == {"stem", "down", "narrow", "up", "output"}
+    weights["output.weight"] = torch.zeros(12, 4, 1, 1)
+    weights["output.bias"] = torch.tensor([9.0, -9.0, 0.0]).repeat_interleave(4)
+    save_file(weights, tmp_path / "finder.safetensors")
+    (tmp_path / "finder.json").write_text(json.dumps({"format_version": 1, "network": sizes, "provenance": {}}))
+    assert [line.region for line in LineFinder(folder=tmp_path).find(np.full((4, 60), 255, np.uint8))] == ["main"]
 
 
 def test_a_cut_holds_its_own_ink_and_none_of_its_neighbours(finder):
@@ -184,6 +246,7 @@ def test_a_page_without_writing_has_no_lines(name, finder):
     survey = finder.survey(BLANKS[name]())
     assert survey.lines == []
     assert survey.is_page
+    assert not survey.has_unread_ink or name in ("noise", "clouds")
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 5000), (5000, 1), (3, 3), (41, 41), (40_000, 12)])
