@@ -8,7 +8,7 @@ held_out_fonts: []
 stand_in: null
 
 generate:
-  lines: 0  # drawn on the fly, which also gives the attention model words and paragraphs
+  lines: 0  # made on the fly, which also gives the attention model words and paragraphs
   valid_lines: 200
   settings:
     text: {mean_length: 20}  # short lines show more line changes for the same work

@@ -8,7 +8,7 @@ held_out_fonts: []
 stand_in: null
 
 generate:
-  lines: 0  # drawn on the fly, so that no line repeats
+  lines: 0  # made on the fly, so that no line repeats
   valid_lines: 200
   settings: {}
 

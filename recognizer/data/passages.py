@@ -57,8 +57,8 @@ class PassageStream(Stream):
 
     def _pool(self, pool: int) -> list[list[Any]]:
         rng = np.random.default_rng([self.seed, _PASSAGES, pool])
-        drawn, stored = self._positions(pool)
-        examples = list(map(self._synthetic_example, drawn))
+        synthetic, stored = self._positions(pool)
+        examples = list(map(self._synthetic_example, synthetic))
         for position in stored:
             example = self._stored_example(self._index(position), rng)
             examples.append(self._disguised(example, rng) if position >= len(self.stored) else example)
@@ -72,7 +72,7 @@ class PassageStream(Stream):
                 return self._example(self._located(sample.image, sample.text, sample.metadata))
             except UserError as error:
                 refusal = error
-        raise UserError(f"The drawn passages cannot be learnt. {refusal}")
+        raise UserError(f"The synthetic passages cannot be learnt. {refusal}")
 
     def _stored_example(self, index: int, rng: np.random.Generator) -> Example:
         """A passage that is too large loses lines until it fits."""

@@ -32,7 +32,7 @@ class Replay:
     def __call__(self, *inputs: Tensor) -> Sequence[Tensor]:
         if not self._is_warm:  # libraries compile, choose kernels and allocate on first use, which cannot be recorded
             self._is_warm = True
-            return self._function(*inputs)
+            return warm_up(lambda: self._function(*inputs), inputs[0].device)
         if self._graph is None:
             self._inputs = [tensor.clone() for tensor in inputs]
             self._graph, self._outputs = record(lambda: self._function(*self._inputs), inputs[0].device, self._pool)
@@ -45,6 +45,16 @@ class Replay:
 
 def new_pool() -> Any:
     return torch.cuda.graph_pool_handle()
+
+
+def warm_up(work: Callable[[], Sequence[Tensor]], device: torch.device) -> Sequence[Tensor]:
+    """Carry out some work on the stream on which it will be recorded, as PyTorch asks."""
+    side, usual = _stream(device), torch.cuda.current_stream(device)
+    side.wait_stream(usual)
+    with torch.cuda.stream(side):
+        results = work()
+    usual.wait_stream(side)
+    return results
 
 
 def record(

@@ -87,6 +87,7 @@ def tapes(monkeypatch):
     monkeypatch.setattr(ctc_lattice, "fused_sweep", ctc_lattice.plain_sweep)
     monkeypatch.setattr(layer, "kernel_works", lambda device, units: False)
     monkeypatch.setattr(replay, "record", record)
+    monkeypatch.setattr(replay, "warm_up", lambda work, device: work())
     monkeypatch.setattr(replay, "new_pool", lambda: None)
     monkeypatch.setattr(gradients, "has_bfloat16", lambda device: False)
     for module in gradients, attention:
