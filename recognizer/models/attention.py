@@ -38,7 +38,6 @@ class DecoderSteps(Steps):
 
 class AttentionRecognizer(Recognizer):
     default_search = SearchConfig(beam=5, weight=0.3, bonus=0.5)
-    reading_cost = 1.0
 
     @abstractmethod
     def start(self, images: Images, search: SearchConfig | None = None) -> Steps:

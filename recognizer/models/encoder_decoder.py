@@ -80,7 +80,6 @@ class EncoderDecoder(AttentionRecognizer):
     """A CNN gives frames, an encoder turns them into a memory, and a decoder reads the text from that."""
 
     min_width = staticmethod(narrowest_line)
-    cpu_batch_lines = 32  # a step of the decoder costs little more for many lines than for one
 
     def __init__(self, config: EncoderDecoderConfig, height: int, alphabet: Alphabet, decoder_outputs: int) -> None:
         super().__init__()
