@@ -73,6 +73,10 @@ def read(
     from recognizer.collection.read_files import ReadCommand, read_files
     from recognizer.reader import ReadOptions
 
+    if out is not None and model is None:
+        from recognizer.collection.filing import taught_model
+
+        model = taught_model(out)
     reader, choices = recognizer.load(model, device, layout), ReadOptions(unit, greedy, language, characters)
     if read_files(ReadCommand(reader, choices, format_, restart, reread, workers, cluster), paths, out):
         raise SystemExit(1)
