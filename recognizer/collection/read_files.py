@@ -2,12 +2,10 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
-
-import click
 
 from recognizer.collection.page_reading import PageJob, read_page
 from recognizer.collection.sources import InputPage, input_pages
@@ -101,7 +99,17 @@ def _print(command: ReadCommand, inputs: Sequence[InputPage]) -> None:
     ]
     is_grouped = format == "jsonl" or kind.holds_document
     for _, group in groupby(command.pages(jobs), lambda read: inputs[read[0]].input if is_grouped else read[0]):
-        click.echo(rendered(format, [_leaf(inputs[number], page, format) for number, page in group]).decode(), nl=False)
+        text = rendered(format, [_leaf(inputs[number], page, format) for number, page in group]).decode()
+        with _above_progress_bar(len(jobs)):
+            print(text, end="", flush=True)
+
+
+def _above_progress_bar(pages: int) -> AbstractContextManager[object]:
+    if pages == 1:  # it has no bar, and starts sooner without the import
+        return nullcontext()
+    from tqdm import tqdm
+
+    return tqdm.external_write_mode()
 
 
 def _leaf(source: InputPage, page: Page, format: str) -> Leaf:

@@ -3,7 +3,9 @@
 import logging
 import math
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -21,11 +23,13 @@ from synthgen.common.errors import UserError
 log = logging.getLogger(__name__)
 
 LONGEST_QUERY = 200  # characters
-LINES_AT_ONCE = 5000  # between which a writer gets its turn
+LINES_AT_ONCE = 1000  # between which a writer gets its turn
+THREADS = 4
 NATS_PER_LETTER = 3.0  # the cost at which a score has fallen to 1 / e
 HOPELESS = 0.6  # share of the cost of a query none of whose letters is there
 TYPED_WEIGHT = 3  # of a difference from a person's text, which is seldom a misreading
 UNCHECKED_COST = 0.1  # nats; enough to put checked text first
+WHOLE_WORD, PART_OF_WORD = 0.75, 0.3  # shares of a word that a hit must cover to show all of it, or any
 AS_GOOD = 7.0  # nats within which a second place in a line is a hit too
 
 
@@ -75,21 +79,12 @@ def search_collection(folder: Path, queries: Sequence[str], limit: int = 10) -> 
 
 def search(database: Database, queries: Sequence[str], limit: int) -> list[list[Hit]]:
     spellings = list(map(_spelling, queries))
-    keys: list[int] = []
-    costs: list[list[np.ndarray]] = [[np.zeros(0)] for _ in queries]
-    while rows := database.sql.execute(
-        "SELECT line, coalesce(typed, network), kind = 'checked' FROM frames WHERE line > ? ORDER BY line LIMIT ?",
-        (keys[-1] if keys else 0, LINES_AT_ONCE),
-    ).fetchall():
-        new_keys, packed, are_checked = zip(*rows, strict=True)
-        keys += new_keys
-        for spelling, found in zip(spellings, costs, strict=True):
-            found.append(_weighted(spot(packed, spelling)[0], np.array(are_checked)))
+    keys, costs = _costs(database, spellings)
     pages: dict[int, Page | None] = {}
     results = []
     for query, spelling, found in zip(queries, spellings, costs, strict=True):
         hits: list[Hit] = []
-        for index in np.concatenate(found).argsort(kind="stable")[:limit]:
+        for index in found.argsort(kind="stable")[:limit]:
             row = database.sql.execute("SELECT page, id FROM lines WHERE key = ?", (keys[index],)).fetchone()
             if row and row[0] not in pages:
                 pages[row[0]] = database.find(row[0])
@@ -98,6 +93,26 @@ def search(database: Database, queries: Sequence[str], limit: int) -> list[list[
                 hits += (hit for line in lines for hit in _hits(database, query, spelling, page, line))
         results.append(sorted(hits, key=lambda hit: -hit.score)[:limit])
     return results
+
+
+def _costs(database: Database, spellings: Sequence[Sequence[int]]) -> tuple[list[int], np.ndarray]:
+    """Return the key of every line, and each query's cost in it. Lines are scored while the next ones are fetched."""
+
+    def scored(packed: Sequence[bytes], are_checked: Sequence[int]) -> np.ndarray:
+        return _weighted(np.array([spot(packed, spelling)[0] for spelling in spellings]), np.array(are_checked))
+
+    keys: list[int] = []
+    batches: list[Future[np.ndarray]] = []
+    with ThreadPoolExecutor(THREADS) as pool:
+        while rows := database.sql.execute(
+            "SELECT line, coalesce(typed, network), kind = 'checked' FROM frames WHERE line > ? ORDER BY line LIMIT ?",
+            (keys[-1] if keys else 0, LINES_AT_ONCE),
+        ).fetchall():
+            new_keys, packed, are_checked = zip(*rows, strict=True)
+            keys += new_keys
+            batches.append(pool.submit(scored, packed, are_checked))
+            wait(batches[:-THREADS])  # bounds the memory
+    return keys, np.hstack([np.zeros((len(spellings), 0)), *(batch.result() for batch in batches)])
 
 
 def _spelling(query: str) -> list[int]:
@@ -140,16 +155,18 @@ def _characters(entries: np.ndarray, start: int, stop: int, text: str) -> tuple[
     is_letter[is_frame] = (best > frames.GAP) & (best != frames.WORD) & (best != np.r_[0, best[:-1]])
     edges = np.r_[0, np.flatnonzero(codes == frames.WORD), len(entries)]
     letters, words = np.r_[0, is_letter.cumsum()], text.split()
-    offsets = np.cumsum([0, *(len(word) + 1 for word in words)])
+    offsets = accumulate((len(word) + 1 for word in words), initial=0)
     covered = []
-    for number, word in enumerate(words[: len(edges) - 1]):
-        left, right = edges[number : number + 2]
+    for word, offset, (left, right) in zip(words, offsets, pairwise(edges), strict=False):
         total = max(letters[right] - letters[left], 1)
         shares = (letters[np.clip([start, stop], left, right)] - letters[left]) / total
         share = shares[1] - shares[0]
-        if start < right and stop > left:
-            covered.append((share, offsets[number] + np.multiply((0, 1) if share > 0.6 else shares, len(word))))
+        own = [offset + place for place, sign in enumerate(word) if frames.code(sign) != frames.GAP]
+        if start < right and stop > left and own:
+            is_whole = share > WHOLE_WORD or not share
+            first, last = (0, len(own)) if is_whole else np.rint(shares * len(own)).astype(int)
+            covered.append((share, own[min(first, len(own) - 1)], own[max(last, min(first + 1, len(own))) - 1] + 1))
     if not covered:
         return 0, len(text)
-    spans = [span for share, span in covered if share > 0.3] or [max(covered, key=lambda entry: entry[0])[1]]
-    return int(spans[0][0]), max(math.ceil(spans[-1][1]), int(spans[0][0]) + 1)
+    spans = [span for span in covered if span[0] > PART_OF_WORD] or [max(covered)]
+    return spans[0][1], spans[-1][2]

@@ -20,12 +20,16 @@ BLANK_COST = 0.5  # such a network also passes over letters in silence
 _COST_MASK = (1 << COST_BITS) - 1
 
 
-def spot(lines: Sequence[bytes], query: Sequence[int]) -> tuple[Numbers, Ints]:
-    """Return the query's cost in each line, and the entry at which its likeliest place there ends."""
+def spot(lines: Sequence[bytes], query: Sequence[int], anywhere: bool = True) -> tuple[Numbers, Ints]:
+    """Return the query's cost in each line, and the entry at which its likeliest place there ends.
+
+    Unless it may lie `anywhere`, it must begin the line.
+    """
     ends = np.cumsum([0, *map(len, lines)]) // ENTRY.itemsize
     weights = np.exp(-np.arange(_COST_MASK + 1) / UNITS_PER_NAT / TEMPERATURE)
     rules = (math.exp(-cost / TEMPERATURE) for cost in (MISSING, NO_GAP, BLANK_COST))
-    chances, stops = _spot(np.frombuffer(b"".join(lines), ENTRY), ends, np.array(query, np.int64), weights, *rules)
+    entries = np.frombuffer(b"".join(lines), ENTRY)
+    chances, stops = _spot(entries, ends, np.array(query, np.int64), weights, *rules, anywhere)
     return -TEMPERATURE * np.log(chances.clip(1e-300, 1)), stops
 
 
@@ -34,13 +38,20 @@ def locate(entries: NDArray[np.uint16], query: Sequence[int]) -> tuple[float, in
     (cost,), (stop,) = spot([entries.tobytes()], query)
     # It starts where it ends when both are read backwards.
     backwards = np.split(entries[:stop], np.flatnonzero(entries[:stop] & _COST_MASK == 0))[::-1]
-    _, (length,) = spot([np.concatenate(backwards).tobytes()], query[::-1])
+    _, (length,) = spot([np.concatenate(backwards).tobytes()], query[::-1], anywhere=False)
     return float(cost), int(stop - length), int(stop)
 
 
 @compiled(nogil=True, fastmath=True)
 def _spot(
-    entries: NDArray[np.uint16], ends: Ints, query: Ints, weights: Numbers, missing: float, no_gap: float, hush: float
+    entries: NDArray[np.uint16],
+    ends: Ints,
+    query: Ints,
+    weights: Numbers,
+    missing: float,
+    no_gap: float,
+    hush: float,
+    anywhere: bool,
 ) -> tuple[Numbers, Ints]:
     size, lines = len(query), len(ends) - 1
     chances, stops = np.zeros(lines), np.zeros(lines, np.int64)
@@ -77,7 +88,7 @@ def _spot(
                 before, blank_before, previous = stayed, waited, letter
             if inked[-1] > blank[-1]:
                 last_ink = entry - ends[line]
-            opening = max(opening * silence, gap)
+            opening = max(opening * silence, gap * anywhere)
         if inked[-1] + blank[-1] > best:
             best, stop = inked[-1] + blank[-1], last_ink
         chances[line], stops[line] = best, stop

@@ -54,13 +54,14 @@ def _region(parent: Element, tag: str, page: Page, lines: Sequence[PageLine], **
 
 
 def _add_lines(region: Element, page: Page, lines: Sequence[PageLine]) -> None:
+    if reads_leftward(" ".join(line.text for line in lines)):  # in 2013, a line had no direction of its own
+        region.set("readingDirection", "right-to-left")
     if not lines[0].polygon:  # a TextLine must have coordinates
         confidence = None if all(line.is_done for line in lines) else f"{min(line.sureness for line in lines):.3f}"
         add(add(region, "TextEquiv", conf=confidence), "Unicode", "\n".join(line.text for line in lines))
         return
     for number, line in enumerate(lines):
-        way = "right-to-left" if reads_leftward(line.text) else None
-        element = add(region, "TextLine", id=markup.xml_id(line), custom=_order(number), readingDirection=way)
+        element = add(region, "TextLine", id=markup.xml_id(line), custom=_order(number))
         add(element, "Coords", points=_points(line.polygon))
         add(element, "Baseline", points=_points(line.baseline))
         _fill(element, line, placed_words(page, line))

@@ -4,7 +4,7 @@ import { ask, explained, h, icon, show } from "./common.js";
 
 const STEP = 20;
 const MOST = 200;
-const LIKELY = 0.55; // score
+const LIKELY = 0.5; // score
 
 export async function searcher(parameters) {
   const box = h("input", { type: "search", dir: "auto", placeholder: "A word, a name or a phrase", "aria-label": "Search for", value: parameters.get("q") });

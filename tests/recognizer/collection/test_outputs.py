@@ -237,6 +237,12 @@ def test_search_ignores_case_and_accents_prefers_checked_text_and_shows_the_word
     assert "no letter or digit" in run("search", "out", "?!").stderr
 
 
+def test_each_place_in_a_line_is_a_hit_of_its_own(run, collection):
+    collection.save(["Oak, or sea-oak and oak", *collection.lines()[1:]])
+    hits = list(map(json.loads, run("search", "out", "oak", "--json", "--limit", "3").stdout.splitlines()))
+    assert [hit["match"] for hit in sorted(hits, key=lambda hit: hit["box"])] == ["Oak", "oak", "oak"]
+
+
 def test_a_misread_word_is_found_before_one_that_only_looks_alike():
     def packed(*letters):
         probabilities = np.full((2 * len(letters), 8), 1e-9, np.float32)
