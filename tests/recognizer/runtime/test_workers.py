@@ -2,6 +2,8 @@
 
 import os
 import sys
+import threading
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -107,3 +109,19 @@ def test_a_torch_network_gets_the_lines_of_several_files_at_once(model, files):
     reader.network.register_forward_pre_hook(lambda network, inputs: sizes.append(len(inputs[0].pixels)))
     assert [reading.text for reading in reader.read(files, unit="line")] == texts
     assert sum(sizes) == len(files) and max(sizes) > 1
+
+
+def test_for_a_gpu_the_next_group_is_prepared_while_one_is_read():
+    later_group_started = threading.Event()
+
+    def network(numbers):
+        assert later_group_started.wait(30)
+        return [list(numbers)] * len(numbers)
+
+    def work(tool, job):
+        if job > 1:
+            later_group_started.set()
+        return together(network, [job])[0]
+
+    place = replace(PLACE, group=2, on_gpu=True)
+    assert list(spread(work, range(5), place, workers=1)) == [[0, 1], [0, 1], [2, 3], [2, 3], [4]]
