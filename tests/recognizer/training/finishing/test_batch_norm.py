@@ -3,9 +3,10 @@ import torch
 
 import recognizer
 import synthgen
-from recognizer import reader, storage
+from recognizer import storage
 from recognizer.data.batch import stack
 from recognizer.evaluation.metrics import score
+from recognizer.models import inference
 from recognizer.models.inference import decode_lines
 from recognizer.training.finishing.batch_norm import recalibrated
 
@@ -31,5 +32,5 @@ def test_neither_a_gpu_nor_blank_lines_change_the_statistics(model, draw, monkey
     lines = [network.prepare(draw("oak " * words), config.preparation) for words in range(1, 17)]
     expected = recalibrated(network, lines).state_dict()
     monkeypatch.setattr(type(network), "device", torch.device("cuda"))
-    monkeypatch.setattr(reader, "stack", lambda lines, device: stack(lines, torch.device("cpu")))
+    monkeypatch.setattr(inference, "stack", lambda lines, device: stack(lines, torch.device("cpu")))
     torch.testing.assert_close(recalibrated(network, [*lines, np.zeros_like(lines[0])]).state_dict(), expected)
