@@ -16,6 +16,7 @@ WORD_BIAS = 1.3
 WORD_DOUBT_WEIGHT = 0.55  # of the logarithm of the network's doubt, in nats
 WORD_LEAST_DOUBT = 0.02
 WORD_LANGUAGE_WEIGHT = 0.43  # of the language model's part in the search's score, above that of usual text
+WIDE_BEAM, WIDE_MARGIN = 2, 2.0  # a wide search has this many times the beam, and this many more nats of margin
 
 
 class Found(NamedTuple):
@@ -41,8 +42,7 @@ class BeamSearch:
         *self._tables, floor = language_model.tables(self._symbols)
         space = self._symbols.index(" ") + 1
         self._rules = kernels.Rules(space, config.weight, math.exp(config.bonus), floor, math.exp(-config.beam_margin))
-        self._start = np.zeros((3, config.beam + 1), kernels.READING)
-        empty = self._start[0, 0]
+        self._start = empty = np.zeros(1, kernels.READING)[0]
         empty["mass"], empty["blank_mass"], empty["key"], empty["column"] = 1, 1, 1, space
         for part, tables in zip(("general", "personal", "words"), self._tables, strict=True):
             empty[f"{part}_state"] = kernels.step(tables, 0, space)[1]
@@ -70,12 +70,16 @@ class BeamSearch:
         frames[-1, self._rules.space] = 1
         return frames
 
-    def find(self, frames: kernels.Frames, scale: float = 1.0) -> Found:
-        """Search with the weight and the bonus multiplied by `scale`."""
+    def find(self, frames: kernels.Frames, scale: float = 1.0, is_wide: bool = False) -> Found:
+        """Search with the weight and the bonus multiplied by `scale`, and perhaps with a wider beam."""
         weight, bonus = scale * self._config.weight, scale * self._config.bonus
         rules = self._rules._replace(weight=weight, bonus_factor=math.exp(bonus))
-        beams = self._start.copy()
-        tree = np.empty((len(frames) * self._config.beam + 1, 2), np.int64)
+        width = self._config.beam * (WIDE_BEAM if is_wide else 1)
+        if is_wide:
+            rules = rules._replace(beam_cutoff=rules.beam_cutoff * math.exp(-WIDE_MARGIN))
+        beams = np.zeros((3, width + 1), kernels.READING)
+        beams[0, 0] = self._start
+        tree = np.empty((len(frames) * width + 1, 2), np.int64)
         score = kernels.search(frames, *self._tables, rules, beams, tree)
 
         path, node = [], beams[0, 0]["node"]

@@ -25,7 +25,7 @@ from recognizer.decoding.spacing import respaced
 from synthgen.text.languages import LANGUAGES
 
 # All in nats, and chosen on the validation sets.
-LETTER_MARGIN, LETTER_MARGIN_PER_CHARACTER = 6.0, 0.08  # within which the letters leave a language in the running
+LETTER_MARGIN, LETTER_MARGIN_PER_CHARACTER = 6.0, 0.15  # within which the letters leave a language in the running
 MOST_LANGUAGES = 3
 PROBED_CHARACTERS = 400  # of the longest lines, on which the candidates are compared
 LANGUAGE_WEIGHT = 0.7  # of log P(text), when readings are compared
@@ -33,8 +33,12 @@ CHARACTER_REFUND = 2.5  # so that none gains by dropping characters
 SEARCH_HANDICAP = 0.7  # for each character, because a search finds something like words in any code
 OWN_ADVANTAGE = 0.5
 FITTED_ADVANTAGE, FITTED_ADVANTAGE_PER_CHARACTER = 6.0, 0.1  # where the own model has learnt transcriptions
-ODD_LINE_LETTERS = 8.0  # by which a line's letters must favour another language than its document's
+ODD_LINE_LETTERS = 14.0  # by which a line's letters must favour another language than its document's
 ODD_LINE_PRICE = 3.0  # of reading a line otherwise than its document
+ODD_CODE_PRICE = 0.2  # more for each character, of taking a line among prose for a code
+# For each nat of doubt. A network reads doubtful strokes as the language in which it learnt real handwriting.
+HABIT_HANDICAP = 0.25
+HARD_HAND_DOUBT = 0.28  # nats a character, from which a wider search is worth its time
 HARD_HAND_SCALE = 1.2  # how much more the language model counts for each nat a character that the network doubts
 LARGEST_SCALE = 1.4
 UNREADABLE = 0.25  # greedy confidence below which a language model would only make up words
@@ -74,7 +78,7 @@ class _Attempts:
 
     log_probs: LogProbs
     greedy: Hypothesis
-    scale: float  # of the language model's weight
+    doubt: float  # the network's, in nats a character over the whole document
     frames: Frames | None = None
     found: dict[Candidate, Found] = field(default_factory=dict)
 
@@ -88,6 +92,7 @@ class LanguageChooser:
     def __init__(self, folder: Path, own: Search) -> None:
         self._folder, self._own = folder, own
         self._language, self._is_fitted = own.ctc_ngrams.language, own.ctc_ngrams.personal_share > 0
+        self._learnt_languages = {code for code in LANGUAGES if (folder / own.ctc_ngrams.file_name(code)).exists()}
         self._searches: dict[Candidate, Search] = {}
         self._candidates: dict[str | None, list[Candidate]] = {}
         self._lock = threading.Lock()
@@ -96,8 +101,8 @@ class LanguageChooser:
         self, lines: Sequence[LogProbs], greedy: Sequence[Hypothesis], language: str
     ) -> tuple[list[Hypothesis], str | None]:
         """Return the readings and their language. `language` is a code or "auto"."""
-        scale = self._scale(greedy)
-        attempts = [_Attempts(line, reading, scale) for line, reading in zip(lines, greedy, strict=True)]
+        doubt = self._doubt(greedy)
+        attempts = [_Attempts(line, reading, doubt) for line, reading in zip(lines, greedy, strict=True)]
         if language != "auto":
             best, _ = self._choose(attempts, [language])
             return [self._finish(line, best) for line in attempts], language
@@ -108,11 +113,11 @@ class LanguageChooser:
         readings = [self._finish(line, self._choose_for_line(line, letters, best, usual)) for line, letters in pairs]
         return readings, usual.language if usual else None
 
-    def _scale(self, greedy: Sequence[Hypothesis]) -> float:
+    def _doubt(self, greedy: Sequence[Hypothesis]) -> float:
         """On a hand that it finds hard, a network is surer than it should be. Fine-tuning measures that instead."""
         lengths = [len(reading.text) + 1 for reading in greedy]
         doubt = np.average([-math.log(max(reading.confidence, 0.01)) for reading in greedy], weights=lengths)
-        return 1.0 if self._is_fitted else min(1 + HARD_HAND_SCALE * float(doubt), LARGEST_SCALE)
+        return 0.0 if self._is_fitted else float(doubt)
 
     def _likely_languages(self, letters: NDArray[np.float32], length: int) -> list[str | None]:
         least = max(letters.max() - LETTER_MARGIN - LETTER_MARGIN_PER_CHARACTER * length, 0)
@@ -134,7 +139,9 @@ class LanguageChooser:
                     totals[candidate] += self._score(line, candidate)
         for candidate in candidates:
             totals[candidate] += self._advantage(candidate, length)
-        return max(candidates, key=totals.__getitem__), max(totals, key=totals.__getitem__)
+        habit = HABIT_HANDICAP * lines[0].doubt * length
+        best = max(candidates, key=lambda each: totals[each] - habit * (each.language in self._learnt_languages))
+        return best, best if totals[best] >= totals[None] else None
 
     def _choose_for_line(
         self, line: _Attempts, letters: NDArray[np.float32], best: Candidate, usual: Candidate | None
@@ -142,7 +149,10 @@ class LanguageChooser:
         candidates = [best, None]
         if best.language and letters.max() > letters[LANGUAGES.index(best.language)] + ODD_LINE_LETTERS:
             candidates += self._candidates_for(LANGUAGES[letters.argmax()])
-        return max(candidates, key=lambda each: self._score(line, each) - ODD_LINE_PRICE * (each != usual))
+        scores = {each: self._score(line, each) - ODD_LINE_PRICE * (each != usual) for each in candidates}
+        if usual:
+            scores[None] -= ODD_CODE_PRICE * len(line.greedy.text)
+        return max(scores, key=scores.__getitem__)
 
     def _advantage(self, candidate: Candidate, length: int) -> float:
         if candidate.language != self._language:
@@ -165,7 +175,8 @@ class LanguageChooser:
 
     def _find(self, line: _Attempts, candidate: Candidate) -> Found:
         if candidate not in line.found:
-            line.found[candidate] = self._searches[candidate].ctc.find(self._frames(line, candidate), line.scale)
+            search, scale = self._searches[candidate].ctc, min(1 + HARD_HAND_SCALE * line.doubt, LARGEST_SCALE)
+            line.found[candidate] = search.find(self._frames(line, candidate), scale, line.doubt >= HARD_HAND_DOUBT)
         return line.found[candidate]
 
     def _frames(self, line: _Attempts, candidate: Candidate) -> Frames:
