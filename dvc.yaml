@@ -56,12 +56,14 @@ stages:
       - recognizer/cli
       - recognizer/data
       - recognizer/decoding
+      - recognizer/deployment.py
       - recognizer/engines.py
       - recognizer/evaluation/metrics.py
       - recognizer/formats
       - recognizer/images
       - recognizer/leaks.py
       - recognizer/limits.py
+      - recognizer/line_reader.py
       - recognizer/models
       - recognizer/preparation
       - recognizer/presets

@@ -45,13 +45,8 @@ def test_every_key_of_a_profile_is_tracked():
 
 def test_all_code_that_training_runs_is_tracked():
     not_for_training = {"__init__.py", "__main__.py"}
-    elsewhere = {
-        "evaluation",
-        "layout",
-        "collection",
-        "review",
-        "studies",
-    }  # the pipeline's data is lines, and it never runs `read`
+    # The pipeline's data is lines, and it never runs `read`.
+    elsewhere = {"evaluation", "layout", "collection", "review", "studies", "transcripts"}
     files = [path.relative_to(ROOT) for path in (ROOT / "recognizer").rglob("*.py") if elsewhere.isdisjoint(path.parts)]
     untracked = {path.name for path in files if "pretrain" not in rerun_by(path)}
     assert untracked <= not_for_training, "Add these to the deps of pretrain in dvc.yaml."
