@@ -123,7 +123,9 @@ def synthetic(layout: Path, pages: int) -> None:
 def reading(scans: str, iam: str, model: Path | None) -> None:
     """Compare the CER on whole scans with that on the same forms' ready-cut lines. A line break counts as a space."""
     reader, finder, records = recognizer.load(model), LineFinder(), read_dataset(iam).records
-    truths, whole, ready = [], [], []
+    truths: list[str] = []
+    whole: list[str] = []
+    ready: list[str] = []
     for path in find_files([scans], IMAGE_SUFFIXES):
         image, given = load_grey(path), [record for record in records if record.id.startswith(f"{path.stem}-")]
         truths.append(" ".join(record.text for record in given))

@@ -14,6 +14,7 @@ from recognizer.evaluation.differences import align, confusions
 from recognizer.evaluation.layout_faults import review
 from recognizer.evaluation.score_tables import STAND_IN_NOTICE, fewshot_curves, fewshot_table, score_table
 from recognizer.evaluation.scoring import Evaluation
+from recognizer.records import Record
 from synthgen.common.files import atomic_write
 from synthgen.common.types import GreyImage
 from synthgen.shards import encode_jpeg
@@ -28,7 +29,7 @@ IMAGE_WIDTH = 900  # pixels; wider images are shrunk, to keep the file small
 def write_evaluation_report(path: Path, evaluation: Evaluation, data: str, model: str) -> None:
     """Show the score, the commonest confusions, the lines with most errors, the layout's faults and each page."""
     whole = {position: review(evaluation, position) for position in evaluation.pages}
-    pairs = []
+    pairs: list[tuple[Record, str]] = []
     for position, pair in enumerate(zip(evaluation.records, evaluation.readings, strict=True)):
         pairs += whole[position].pairs if position in whole else [pair]
     lines = [(Levenshtein.distance(line.text, reading), line, reading) for line, reading in pairs]

@@ -22,6 +22,7 @@ MOST_GUTTERS = 64  # tried in one block; bounds the time for a page of specks
 NEARBY = 7.0  # above and below a line: the text that it may belong to, or the rest of its note
 WIDEST_SLIVER, LEAST_SLIVER_HEIGHT = 0.4, 0.4  # of a full line's length, and of the text's height
 CUT_INK, LEAST_CUT = 0.4, 0.4  # darkness at the picture's edge, and the share of a sliver's lines that have it
+SURE_MARGIN, SURE_OTHER = 0.4, 0.7  # probabilities; a letter's date, taken for a printed head, would come last
 MAIN, MARGIN, OTHER = (REGIONS.index(name) for name in ("main", "margin", "other"))
 
 
@@ -93,7 +94,9 @@ def in_notes(tracks: Sequence[Track]) -> list[Block]:
 def _regions(tracks: Sequence[Track], extents: Extents, in_tables: list[int]) -> np.ndarray:
     """Take the network's word for each line, but keep in the text what lies amid it. A table's lines get -1."""
     votes = np.array([track.regions for track in tracks])
-    is_aside = votes[:, MARGIN] + votes[:, OTHER] > 0.5
+    is_aside = votes[:, MARGIN] + votes[:, OTHER] > np.where(
+        votes[:, MARGIN] > votes[:, OTHER], SURE_MARGIN, SURE_OTHER
+    )
     regions = np.where(is_aside, np.where(votes[:, MARGIN] > votes[:, OTHER], MARGIN, OTHER), MAIN)
     regions[in_tables] = -1
     text, widths = np.flatnonzero(regions <= MAIN), extents.rights - extents.lefts

@@ -63,7 +63,7 @@ def outline(tracks: Sequence[Track], page: GreyImage, zoom: float) -> list[tuple
             track, size = strip.track, strip.track.size
             above, below = (strip.place(side * DEPTHS[next(seams)], COLUMNS_PER_STEP) for side in (-1, 1))
             polygon = np.vstack([_simplified(*above, size), _simplified(*below, size)[::-1]])
-            polygon[:, 0] = polygon[:, 0].clip(*(_limit(strip, side, ink, zoom) for side in (-1, 1)))
+            polygon[:, 0] = polygon[:, 0].clip(_limit(strip, -1, ink, zoom), _limit(strip, 1, ink, zoom))
             xs = np.linspace(track.left, track.right, len(track.xs))
             shapes[track] = polygon, _simplified(xs, np.interp(xs, strip.xs, strip.ys) + BASELINE * size, size)
     return [shapes[track] for track in tracks]

@@ -54,9 +54,8 @@ def segment(image: GreyImage, finder: LineFinder, unit: str, turning_evidence: T
 def _is_mirrored(cuts: Sequence[GreyImage], turning_evidence: TurningEvidence) -> bool:
     """Flipped, true writing is illegible either way up, and mirror writing is legible one way."""
     longest = sorted(cuts, key=lambda cut: -cut.shape[1])[:LINES_MIRRORED]
-    return (
-        len(longest) > 2 and abs(np.median(turning_evidence([cut[::-1].copy() for cut in longest]))) > MIRROR_EVIDENCE
-    )
+    flipped = [cut[::-1].copy() for cut in longest]
+    return len(flipped) > 2 and abs(float(np.median(turning_evidence(flipped)))) > MIRROR_EVIDENCE
 
 
 def _turned_over(line: Line) -> Line:

@@ -109,7 +109,7 @@ def _cells(lines: np.ndarray, tracks: Sequence[Track], extents: Extents) -> dict
     columns = dict(zip(lines.tolist(), _columns(lines, extents).tolist(), strict=True))
     cells, row = {}, -1
     for level in _levels(lines, extents):
-        row += row < 0 or np.mean([tracks[line].row_top for line in level]) > 0.5
+        row += bool(row < 0 or np.mean([tracks[line].row_top for line in level]) > 0.5)
         for line in sorted(level.tolist(), key=lambda line: extents.lefts[line]):
-            cells[line] = int(row), columns[line]
+            cells[line] = row, columns[line]
     return dict(sorted(cells.items(), key=lambda entry: entry[1]))

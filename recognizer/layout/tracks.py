@@ -23,6 +23,7 @@ SURE = 0.75  # a ridge is broken where it dips below this, and the pieces are jo
 EVEN = 0.5
 LEAST_EVIDENCE = 0.5  # for a line: its length times the probability that it has in excess of EVEN
 LEAST_CELL_EVIDENCE = 0.05  # in a table, where a line may be one figure or a ditto mark
+LEAST_PROBABILITIES = (0.55, 0.55, 0.0, 0.85)  # along a line, by region: doubtful other lines are seals and flourishes
 SHORTEST_PIECE = 0.3
 TIP = 1.5  # the length of a piece in which the network's mark for an end is looked for
 TAIL = 3.0  # the length over which the height of a piece's end is taken
@@ -124,7 +125,9 @@ def neighbours(tracks: Sequence[Track], reach: float) -> list[list[Track]]:
 
 
 def _is_line(track: Track) -> bool:
-    return track.evidence >= (LEAST_CELL_EVIDENCE if track.regions[TABLE] > EVEN else LEAST_EVIDENCE)
+    regions = track.regions
+    is_sure = track.maps[LEVEL].mean() >= regions @ LEAST_PROBABILITIES
+    return bool(is_sure) and track.evidence >= (LEAST_CELL_EVIDENCE if regions[TABLE] > EVEN else LEAST_EVIDENCE)
 
 
 def _refuse_beyond(most: int, count: int) -> None:

@@ -76,7 +76,7 @@ def word_generators(config: GeneratorConfig) -> dict[str, Generator]:
     """Return a generator of clean paragraphs for each purpose."""
     generators = {}
     for number, (purpose, (lines, changes)) in enumerate(PURPOSES.items()):
-        settings = config.model_dump() | {"unit": "paragraph", "paragraph_lines": (lines, lines)}
+        settings: dict[str, Any] = config.model_dump() | {"unit": "paragraph", "paragraph_lines": (lines, lines)}
         settings["seed"] = (len(PURPOSES) * config.seed + number) % 2**63
         settings["writer"] |= {"line_spacing": CLEAR_SPACING, "word_gap": CLEAR_GAP}
         settings["paper"] |= {"tone": 1, "contrast": 1, **dict.fromkeys(FLAWS, 0)}

@@ -90,7 +90,7 @@ def _write_rows(sheet: Sheet, columns: list[_Column], frame: Frame, table: Place
     untidy, edges = 0.35 * rng.random() ** 2, [y - 0.7 * pitch]
     while y <= frame.bottom:
         room = int((frame.bottom - y) / pitch) + 1
-        counts = [min(rng.integers(column.most_lines) + 1, room) for column in columns]
+        counts = [min(int(rng.integers(column.most_lines)) + 1, room) for column in columns]
         for number, (column, count) in enumerate(zip(columns, counts, strict=True)):
             if rng.random() < column.empty_share:
                 continue

@@ -83,7 +83,8 @@ def spread(hands: Hands, x_height: float, rng: Random) -> Sheet:
 
 def write_column(sheet: Sheet, manner: Manner, frame: Frame, place: Place | None) -> list[float]:
     """Fill a frame with paragraphs, and return the heights of their baselines."""
-    rng, levels, y = sheet.rng, [], frame.top
+    rng, y = sheet.rng, frame.top
+    levels: list[float] = []
     untidy, fading, is_justified = rng.random() ** 2, rng.random(), rng.random() < 0.6
     short_share, gap_share = rng.choice([0.05, 0.2, 0.6], p=[0.5, 0.42, 0.08]), rng.choice([0.02, 0.2], p=[0.7, 0.3])
     while y <= frame.bottom:
@@ -144,7 +145,8 @@ def _notes(sheet: Sheet, hands: Hands, text: Manner, margin: Frame, levels: list
     clear = rng.triangular(1, 2.5, 6)
     left, right = (margin.left + clear, margin.right - 1) if is_right else (margin.left + 1, margin.right - clear)
     if rng.random() < 0.08:
-        sheet.rule(*[(margin.left + clear / 2 if is_right else right + clear / 2, y) for y in (0, sheet.height)], 0.5)
+        x = margin.left + clear / 2 if is_right else right + clear / 2
+        sheet.rule((x, 0), (x, sheet.height), 0.5)
     if rng.random() < 0.3:
         upward, place = rng.random() < 0.65, sheet.new_block("margin")
         manner = replace(manner, angle=(-1 if upward else 1) * np.pi / 2 + 0.02 * rng.normal())
@@ -155,7 +157,7 @@ def _notes(sheet: Sheet, hands: Hands, text: Manner, margin: Frame, levels: list
             sheet.write(manner.take(room * rng.uniform(0.7, 1)), manner, x, start, place)
         return
     free = 0.0
-    for level in np.sort(rng.choice(levels, min(rng.integers(1, 5), len(levels)), replace=False)):
+    for level in np.sort(rng.choice(levels, min(int(rng.integers(1, 5)), len(levels)), replace=False)):
         if level < free:
             continue
         place, is_level = sheet.new_block("margin"), rng.random() < 0.55

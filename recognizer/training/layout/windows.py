@@ -90,10 +90,11 @@ def _picture(
     picture, slope = _warped(page.image, transform, shape), transform[1, 0] / transform[0, 0]
     if page.notes is not None and not is_blank:
         return clutter.aged(picture, size, slope, rng)
-    ink, back = picture * np.float32(0 if is_blank else 1 / 255), None
+    ink = picture * np.float32(0 if is_blank else 1 / 255)
+    back: Floats | None = None
     if rng.random() < (0.8 if is_blank else 0.35):
-        back = _warped(page.image, _placed(page, shape, size, 0.04 * rng.normal() - slope, rng), shape)
-        back = (back * np.float32(1 / 255) if page.notes is None else darkness(back))[:, ::-1]
+        other = _warped(page.image, _placed(page, shape, size, 0.04 * rng.normal() - slope, rng), shape)
+        back = (other.astype(np.float32) / 255 if page.notes is None else darkness(other))[:, ::-1]
     middle = np.linalg.solve(transform[:, :2], np.divide(shape[::-1], 2) - transform[:, 2])[1]
     margins = [x for edge in page.edges if 0 < (x := transform[0] @ [edge, middle, 1]) < shape[1]]
     return clutter.scan(ink, back, size, slope, margins, rng)
