@@ -31,6 +31,7 @@ class OpenCollection(Settings):
     held_out: str | None = None
     labels: str | None = None  # a table of file_name and text, where the images are lines
     repeats: int = 1
+    teaches_layout: bool = True
 
 
 class _Listing(Settings):

@@ -27,6 +27,7 @@ SIEVE = Path("recognizer/preparation/sieve.safetensors")
 class ShippedModels(Settings):
     synthetic: Training
     general: Training
+    finder: Training
 
 
 def rebuild(stage: str) -> None:
@@ -87,8 +88,23 @@ def _install(model: Path, target: Path) -> None:
 
 
 def _finder(folder: Path) -> None:
-    model = folder / "model"
-    call(sys.executable, "-m", "recognizer.layout", "train", out=model)
+    training, start, model = (
+        load_settings(ShippedModels, RECIPE / "params.yaml").finder,
+        folder / "start",
+        folder / "model",
+    )
+    collections = open_collections.listed(RECIPE / "collections.yaml")
+    pages = [PAGES / Path(name).name for name, collection in collections.items() if collection.teaches_layout]
+    call(sys.executable, "-m", "recognizer.layout", "train", out=start)
+    call(
+        "recognizer",
+        "finetune-layout",
+        *pages,
+        layout=start,
+        out=model,
+        steps=training.steps,
+        settings=[training.settings],
+    )
     copy_model(model, FINDER, config="finder.json")
     call(sys.executable, "-m", "pipelines.graphs")
 

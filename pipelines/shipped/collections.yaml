@@ -37,6 +37,7 @@ collections:
     files: '^data/fr/(?!bnf-8-q-piece-1904)(?!.*chocomufin).*\.xml$'
     repeats: 2
   HTR-United/timeuscorpus:
+    teaches_layout: false  # its makers say that it is no ground truth for that
     commit: df8ee63837dabe79c511e8aa748f465da5e2d5e5
     language: fr
     files: '/page/.*\.xml$'
@@ -50,6 +51,7 @@ collections:
     language: fr
     files: '\.xml$'
   HTR-United/lectaurep-bronod:
+    teaches_layout: false  # its lines cross the columns of its tables
     commit: 1b4ac12dfb41634538b1e7149dd62fd04d5d6dd8
     language: fr
     files: '/page/.*\.xml$'
@@ -63,6 +65,7 @@ collections:
     files: '\.xml$'
     repeats: 2
   nauman-riaz/DHSD:
+    teaches_layout: false  # it has no pages
     commit: ab871d395966c3f1177444a2db847e047b9559b8
     language: de
     files: '^german_hw_data/.*\.png$'

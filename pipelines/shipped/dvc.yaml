@@ -55,11 +55,15 @@ stages:
 
   finder:
     cmd: cd ../.. && python -m pipelines ship finder
+    params:
+      - params.yaml: [finder]
     deps:
       - ../ship.py
       - ../../runs/shipped/collections
       - ../../synthgen
       - ../../fonts
+      - ../../recognizer/layout/maps.py
+      - ../../recognizer/layout/network.py
       - ../../recognizer/training/layout
       - ../../recognizer/training/loop
     outs:

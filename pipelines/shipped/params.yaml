@@ -12,7 +12,14 @@ general:
   settings:
     network: {dropout: 0}
     augmentation: {gaps: 0.3}
-    optimizer: {learning_rate: 0.003, weight_decay: 0.03, warmup_steps: 50, decay_share: 0.7, average_steps: 200}
+    optimizer: {learning_rate: 0.003, weight_decay: 0.03, warmup_steps: 50, decay_share: 0.85, average_steps: 200}
     training: {batch_size: 32, validations: 20, holdout: 0, blending: 0, distort_first_use: true}
     splicing: {share: 0}
     synthetic: {share: 0.45}
+finder:  # after its training on synthetic pages
+  steps: 11000
+  settings:
+    holdout: 0
+    real_share: 0.6
+    unmarked_weight: 0.25
+    optimizer: {learning_rate: 0.005, weight_decay: 0.03, warmup_steps: 100, average_steps: 100}
