@@ -9,6 +9,7 @@ small rows. Needs Linux or macOS.
 """
 
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -41,11 +42,11 @@ CASES = (
     Case("recognizer read", "A4 pages", 1, 3, "{pages} --format page --out {out}"),
     Case("recognizer search", "A4 pages", 1, 3, "{collection} which government"),
     Case("recognizer export", "A4 pages", 1, 3, "{collection} --format pdf --out {out}"),
-    Case("recognizer finetune-layout", "pages", 3, 2, "{layouts} --accept-machine-text --steps 3 --out {out}"),
+    Case("recognizer finetune-layout", "pages", 3, 2, "{layouts} --steps 3 --out {out}"),
     Case("recognizer export-onnx", "mixing blocks", 1, 2, "--model {deep_model} --out {out}.onnx"),
     Case("recognizer import", "lines", 10, 1000, "{lines} --out {out}"),
     Case("recognizer evaluate", "lines", 1, 100, "{lines} --report {out}.html"),
-    Case("recognizer evaluate", "pages", 1, 2, "{layouts} --accept-machine-text --unit page"),
+    Case("recognizer evaluate", "pages", 1, 2, "{layouts} --unit page"),
     Case("recognizer train", "lines", 10, 1000, "{lines} --steps 10 --out {out}"),
     Case("recognizer finetune", "lines", 10, 300, "{lines} --steps 3 --out {out}"),
     Case("recognizer adapt", "lines", 10, 100, "{lines} --steps 3 --out {out}"),
@@ -119,9 +120,11 @@ class Inputs:
         measure([RECOGNIZER, "read", self["pages"], "--out", path])
 
     def layouts(self, path: Path) -> None:
-        """Pages with their lines in PAGE XML, as the model reads them."""
+        """Pages with their lines in PAGE XML, as the model reads them, but without the marks of a model's text."""
         pages = Path(str(self["pages"]))
         measure([RECOGNIZER, "export", self["collection"], "--format", "page", "--out", path])
+        for file in path.rglob("*.xml"):
+            file.write_bytes(re.sub(rb' recognizer {[^}]*}| conf="[^"]*"', b"", file.read_bytes()))
         for page in pages.iterdir():
             if not any(path.rglob(page.name)):
                 shutil.copy(page, path)

@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-TASK_SECONDS = 0.25  # long enough to hide the cost of sending a task, and short enough to share the last ones evenly
+TASK_SECONDS = 0.25  # of CPU time; enough to hide the cost of sending a task, and yet the last ones are shared evenly
 MOST_JOBS_IN_A_TASK = 64
 TASKS_AHEAD = 3  # for each worker; bounds the results that wait in memory behind a slow one
 ATTEMPTS_ALONE = 2  # before a job is blamed for the loss of its worker
@@ -37,8 +37,8 @@ def dispatch(
 
 
 def _timed(work: Callable[[Sequence[Job]], list[Result]], jobs: Sequence[Job]) -> tuple[list[Result], float]:
-    start = time.perf_counter()
-    return work(jobs), time.perf_counter() - start
+    start = time.thread_time()
+    return work(jobs), time.thread_time() - start
 
 
 class _Dispatcher(Generic[Job, Result]):

@@ -55,7 +55,7 @@ class Cluster(Pool):
         try:
             from distributed import Client, KilledWorker
         except ImportError:
-            raise UserError('--cluster needs Dask. Install it: pip install "synthgen-recognizer[cluster]"') from None
+            raise UserError('--cluster needs Dask. Install it: pip install "dask[distributed]"') from None
         try:
             self._client = Client(address, timeout=CONNECTION_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
