@@ -52,6 +52,7 @@ class Batch:
     images: Images
     texts: Sequence[str]
     middles: Sequence[Sequence[float]] = ()  # of paragraphs: the row of pixels along which each line runs, if known
+    spans: Sequence[tuple[float, float]] = ()  # shares of each image's width between which its text lies, if known
 
     @property
     def extent(self) -> Extent:
@@ -61,7 +62,7 @@ class Batch:
         return Extent(height, width, max(map(len, self.texts)), max(map(len, lines)), longest_line)
 
     def rows(self, chosen: slice) -> "Batch":
-        return Batch(self.images.rows(chosen), self.texts[chosen], self.middles[chosen])
+        return Batch(self.images.rows(chosen), self.texts[chosen], self.middles[chosen], self.spans[chosen])
 
 
 def padded_width(width: float) -> int:

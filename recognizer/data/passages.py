@@ -27,12 +27,14 @@ class Passage(NamedTuple):
     ink: InkImage
     text: str
     middles: Points  # a point on each line, or none if they are unknown
+    span: tuple[float, float] = (0.0, 1.0)  # shares of the width between which the text lies
 
 
 class Example(NamedTuple):
     image: InkImage
     text: str
     middles: list[float]
+    span: tuple[float, float] = (0.0, 1.0)
 
 
 @dataclass
@@ -52,8 +54,8 @@ class PassageStream(Stream):
         return min(super().pool_batches, POOL_BATCHES)
 
     def _batch(self, examples: Sequence[Any], device: torch.device) -> Batch:
-        images, texts, middles = zip(*examples, strict=True)
-        return Batch(stack(images, device), texts, middles)
+        images, texts, middles, spans = zip(*examples, strict=True)
+        return Batch(stack(images, device), texts, middles, spans)
 
     def _pool(self, pool: int) -> list[list[Any]]:
         rng = np.random.default_rng([self.seed, _PASSAGES, pool])
@@ -113,7 +115,11 @@ class PassageStream(Stream):
         if not geometry or ink.shape != image.shape:  # a border was cut off, which moved everything
             return Passage(ink, text, np.empty((0, 2)))
         baselines = np.array([np.mean(line["baseline"], 0) for line in geometry["lines"]])
-        return Passage(ink, text, baselines - (0, top + geometry["x_height"] / 2))
+        passage = Passage(ink, text, baselines - (0, top + geometry["x_height"] / 2))
+        if not self.photo_height:
+            return passage
+        lefts, _, rights, _ = np.array([line["box"] for line in geometry["lines"]]).T / image.shape[1]
+        return passage._replace(span=(lefts.min(), rights.max()))
 
     def _example(self, passage: Passage) -> Example:
         if self.photo_height:
@@ -122,7 +128,7 @@ class PassageStream(Stream):
         else:
             image, middles = standardise(passage.ink, passage.middles, self.preparation, self.max_pixels)
         # A label over a blank image would teach the network to invent text.
-        return Example(image, passage.text, middles.tolist()) if image.any() else Example(image, "", [])
+        return Example(image, passage.text, middles.tolist(), passage.span) if image.any() else Example(image, "", [])
 
     def _disguised(self, example: Example, rng: np.random.Generator) -> Example:
         """Move the ink of a passage about as far as that of a single line, and keep track of the lines' middles."""
@@ -132,7 +138,7 @@ class PassageStream(Stream):
         stretch, zoom = np.exp(rng.normal(0, [config.stretch, config.zoom]))
         image = augment(example.image, round(stretch * width), config.model_copy(update={**local, "zoom": 0}), rng)
         image = cv2.resize(image, (image.shape[1], round(zoom * height)))
-        return Example(image, example.text, [zoom * middle for middle in example.middles])
+        return example._replace(image=image, middles=[zoom * middle for middle in example.middles])
 
     def _wide_enough(self, example: Example) -> Example:
         height, width = example.image.shape

@@ -12,7 +12,9 @@ from torch import Tensor
 
 from recognizer.alphabet import Alphabet
 from recognizer.data.batch import Batch, Extent
-from recognizer.models.ctc_lattice import losses_and_occupancy
+from recognizer.decoding.greedy import BLANK
+from recognizer.models.ctc import narrowest_line
+from recognizer.models.ctc_lattice import NEVER, losses_and_occupancy
 from recognizer.models.mdlstm.line_network import MdlstmCtc
 from synthgen.common.bidi import reads_leftward, to_visual, visual_order
 
@@ -71,11 +73,22 @@ def known_lines(
     return middles, labels, steps
 
 
-def guide_along_lines(
-    network: MdlstmCtc, features: Tensor, sizes: Tensor, height: int, middles: Tensor, labels: Tensor, steps: Tensor
-) -> Guide:
-    """`height` is that of the lines which `network` was made for. The last three come from `known_lines`."""
-    batch, rows, width, _ = features.shape
+def text_columns(batch: Batch, frame_width: int) -> NDArray[np.int64]:
+    """Return (batch, 2): the columns of the map between which each text lies, with room enough for CTC.
+
+    In a cluttered photograph, CTC would take very long to find a short text by itself.
+    """
+    widths = -(-np.array(batch.images.widths) // frame_width)
+    spans = np.array(batch.spans or [(0, 1)] * len(widths)) * widths[:, None]
+    needed = [max(narrowest_line(line, 1) - 2 for line in text.split("\n")) for text in batch.texts]
+    lengths = np.maximum(np.ceil(spans[:, 1]) - np.floor(spans[:, 0]), needed)
+    firsts = np.minimum(np.floor(spans[:, 0]), widths - lengths)
+    return np.column_stack([firsts, firsts + lengths]).astype(np.int64)
+
+
+def guide_along_lines(network: MdlstmCtc, features: Tensor, sizes: Tensor, height: int, *known: Tensor) -> Guide:
+    """`height` is that of the lines which `network` was made for. `known` is `known_lines` and `text_columns`."""
+    (batch, rows, width, _), (middles, labels, steps, spans) = features.shape, known
     row_height, is_known = network.encoder.config.cell[0], ~middles.isnan()
     places = (middles.nan_to_num() / row_height - 0.5).clamp(min=0).minimum(sizes[:, :1] - 1)
     # Squared, because lines can be less than two rows apart, and a row between them cannot speak for both.
@@ -83,7 +96,10 @@ def guide_along_lines(
     shares = F.normalize(shares, p=1, dim=2)  # (batch, lines, rows)
     # The line reader sums all its rows, so the two rows nearest to a line are scaled to count as many.
     frames = torch.einsum("blr,brcf->blcf", (shares * max(height / row_height, 1)).to(features), features)
-    log_probs = network.output(frames.flatten(0, 1)).float().log_softmax(2)
+    log_probs, everywhere = network.output(frames).float().log_softmax(3), torch.arange(width, device=spans.device)
+    is_outside = ((everywhere < spans[:, :1]) | (everywhere >= spans[:, 1:]))[:, None, :, None]
+    is_symbol = torch.arange(log_probs.shape[3], device=spans.device) != BLANK
+    log_probs = log_probs.masked_fill(is_outside & is_symbol, NEVER).flatten(0, 1)
     widths = sizes[:, 1:].expand_as(middles).flatten()
     losses, occupancy = losses_and_occupancy(log_probs, widths, labels.flatten(0, 1))
 

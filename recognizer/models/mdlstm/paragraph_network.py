@@ -30,7 +30,7 @@ from recognizer.models.mdlstm.decoder import (
     Memory,
     ParagraphSteps,
 )
-from recognizer.models.mdlstm.guide import guide_along_lines, known_lines, sought
+from recognizer.models.mdlstm.guide import guide_along_lines, known_lines, sought, text_columns
 from recognizer.models.mdlstm.layer import Sizes, inside
 from recognizer.models.mdlstm.line_network import MdlstmCtc, MdlstmCtcConfig, weight_matrices
 from recognizer.preparation.line import InkImage, PreparationConfig
@@ -87,7 +87,8 @@ class MdlstmAttention(AttentionRecognizer):
         if not self.config.guide_weight:
             steps[..., 0] = -1
         is_sought = sought(batch.texts, steps[:, 0, 0] >= 0, self.config.practice, extent.length)
-        return self.alphabet.padded(batch.texts, extent.length), is_sought, middles, seen, steps
+        spans = text_columns(batch, self.lines.frame_width)
+        return self.alphabet.padded(batch.texts, extent.length), is_sought, middles, seen, steps, spans
 
     def total_loss(self, images: Images, *labels: Tensor) -> Tensor:
         config, (texts, is_sought, *lines) = self.config, labels

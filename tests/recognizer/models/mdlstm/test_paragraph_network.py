@@ -10,7 +10,7 @@ from recognizer.decoding.autoregressive import END, read
 from recognizer.decoding.paths import first_frames
 from recognizer.models.mdlstm import paragraph_network
 from recognizer.models.mdlstm.decoder import SHARPNESS, AttentionTargets
-from recognizer.models.mdlstm.guide import guide_along_lines, known_lines, sought
+from recognizer.models.mdlstm.guide import guide_along_lines, known_lines, sought, text_columns
 from recognizer.models.mdlstm.paragraph_network import MdlstmAttention, MdlstmAttentionConfig
 
 CPU = torch.device("cpu")
@@ -58,13 +58,19 @@ def test_the_loss_survives_autocast_a_blank_label_and_unknown_places():
 
 def guide_for(batch):
     network = new_network()
-    lines = map(torch.from_numpy, known_lines(batch, batch.extent, network.alphabet))
+    lines = map(torch.from_numpy, (*known_lines(batch, batch.extent, network.alphabet), text_columns(batch, 8)))
     return guide_along_lines(network.lines, *network.lines.encoder(batch.images), 32, *lines)
 
 
 def test_the_guide_changes_direction_with_the_script():
     columns = guide_for(Batch(images((32, 256)), ["אבא ab ב"])).columns[0]
     assert columns.diff().sign().tolist() == [-1, -1, -1, -1, 1, -1, -1, -1]
+
+
+def test_the_guide_stays_where_a_text_is_known_to_lie():
+    guide = guide_for(Batch(images((32, 256), (32, 256)), ["ab", "aab"], spans=[(0.5, 0.56), (0.98, 1)]))
+    assert (guide.columns[0, :2].tolist(), guide.columns[1, :3].tolist()) == ([16, 17], [28, 30, 31])
+    assert guide.ctc_loss < 1000
 
 
 def test_the_guide_runs_along_each_line_in_turn():
