@@ -41,6 +41,8 @@ def shortened(run, preset=None):
 
 def shortened_study(name, recipes):
     design = read_yaml(STUDIES / f"{name}.yaml")
+    if "excerpts" in design:
+        design["excerpts"] |= {"one_line": [1], "two_lines": [1]}
     commands = {run["recipe"]: run["command"] for run in design["runs"].values()}
     (STUDIES / f"{name}.yaml").write_text(
         json.dumps(merged(design, {"runs": {run: {"repeats": 1} for run in design["runs"]}}))
