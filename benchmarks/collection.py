@@ -23,7 +23,7 @@ from PIL import Image
 
 import recognizer
 from recognizer.collection.read_files import ReadCommand, read_files
-from recognizer.collection.search import search_collection
+from recognizer.collection.word_search import search_collection
 from recognizer.formats.corrections.migration import open_collection
 from recognizer.formats.image_lookup import ImageFinder
 from recognizer.formats.writers import Leaf, rendered

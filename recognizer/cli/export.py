@@ -30,7 +30,7 @@ def export(collection: Path, format_: str, out: Path, only_checked: bool) -> Non
       recognizer export texts/ --format pdf --out searchable/
       recognizer export texts/ --format page --out for-transkribus.zip
     """
-    from recognizer.collection.export import export_collection
+    from recognizer.collection.exporting import export_collection
 
     faults = export_collection(collection, format_, out, only_checked)
     for fault in faults:

@@ -26,7 +26,7 @@ def search(collection: Path, queries: tuple[str, ...], limit: int, as_json: bool
       recognizer search texts/ harbour "Lord Derby"
       recognizer search texts/ harbour --pictures hits.html
     """
-    from recognizer.collection.search import search_collection
+    from recognizer.collection.word_search import search_collection
 
     results = search_collection(collection, queries, limit)
     for query, hits in zip(queries, results, strict=True):

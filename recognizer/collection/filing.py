@@ -1,23 +1,22 @@
 """`read --out`: which pages of a collection are these scans, which must be read, and where the readings go."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from recognizer import storage
+from recognizer.collection.input_pages import InputPage, places
 from recognizer.collection.page_reading import PageJob, read_page
 from recognizer.collection.read_files import ReadCommand
-from recognizer.collection.sources import InputPage, places
+from recognizer.collection.relinking import relink
 from recognizer.collection.spreadsheet import write_spreadsheet
-from recognizer.collection.views import Views
+from recognizer.collection.view_files import Views
 from recognizer.formats.corrections.edited_files import take_edits
 from recognizer.formats.corrections.migration import MARKS, MODELS, is_collection, open_collection
 from recognizer.reader import Reader, ReadOptions
 from recognizer.transcripts.database import Database
-from recognizer.transcripts.identity import content_of, known_paths, link_to, pixels_of, scan_content
+from recognizer.transcripts.identity import content_of, link_to
 from recognizer.transcripts.merging import on_found_lines, on_given_lines, with_readings
 from recognizer.transcripts.pages import Page, ScanLink
 from synthgen.common.errors import UserError
@@ -30,8 +29,10 @@ log = logging.getLogger(__name__)
 def read_into(command: ReadCommand, paths: Sequence[str], inputs: Sequence[InputPage], out: Path) -> None:
     sources: dict[ScanLink, InputPage] = {}
     for source, place in zip(inputs, places(paths, inputs), strict=True):
-        with suppress(OSError):  # it has gone since it was listed
+        try:
             sources[link_to(source.scan, place, out)] = source
+        except OSError as error:
+            command.fail(f"{source} cannot be opened: {error.strerror}. Check the path and its permissions.")
     options = replace(command.options, word_boxes=True, frames=True)
     with output_folder(out, "a collection", {}, outputs=[], marks=MARKS), open_collection(out, create=True) as database:
         for fault in take_edits(database):
@@ -39,7 +40,7 @@ def read_into(command: ReadCommand, paths: Sequence[str], inputs: Sequence[Input
         with database.writing():
             _check_settings(database, command, settings := settings_of(command.reader, options, command.reread))
             views = Views(database, [link.place for link in sources])
-            known = _recognise(database, views, sources, command.restart)
+            known = relink(database, views, sources, command.restart)
             run = adopt(database, command.reader, options, settings)
         jobs, olds = [], []
         for link, source in sources.items():
@@ -114,70 +115,6 @@ def _check_settings(database: Database, command: ReadCommand, settings: dict[str
         for page in database.headings():
             database.save_heading(views.withdraw(page))
     database.set_note("format", command.format)
-
-
-def _recognise(
-    database: Database, views: Views, sources: dict[ScanLink, InputPage], restart: bool
-) -> dict[ScanLink, Page]:
-    """Return the stored page of each input that has one, and note where its scan now is."""
-    folder, left = database.folder, {page.id: page for page in database.headings()}
-    known: dict[ScanLink, Page] = {}
-
-    def pair(
-        of_page: Callable[[ScanLink], Hashable], of_input: Callable[[ScanLink], Hashable], pages: list[Page]
-    ) -> None:
-        waiting = defaultdict(list)
-        for page in pages:
-            waiting[of_page(page.scan)].append(page)
-        for link in sources:
-            if pages and link not in known and (same := waiting.get(of_input(link))):
-                known[link] = left.pop(same.pop(0).id)
-
-    def pixels(link: ScanLink) -> str | None:
-        with suppress(UserError):  # reading it says what is wrong
-            return pixels_of(sources[link].scan.load())
-        return None
-
-    def is_adrift(page: Page) -> bool:
-        return all(scan_content(path) != page.scan.content for path in known_paths(page.scan, folder))
-
-    for key in (
-        lambda link: (link.content, link.number, link.absolute, link.place),
-        lambda link: (link.content, link.number, link.path),
-        lambda link: (link.content, link.number, link.absolute),
-        lambda link: (link.content, link.number, link.place),
-    ):
-        pair(key, key, list(left.values()))
-    # A second copy of a scan that is still in its place is a page of its own.
-    adrift = list(filter(is_adrift, left.values())) if len(known) < len(sources) else []
-    pair(lambda link: (link.content, link.number), lambda link: (link.content, link.number), adrift)
-    pair(lambda link: link.pixels, pixels, [page for page in adrift if page.id in left and page.scan.pixels])
-
-    for link, page in known.items():
-        # One scan named by itself has a shorter place than it had in its tree, and has not moved.
-        has_stayed = link.absolute == page.scan.absolute or (
-            f"/{page.scan.place}".endswith(f"/{link.place}") and link.path == page.scan.path
-        )
-        place = page.scan.place if has_stayed and bool(sources[link].given) == bool(page.given_content) else link.place
-        new = replace(page, scan=replace(link, place=place, pixels=page.scan.pixels), run="" if restart else page.run)
-        if (place, link.number, link.pages > 1) != (page.scan.place, page.scan.number, page.scan.pages > 1):
-            new = views.withdraw(new)
-        elif link.absolute != page.scan.absolute or link.content != page.scan.content:
-            new = replace(new, file_revision=-1) if views.format.suffix != ".txt" and not page.is_file_edited else new
-        if new != page:
-            database.save_heading(new)
-        known[link] = new
-    # A page that has been scanned again gives way, unless somebody has worked on it.
-    rescanned = {link.absolute for link in sources}
-    for page in (database.page(page.id) for page in left.values() if page.scan.absolute in rescanned):
-        if not page.has_work and is_adrift(page):
-            views.withdraw(page)
-            database.delete(page)
-        elif is_adrift(page):
-            log.warning(
-                "%s now shows other pixels. The corrections of its earlier scan stay in %s.", page.name, page.file
-            )
-    return known
 
 
 def with_work_of(job: PageJob, old: Page, given_content: str = "") -> PageJob:

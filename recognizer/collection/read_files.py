@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
+from recognizer.collection.input_pages import InputPage, input_pages
 from recognizer.collection.page_reading import PageJob, read_page
-from recognizer.collection.sources import InputPage, input_pages
 from recognizer.formats.writers import OUTPUT_FORMATS, Leaf, rendered
 from recognizer.reader import Reader, ReadOptions
 from recognizer.transcripts.pages import Page, ScanLink

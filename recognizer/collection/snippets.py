@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageChops, ImageDraw
 
-from recognizer.collection.search import Hit
+from recognizer.collection.word_search import Hit
 from recognizer.formats.writers.pictures import upright
 from recognizer.transcripts.database import printable
 from recognizer.transcripts.identity import ScanFinder
 from recognizer.transcripts.pages import Page, PageLine
-from recognizer.transcripts.placing import Box, corners_of, direction, outline
+from recognizer.transcripts.positions import Box, corners_of, direction, outline
 from synthgen.common.errors import UserError
 from synthgen.common.files import atomic_write
 

@@ -45,7 +45,8 @@ def _is_free(path: Path) -> bool:
 
 def _row(page: Page) -> list[str]:
     # A model is not credited with text that came from elsewhere.
-    is_read = not page.given_content or any(line.is_machines and line.text == line.reading for line in page.lines)
+    is_own = not (page.given_content or page.is_file_edited)
+    is_read = is_own or any(line.is_machines and line.text == line.reading for line in page.lines)
     cells = (
         *(page.scan.place, page.scan.number, f"{page.confidence:.3f}", "yes" if page.is_corrected else "no"),
         *(page.text, page.file, page.model * is_read, len(page.lines), sum(line.is_done for line in page.lines)),

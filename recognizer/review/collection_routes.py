@@ -10,8 +10,8 @@ from typing import Any
 from flask import Blueprint, Response, abort, request, send_file
 from pydantic import BaseModel
 
-from recognizer.collection.export import export_collection
-from recognizer.collection.search import search
+from recognizer.collection.exporting import export_collection
+from recognizer.collection.word_search import search
 from recognizer.formats.corrections.edited_files import take_edits
 from recognizer.review import teaching
 from recognizer.review.workspace import Workspace
@@ -30,7 +30,7 @@ ORDERS = {"name": "sort_key, id", "doubt": "confidence, id"}
 _COLUMNS = ("id", "name", "lines", "done", "begun", "confidence")
 
 
-class _Export(BaseModel):
+class _ExportRequest(BaseModel):
     format: str
     only_checked: bool = False
 
@@ -132,7 +132,7 @@ def collection_routes(workspace: Workspace, classroom: Classroom, downloads: Pat
             return status | {
                 "is_busy": is_busy,
                 "lessons": database.note("lessons", []),
-                "checked": _totals(database)["done"],
+                "checked": database.sql.execute("SELECT count(*) FROM lines WHERE state = 'checked'").fetchone()[0],
                 "fewest": teaching.FEWEST_LINES,
                 "waiting": 0 if is_busy else database.sql.execute(query, (run,)).fetchone()[0],
             }
@@ -149,7 +149,7 @@ def collection_routes(workspace: Workspace, classroom: Classroom, downloads: Pat
 
     @routes.post("/export")
     def export() -> dict[str, Any]:
-        asked, key = _Export.model_validate(request.get_json()), secrets.token_hex(8)
+        asked, key = _ExportRequest.model_validate(request.get_json()), secrets.token_hex(8)
         format, suffix = ("pdf", ".pdf") if asked.format == "one-pdf" else (asked.format, ".zip")
         faults = export_collection(workspace.folder, format, downloads / f"{key}{suffix}", asked.only_checked)
         if not (downloads / f"{key}{suffix}").exists():

@@ -17,7 +17,7 @@ from recognizer.formats.writers import pictures
 from recognizer.review.workspace import Workspace
 from recognizer.transcripts.database import Database, printable
 from recognizer.transcripts.pages import Page, PageLine
-from recognizer.transcripts.placing import outline, placed_words
+from recognizer.transcripts.positions import outline, placed_words
 from synthgen.common.errors import UserError
 from synthgen.labels import clean_label
 

@@ -19,7 +19,7 @@ from werkzeug.exceptions import HTTPException
 
 from recognizer.collection.spotting import spot
 from recognizer.collection.spreadsheet import write_spreadsheet
-from recognizer.collection.views import Views
+from recognizer.collection.view_files import Views
 from recognizer.formats.corrections.edited_files import take_edits
 from recognizer.review.collection_routes import Classroom, collection_routes
 from recognizer.review.page_routes import page_routes

@@ -23,7 +23,7 @@ from recognizer.collection.filing import adopt, file_reading, settings_of
 from recognizer.collection.page_reading import PageJob
 from recognizer.collection.read_files import ReadCommand
 from recognizer.collection.spreadsheet import write_spreadsheet
-from recognizer.collection.views import Views
+from recognizer.collection.view_files import Views
 from recognizer.formats.corrections.checked_lines import page_records, with_scans
 from recognizer.formats.corrections.edited_files import take_edits
 from recognizer.formats.corrections.migration import MODELS, open_collection
@@ -93,7 +93,8 @@ class Teacher:
         self._database, self._lesson, self._device = database, lesson, device
         self._options, self._layout = options_of(database), database.note("model", {}).get("layout")
         self._status: dict[str, Any] = {}
-        self._reported = self._phase_started = 0.0
+        self._reported = 0.0
+        self._phase_start = 0.0, 0.0  # the time, and the progress then
 
     def run(self) -> None:
         try:
@@ -110,10 +111,11 @@ class Teacher:
     def _report(self, phase: str, progress: float) -> None:
         now = time.monotonic()
         if phase != self._status.get("phase"):
-            self._phase_started = now
+            self._phase_start = now, progress
         elif now - self._reported < REPORT_SECONDS:
             return
-        left = (now - self._phase_started) * (1 - progress) / progress if progress > 0.03 else None
+        seconds, gained = now - self._phase_start[0], progress - self._phase_start[1]
+        left = seconds * (1 - progress) / gained if gained > 0.03 else None
         self._status |= {"phase": phase, "progress": progress, "seconds_left": left}
         self._database.set_note("teaching", self._status)
         self._reported = now

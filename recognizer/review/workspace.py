@@ -10,7 +10,7 @@ from PIL import Image
 
 from recognizer.collection.filing import file_reading
 from recognizer.collection.page_reading import PageJob, read_in_place, read_page
-from recognizer.collection.views import Views, sized
+from recognizer.collection.view_files import Views, sized
 from recognizer.formats.corrections.edited_files import take_edits
 from recognizer.formats.corrections.migration import open_collection
 from recognizer.formats.writers.pictures import upright

@@ -37,6 +37,7 @@ CREATE TABLE lines (
     key INTEGER PRIMARY KEY, page INTEGER REFERENCES pages ON DELETE CASCADE, id TEXT, position INTEGER, text TEXT,
     state TEXT, confidence REAL, block INTEGER, region TEXT, table_row INTEGER, table_column INTEGER, words TEXT,
     polygon BLOB, baseline BLOB, UNIQUE (page, id));
+CREATE INDEX checked_lines ON lines (state) WHERE state = 'checked';
 CREATE TABLE frames (line INTEGER PRIMARY KEY REFERENCES lines ON DELETE CASCADE, kind TEXT, typed BLOB, network BLOB);
 CREATE TABLE steps (
     id INTEGER PRIMARY KEY, page INTEGER REFERENCES pages ON DELETE CASCADE, is_undone INTEGER, label TEXT, lines BLOB);

@@ -13,7 +13,7 @@ from rapidfuzz import fuzz, process
 from rapidfuzz.distance import Levenshtein
 
 from recognizer.transcripts.pages import Page, PageLine, checksum
-from recognizer.transcripts.placing import box_of, carried
+from recognizer.transcripts.positions import box_of, carried
 from synthgen.labels import clean_label
 
 LEAST_LIKENESS = 50  # percent, for a changed line to be known by its text

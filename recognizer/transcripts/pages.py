@@ -92,6 +92,7 @@ class Page:
     id: int = 0
     revision: int = 0
     file: str = ""  # its view in the collection's folder
+    file_before: str = ""  # the name that it had before its scan was renamed
     picture: str = ""  # the upright copy of the scan that lies beside that file, if it needs one
     file_content: str = ""  # digest of that file as it was last written or taken in
     file_revision: int = -1  # the revision that the file shows

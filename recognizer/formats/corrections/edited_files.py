@@ -67,8 +67,9 @@ def take_edits(database: Database, only: Page | None = None) -> list[str]:
             if page.id not in owners and any(file.name == page.file for file in owners.values()):
                 database.save_heading(replace(page, file="", picture="", file_revision=-1))
         for page in filter(lambda page: page.id in owners, changed):
-            if other := _copied_from(owners[page.id], page, pages):
-                faults.append(f"{folder / page.file} holds the text of {other.name}, and is not used. Delete it.")
+            if other := _copied_from(database, owners[page.id], page, pages):
+                way_out = f"Move what you typed there into {other.file}, and delete it."
+                faults.append(f"{folder / page.file} holds the text of {other.name}, and is not used. {way_out}")
                 continue
             try:
                 _take(database, page, owners[page.id], format)
@@ -134,12 +135,17 @@ def _owners(files: Sequence[_ChangedFile], pages: Sequence[Page]) -> dict[int, _
     return owners
 
 
-def _copied_from(file: _ChangedFile, page: Page, pages: Sequence[Page]) -> Page | None:
-    """Return the other page of which most of the file's lines are a copy."""
-    lines = set(map(checksum, label(file.text).splitlines()))
-    if len(lines) < 2 or fuzz.ratio(file.text.lower(), page.text.lower()) >= OTHER_LIKENESS:
-        return None
-    return next((other for other in pages if 2 * len(lines.intersection(other.shown)) > len(lines)), None)
+def _copied_from(database: Database, file: _ChangedFile, page: Page, pages: Sequence[Page]) -> Page | None:
+    """Return the other page whose text the file holds: as a copy, or as an open editor saved it under its old name."""
+    text, lines = file.text.lower(), set(map(checksum, label(file.text).splitlines()))
+    likeness = fuzz.ratio(text, page.text.lower())
+    for other in pages if likeness < OWN_LIKENESS else ():
+        is_copy = likeness < OTHER_LIKENESS and 1 < len(lines) < 2 * len(lines.intersection(other.shown))
+        if other.id != page.id and (is_copy or other.file_before == file.name):
+            least = max(OTHER_LIKENESS, likeness + CLEAR_LEAD)
+            if is_copy or fuzz.ratio(text, database.page(other.id).text.lower()) >= least:
+                return other
+    return None
 
 
 def _take(database: Database, page: Page, file: _ChangedFile, format: str) -> None:

@@ -10,7 +10,7 @@ from recognizer.formats.writers.markup import add
 from recognizer.formats.xml.marks import alto_mark
 from recognizer.results import Corners
 from recognizer.transcripts.pages import Page, PageLine
-from recognizer.transcripts.placing import Box, box_of, corners_of, placed_words
+from recognizer.transcripts.positions import Box, box_of, corners_of, placed_words
 
 NAMESPACE = "http://www.loc.gov/standards/alto/ns-v4#"
 SCHEMA = "http://www.loc.gov/standards/alto/v4/alto-4-2.xsd"

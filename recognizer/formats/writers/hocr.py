@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element
 
 from recognizer.formats.writers import Leaf, markup
 from recognizer.formats.writers.markup import add
-from recognizer.transcripts.placing import Box, placed_words
+from recognizer.transcripts.positions import Box, placed_words
 from synthgen.common.bidi import reads_leftward
 
 AREAS = {"main": "ocr_carea", "margin": "ocr_textfloat", "table": "ocr_table", "other": "ocr_textfloat"}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from recognizer.decoding import Word
 from recognizer.formats.writers import Leaf
 from recognizer.transcripts.pages import Page, PageLine, mean_sureness
-from recognizer.transcripts.placing import placed_words
+from recognizer.transcripts.positions import placed_words
 
 DIGITS = 4  # of a confidence
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from xml.etree import ElementTree
 
 from recognizer.transcripts.pages import Page, PageLine
-from recognizer.transcripts.placing import Box, box_of, outline
+from recognizer.transcripts.positions import Box, box_of, outline
 
 CREATOR = "recognizer"
 # Not even escaped. File names can hold them.

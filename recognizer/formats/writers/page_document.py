@@ -11,7 +11,7 @@ from recognizer.formats.writers.markup import add
 from recognizer.formats.xml.marks import PAGE_MARK, page_mark
 from recognizer.results import Corners
 from recognizer.transcripts.pages import Page, PageLine
-from recognizer.transcripts.placing import corners_of, placed_words
+from recognizer.transcripts.positions import corners_of, placed_words
 from synthgen.common.bidi import reads_leftward
 
 NAMESPACE = "http://schema.primaresearch.org/PAGE/gts/pagecontent/{}-07-15"

@@ -17,7 +17,7 @@ from recognizer.formats.writers import Leaf, markup, pictures
 from recognizer.images.loading import Scan
 from recognizer.images.opening import open_image
 from recognizer.transcripts.pages import Page, PageLine
-from recognizer.transcripts.placing import corners_of, direction, outline, placed_words
+from recognizer.transcripts.positions import corners_of, direction, outline, placed_words
 from synthgen.common.bidi import MIRRORED, to_visual
 from synthgen.common.errors import UserError
 

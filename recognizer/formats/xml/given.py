@@ -17,7 +17,7 @@ from recognizer.formats.xml.parsing import parse_xml
 from recognizer.images.loading import Scan
 from recognizer.layout.geometry import region_named
 from recognizer.transcripts.pages import GivenXml, LineState, Page, PageLine, ScanLink, checksum
-from recognizer.transcripts.placing import moved
+from recognizer.transcripts.positions import moved
 from synthgen.common.errors import UserError
 
 XML_FORMATS = {"page": pagexml, "alto": alto}

@@ -50,6 +50,8 @@ class Editor {
       iconButton("up", "Move up (Alt+↑)", () => this.mend("move", line(), { by: -1 })),
       iconButton("down", "Move down (Alt+↓)", () => this.mend("move", line(), { by: 1 })),
       this.region);
+    // After a click on a tool, the cursor is still where the line is to be split.
+    this.tools.addEventListener("mousedown", (event) => event.target.closest("button") && event.preventDefault());
   }
 
   enter(line) {
@@ -59,7 +61,7 @@ class Editor {
     listen(window, "resize", () => this.paint());
     listen(window, "focus", () => this.saver.refresh());
     listen(window, "beforeunload", (event) => {
-      if (this.saver.isIdle) return;
+      if (this.saver.isIdle && this.ordered.every(({ conflict }) => conflict.hidden)) return;
       this.saver.flush();
       event.preventDefault();
     });
@@ -240,6 +242,8 @@ class Editor {
     const zoom = { "+": 1.3, "=": 1.3, "-": 1 / 1.3 }[key];
     if (zoom) return () => this.scan.zoom(zoom);
     const general = { KeyN: () => this.draw(), KeyT: () => this.scan.turn(), Digit0: () => this.scan.fit(true), Escape: () => this.focus(card) };
-    return general[letter] ?? (card && (letter === "KeyU" ? () => card.isDone && this.toggle(card) : this.commands[letter]?.[2]));
+    // Somebody who clicks on the scan and types on must not delete a line with the next D.
+    if (!this.tools.contains(target)) return general[letter];
+    return letter === "KeyU" ? () => card.isDone && this.toggle(card) : general[letter] ?? this.commands[letter]?.[2];
   }
 }

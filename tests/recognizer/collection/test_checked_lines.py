@@ -66,6 +66,14 @@ def test_saving_a_file_or_deleting_its_last_line_makes_no_truth(run, collection)
     assert json.loads(run("evaluate", "out", "--json").stdout)["lines"] == 1
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_may_be_saved_as_any_editor_saves_it(collection, encoding):
+    Path("out/a.txt").write_bytes(
+        "\r\n".join(["J'ai reçu votre lettre d'été", *collection.lines()[1:]]).encode(encoding)
+    )
+    assert collection.truth() == ["J'ai reçu votre lettre d'été"]
+
+
 def test_corrections_are_learnt_from_and_the_folder_stays_as_it_is(run, collection, texts):
     labels = [line.capitalize() for line in texts[2]]
     collection.save(labels, "book.p0002.txt")

@@ -10,7 +10,7 @@ import pikepdf
 import pytest
 
 import recognizer
-from recognizer.collection import views
+from recognizer.collection import view_files
 from recognizer.collection.read_files import ReadCommand, read_files
 from recognizer.formats import read_dataset
 from recognizer.reader import Reader, ReadOptions
@@ -58,12 +58,22 @@ def test_renumbered_scans_keep_their_own_corrections(run, numbered, out, with_te
     assert out.truth() == [numbered]
 
 
+def test_an_editor_that_saves_under_the_old_number_corrects_no_other_page(run, numbered, out):
+    opened = out.lines("box/2.txt")
+    renumber("scans/box", ".jpg")
+    run("read", "scans", "--out", "out")
+    out.save([line.title() for line in opened], "box/2.txt")
+    assert "into box/3.txt" in run("read", "scans", "--out", "out").stderr
+    assert (out.truth(), out.lines("box/2.txt")[0]) == ([numbered], opened[0].title())
+
+
 def test_a_renamed_box_and_a_jpeg_comment_detach_nothing(run, numbered, out):
     Path("scans/box").rename("scans/1871")
     content = Path("scans/1871/1.jpg").read_bytes()
     Path("scans/1871/1.jpg").write_bytes(content[:2] + b"\xff\xfe\x00\x06note" + content[2:])
     assert "Reading 0 of 3" in run("read", "scans", "--out", "out").stderr
     assert (sorted(out.files()), out.truth()) == (["1871/1.txt", "1871/2.txt", "1871/3.txt"], [numbered])
+    assert Path("out/1871/.machine-lines").exists() and not Path("out/box").exists()
 
 
 def test_a_page_put_into_a_pdf_detaches_nothing(run, collection, pages):
@@ -139,7 +149,7 @@ def test_an_interrupted_restart_carries_on_and_one_bad_page_stops_nothing(run, c
 
 @pytest.mark.parametrize("is_written", [False, True])
 def test_a_crash_between_the_store_and_a_file_checks_nothing(run, collection, other_model, monkeypatch, is_written):
-    write = views._write_file
+    write = view_files._write_file
 
     def crash(*arguments):
         if is_written:
@@ -148,7 +158,7 @@ def test_a_crash_between_the_store_and_a_file_checks_nothing(run, collection, ot
 
     other_model()
     with monkeypatch.context() as patch:
-        patch.setattr(views, "_write_file", crash)
+        patch.setattr(view_files, "_write_file", crash)
         assert run("read", "scans", "--out", "out", "--restart").exit_code == 1
     run("read", "scans", "--out", "out")
     assert collection.lines()[0].isupper() and not any(page.has_work for page in collection.stored())

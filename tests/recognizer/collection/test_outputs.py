@@ -23,7 +23,7 @@ from recognizer.formats.xml.given import given_outlines
 from recognizer.images.loading import Scan
 from recognizer.transcripts import frames
 from recognizer.transcripts.pages import Page, PageLine, ScanLink
-from recognizer.transcripts.placing import corners_of, placed_words
+from recognizer.transcripts.positions import corners_of, placed_words
 
 AWKWARD = '<b> =1+1 & "é" \U0001d4d0'
 

@@ -10,7 +10,7 @@ from hashlib import sha256
 from itertools import count, groupby
 from pathlib import Path, PurePosixPath
 
-from recognizer.collection.views import needs_picture, page_suffix, scan_of, sized
+from recognizer.collection.view_files import needs_picture, page_suffix, scan_of, sized
 from recognizer.formats.corrections.copies import MARKER, marker_entries
 from recognizer.formats.corrections.edited_files import take_edits
 from recognizer.formats.corrections.migration import is_inside, open_collection
@@ -55,11 +55,11 @@ def export_collection(folder: Path, format: str, out: Path, only_checked: bool =
         pages = database.headings("done = lines AND lines" if only_checked else "1")
         if not pages:
             raise UserError(f"{folder} has no {'fully checked ' * only_checked}pages to export.")
-        Export(database, format, faults.append).write(pages, out)
+        _Exporter(database, format, faults.append).write(pages, out)
     return faults
 
 
-class Export:
+class _Exporter:
     def __init__(self, database: Database, format: str, fail: Callable[[str], None]) -> None:
         self._database, self._name, self._fail = database, format, fail
         self._format, self._finder = OUTPUT_FORMATS[format], ScanFinder(database.folder)

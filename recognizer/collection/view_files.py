@@ -4,6 +4,7 @@ Only a file that is as it was written, or whose changes have been taken into the
 """
 
 import errno
+import shutil
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -12,7 +13,7 @@ from hashlib import sha256
 from itertools import chain, count, groupby
 from pathlib import Path, PurePosixPath
 
-from recognizer.formats.corrections.copies import note_machine_lines
+from recognizer.formats.corrections.copies import MARKER, note_machine_lines
 from recognizer.formats.corrections.edited_files import format_of, take_edits
 from recognizer.formats.corrections.migration import is_inside
 from recognizer.formats.writers import OUTPUT_FORMATS, Leaf, pictures, rendered
@@ -22,6 +23,8 @@ from recognizer.transcripts.identity import ScanFinder, content_of
 from recognizer.transcripts.pages import Page, checksum
 from synthgen.common.errors import UserError
 from synthgen.common.files import atomic_write
+
+VERSIONS_KEPT = 2  # of a line on average, at each end of a file's history
 
 
 class Views:
@@ -62,8 +65,12 @@ class Views:
             self._path(page.file).unlink(missing_ok=True)
         if page.picture:
             self._path(page.picture).unlink(missing_ok=True)
+        folder = self._path(page.file).parent
+        if page.file and folder != self._folder and [path.name for path in folder.glob("*")] in ([], [MARKER]):
+            shutil.rmtree(folder, ignore_errors=True)
         self._taken.pop(page.file.casefold(), None)
-        return replace(page, file="", picture="", file_content="", file_revision=-1, shown_before=_all_shown(page))
+        earlier = page.file or page.file_before
+        return replace(page, file="", file_before=earlier, picture="", file_content="", file_revision=-1)
 
     def write(self, page: Page) -> None:
         """Bring one page's file up to date. A file of several pages waits for `refresh`."""
@@ -111,17 +118,20 @@ class Views:
                 raise UserError(
                     f"{self._path(pages[0].file)} cannot be replaced. Close it in any other program."
                 ) from error
-            for page in (leaf.page for leaf in leaves):
-                if self._name == "text":
-                    new = [line.text for line in page.written_lines if line.is_machines]
-                    note_machine_lines(
-                        self._path(page.file).parent, (text for text in new if checksum(text) not in page.shown)
-                    )
-                seen = (
-                    {} if page.checksums == page.shown else {"shown": page.checksums, "shown_before": _all_shown(page)}
-                )
-                written = replace(page, file_content=sha256(content).hexdigest(), file_revision=page.revision)
-                database.save_heading(replace(written, **seen))  # type: ignore[arg-type]
+            for leaf in leaves:
+                self._note_written(leaf.page, sha256(content).hexdigest())
+
+    def _note_written(self, page: Page, digest: str) -> None:
+        if self._name == "text":
+            noted = page.shown if page.file_content else ()
+            new = [line.text for line in page.written_lines if line.is_machines and checksum(line.text) not in noted]
+            note_machine_lines(self._path(page.file).parent, new)
+        if page.checksums != page.shown:
+            # Each keystroke makes a version. An editor is likeliest to hold one of the first or of the last.
+            before, room = tuple(dict.fromkeys([*page.shown_before, *page.shown])), VERSIONS_KEPT * len(page.lines)
+            kept = before if len(before) <= 2 * room else before[:room] + before[-room:]
+            page = replace(page, shown=page.checksums, shown_before=tuple(dict.fromkeys([*kept, *page.shown])))
+        self._database.save_heading(replace(page, file_content=digest, file_revision=page.revision))
 
     def _is_foreign(self, page: Page) -> bool:
         """Whether the file holds changes that the store does not."""
@@ -169,10 +179,6 @@ def needs_picture(page: Page, scan: Scan, format: str) -> bool:
     from recognizer.formats.writers.filling import can_fill  # the XML parsers, which plain text does without
 
     return not (pictures.is_own_picture(scan, page) or (can_fill(page, format) and bool(page.given_content)))
-
-
-def _all_shown(page: Page) -> tuple[int, ...]:
-    return tuple(sorted({*page.shown, *page.shown_before}))
 
 
 def _too_long(page: Page) -> UserError:

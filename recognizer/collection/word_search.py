@@ -17,7 +17,7 @@ from recognizer.transcripts import frames
 from recognizer.transcripts.database import Database
 from recognizer.transcripts.identity import known_paths
 from recognizer.transcripts.pages import Page, PageLine
-from recognizer.transcripts.placing import Box, text_box
+from recognizer.transcripts.positions import Box, text_box
 from synthgen.common.errors import UserError
 
 log = logging.getLogger(__name__)
