@@ -115,7 +115,7 @@ def _given(
         # Among scans, a file that holds nothing but a model's text is an earlier result, and not an input.
         if not has_scans or lines.typed or lines.empty or (reread and lines.machine_read):
             by_image.setdefault(lines.image, []).append((file, lines))
-    given = {}
+    given: dict[Path, GivenLines] = {}
     for versions in by_image.values():
         # Transkribus exports each page in both formats.
         wanted = "alto" if format == "alto" else "page"

@@ -53,7 +53,9 @@ def drawn(page: Page, corners: Points, line: PageLine | None = None) -> Page:
     new, lines = _outlined(PageLine("", ""), corners, baseline), _all_outlined(page)
     if placed := [other for other in lines if other.polygon]:
         axes, middle = _axes(new.baseline), corners.mean(axis=0)
-        nearest = min(placed, key=lambda other: -cv2.pointPolygonTest(np.float32(other.polygon), middle.tolist(), True))
+        nearest = min(
+            placed, key=lambda other: -cv2.pointPolygonTest(np.array(other.polygon, np.float32), middle.tolist(), True)
+        )
         along, down = axes @ (middle - np.mean(nearest.polygon, axis=0))
         is_beside = abs(down) < np.ptp(corners @ axes[1]) / 2
         is_after = (along > 0) != reads_leftward(nearest.text) if is_beside else down > 0
@@ -101,7 +103,7 @@ def joined(page: Page, line: PageLine) -> Page:
         tops, feet = ([extreme(np.dot(part.polygon, down)) for part in pair] for extreme in (np.min, np.max))
         if min(feet) - max(tops) < LEAST_SHARED_HEIGHT * min(np.subtract(feet, tops)):
             raise UserError("Only parts of one written line can be joined, and the next line lies below this one.")
-        hull = cv2.convexHull(np.int32([*pair[0].polygon, *pair[1].polygon]))[:, 0]
+        hull = cv2.convexHull(np.array(pair[0].polygon + pair[1].polygon, np.int32))[:, 0]
         foot = np.array([*pair[0].baseline, *pair[1].baseline], float)
         whole = _outlined(whole, hull, foot[np.argsort(foot @ along)])
     return _replacing(page, pair, [whole])

@@ -231,8 +231,10 @@ def printable(text: str) -> str:
 
 
 def _heading(page_id: int, revision: int, details: str) -> Page:
-    fields = {name: tuple(value) if isinstance(value, list) else value for name, value in json.loads(details).items()}
-    return Page(**fields | {"id": page_id, "revision": revision, "scan": ScanLink(**fields["scan"])})
+    fields: dict[str, Any] = json.loads(details)
+    fields.update({name: tuple(value) for name, value in fields.items() if isinstance(value, list)})
+    fields["scan"] = ScanLink(**fields["scan"])
+    return Page(id=page_id, revision=revision, **fields)
 
 
 def _columns(line: PageLine) -> tuple[Any, ...]:
@@ -242,9 +244,10 @@ def _columns(line: PageLine) -> tuple[Any, ...]:
 
 
 def _line(name: str, text: str, state: Any, confidence: float, *rest: Any) -> PageLine:
-    *place, words, polygon, baseline, frames = rest
+    block, region, row, column, words, polygon, baseline, frames = rest
     words = tuple(Word(word, sureness, tuple(box) or None) for word, sureness, *box in json.loads(words))
-    return PageLine(name, text, state, confidence, words, _unpacked(polygon), _unpacked(baseline), *place, frames)
+    outline = _unpacked(polygon), _unpacked(baseline)
+    return PageLine(name, text, state, confidence, words, *outline, block, region, row, column, frames)
 
 
 def _packed(points: Corners) -> bytes:

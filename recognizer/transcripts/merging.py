@@ -17,6 +17,7 @@ from recognizer.transcripts.positions import box_of, carried
 from synthgen.labels import clean_label
 
 LEAST_LIKENESS = 50  # percent, for a changed line to be known by its text
+MOVED_LIKENESS = 85  # and by that alone, wherever it stands
 SHORTEST_CROSSING = 4  # characters; fewer may be at the end of one line and the start of the next by chance
 LEAST_LENGTH_SHARE = 0.6  # the shorter of two lines against the longer; less is a sign of joined or split lines
 
@@ -50,10 +51,6 @@ def with_text(page: Page, text: str) -> Page:
     pairs = match(old, new)
     crossed = {number + side for number in pairs for side in _crossings(old, new, number, pairs[number])}
     pairs = {number: line for number, line in pairs.items() if number not in crossed or new[number] == old[line]}
-    # A line that has only been moved is still the same line.
-    left = {old[number]: number for number in range(len(old)) if number not in pairs.values()}
-    moved = {number: left.pop(text) for number, text in enumerate(new) if number not in pairs and text in left}
-    pairs |= moved
 
     merged: list[tuple[float, PageLine]] = []  # with its place in the new order
     for number, piece in enumerate(pieces):
@@ -105,17 +102,15 @@ def on_found_lines(old: Page, found: Page) -> Page:
     """Give the text of a page whose lines have no places the lines that have now been found. No text changes."""
     texts = old.written_lines
     pairs = match([line.text for line in found.lines], [line.text for line in texts])
-    lines: list[tuple[float, PageLine]] = [
-        (place, _with_text_of(texts[number], found.lines[place])) for number, place in pairs.items()
+    lines = [
+        _with_text_of(line, found.lines[pairs[number]]) if number in pairs else replace(line, id="")
+        for number, line in enumerate(texts)
     ]
-    for number, line in enumerate(texts):
-        if number not in pairs:
-            previous = max((pairs[earlier] for earlier in pairs if earlier < number), default=-1)
-            lines.append((previous + 0.5, replace(line, id="")))
-    lines += [
-        (number + 0.75, line.typed("")) for number, line in enumerate(found.lines) if number not in pairs.values()
-    ]
-    return found.with_lines(line for _, line in sorted(lines, key=lambda entry: entry[0]))
+    for number, line in enumerate(found.lines):
+        if number not in pairs.values():  # beside the text that may be its own
+            before = [other.id for other in lines].index(found.lines[number - 1].id) if number else -1
+            lines.insert(before + 1, line.typed(""))
+    return found.with_lines(lines)
 
 
 def on_given_lines(old: Page, given: Page) -> Page:
@@ -168,11 +163,19 @@ def match(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
         else:
             row, column = row - 1, column - 1
             pairs[row] = column
-    # Between known lines, as many new lines as old ones have taken their places one for one.
     known = [(-1, -1), *sorted(pairs.items()), (len(new), len(old))]
+    # A line that has been moved is still the same line.
+    for row, column in sorted(
+        np.argwhere(likeness >= MOVED_LIKENESS).tolist(), key=lambda pair: -likeness[tuple(pair)]
+    ):
+        if row not in pairs and column not in pairs.values():
+            pairs[row] = column
+    # Between known lines, as many new lines as old ones have taken their places one for one.
     for (row, column), (next_row, next_column) in pairwise(known):
-        between = list(zip(range(row + 1, next_row), range(column + 1, next_column), strict=False))
-        if next_row - row == next_column - column and (len(between) == 1 or all(is_as_long[pair] for pair in between)):
+        rows = [number for number in range(row + 1, next_row) if number not in pairs]
+        columns = [number for number in range(column + 1, next_column) if number not in pairs.values()]
+        between = list(zip(rows, columns, strict=False))
+        if len(rows) == len(columns) and (len(between) == 1 or all(is_as_long[pair] for pair in between)):
             pairs |= {row: column for row, column in between if new[row] not in old and old[column] not in new}
     return pairs
 

@@ -186,7 +186,11 @@ def _with_xml(page: Page, content: bytes, format: str, name: str) -> Page:
         if (line := old.pop(outline.id, None)) is None:
             lines += [new] if checksum(new.text) not in stale else []
             continue
-        was_moved = not np.array_equal(outline.polygon, written[line.id]) if given else new.polygon != line.polygon
+        was_moved = (
+            not np.array_equal(np.asarray(outline.polygon), np.asarray(written[line.id]))
+            if given
+            else new.polygon != line.polygon
+        )
         if was_moved and new.polygon and line.polygon and not stale:
             line = replace(line, polygon=new.polygon, baseline=new.baseline, words=(), frames=b"")
         is_word_edit = outline.text == line.text == line.reading and spelt and line.is_machines

@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-import numpy as np
 from pydantic import PositiveInt, TypeAdapter
 
 from recognizer.formats.text_files import read_ground_truth
+from recognizer.results import Corners
 from recognizer.transcripts.database import DATABASE, Database
 from recognizer.transcripts.identity import content_of
 from recognizer.transcripts.pages import GivenXml, Page, PageLine, ScanLink, checksum
@@ -139,14 +139,14 @@ def _page(folder: Path, history: Sequence[_LedgerEntry], format: str) -> Page:
 def _with_json_places(page: Page, file: Path) -> Page:
     places = json.loads(read_ground_truth(file))["lines"]
     lines = [
-        replace(
-            line,
-            block=int(place["block"]),
-            **{name: tuple(map(tuple, np.int32(place[name]).tolist())) for name in ("polygon", "baseline")},
-        )
+        replace(line, block=int(place["block"]), polygon=_points(place["polygon"]), baseline=_points(place["baseline"]))
         for line, place in zip(page.lines, places, strict=True)
     ]
     return replace(page, lines=tuple(lines), size=tuple(map(int, places[0]["page_size"])))  # type: ignore[arg-type]
+
+
+def _points(pairs: Sequence[Sequence[float]]) -> Corners:
+    return tuple((int(x), int(y)) for x, y in pairs)
 
 
 def _with_xml_places(page: Page, file: Path, format: str, scan: Path, earlier: set[str]) -> Page:

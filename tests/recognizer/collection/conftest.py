@@ -1,6 +1,7 @@
 """Three printed pages on their way through `read --out`."""
 
 import csv
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +12,30 @@ from PIL import Image
 from recognizer.cli import main
 from recognizer.formats import read_dataset
 from recognizer.formats.corrections.migration import open_collection
+from recognizer.layout import Line
+from recognizer.reader import Reader
 
 
 @pytest.fixture(scope="session")
 def texts(phrases):
     lines = [" ".join(phrases(2, seed)) for seed in range(100, 115)]
     return [lines[:5], lines[5:10], lines[10:]]
+
+
+@pytest.fixture(autouse=True)
+def one_column(monkeypatch):
+    """Which lines the finder takes for heads or notes is not under test here."""
+    cut = Reader.cut
+
+    def plainly_cut(*arguments, **options):
+        page = cut(*arguments, **options)
+        if not all(page.places):
+            return page
+        lines = sorted(zip(page.places, page.images, strict=True), key=lambda line: line[0].baseline[0, 1])
+        places = [Line(place.polygon, place.baseline) for place, _ in lines]
+        return replace(page, places=places, images=[image for _, image in lines])
+
+    monkeypatch.setattr(Reader, "cut", plainly_cut)
 
 
 @pytest.fixture

@@ -36,6 +36,7 @@ def edited(text, lines=None):
         ([READ[0], READ[2], "which flowered in May", READ[4]], {"l1": "", "l3": "which flowered in May"}),
         (["Kew, 1871", *READ], {None: "Kew, 1871"}),
         ([READ[4], *READ[:4]], {}),
+        (["which flowered in May", *READ[:3], READ[4]], {"l3": "which flowered in May"}),
         ([" ".join(READ)], {}),
         (["", *(f"  {line}\t" for line in READ), ""], {}),
         ([" ".join(READ).replace("whick", "which")], {"l3": "which flowered in May"}),
