@@ -55,6 +55,11 @@ class Corpus:
     def characters(self) -> Counter[str]:
         return sum((Counter(source.characters) for source in self.sources), Counter())
 
+    @property
+    def is_private(self) -> bool:
+        """Whether any of it comes from the user's own files."""
+        return any(source.name != BUILT_IN and not source.name.startswith(NLTK_PREFIX) for source in self.sources)
+
     def chunks(self) -> Iterator[str]:
         """Yield all the running text, about a megabyte at a time, cut between words."""
         for source in self.sources:

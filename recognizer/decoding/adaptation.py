@@ -40,7 +40,7 @@ def adapt_decoding(
 
     Args:
         language_model: The model so far. What it has learnt from earlier transcriptions is kept.
-        transcriptions: Lines of text, in the order of their pages. Only runs of characters that recur are stored.
+        transcriptions: Lines of text, in the order of their pages. Only short or common runs of them are stored.
         symbols: The network's alphabet.
         validation: Frames and labels of other lines. They judge the weight and the bonus, and never enter the model.
         search: Settings that have not been adapted before.

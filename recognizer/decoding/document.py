@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from recognizer.decoding import Hypothesis
-from recognizer.decoding.characters import Restriction, as_lone_digit
 from recognizer.decoding.greedy import LogProbs, greedy
+from recognizer.decoding.lm.characters import Restriction, as_lone_digit
 from recognizer.decoding.search import Search
 from recognizer.decoding.search_config import SearchConfig
 from synthgen.common.errors import UserError

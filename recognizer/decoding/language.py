@@ -13,7 +13,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from recognizer.decoding.lm import kneser_ney
-from recognizer.decoding.lm.fragments import Fragments, common_runs
+from recognizer.decoding.lm.fragments import FEWEST_OCCURRENCES, Fragments, common_runs
 from recognizer.decoding.lm.identification import identify_language
 from recognizer.decoding.lm.ngram import Ngrams, Tables, tie
 from recognizer.decoding.lm.word_ngrams import word_ngrams
@@ -71,8 +71,9 @@ class LanguageModel:
             raise ValueError(f"There are no word frequencies for {self.language}")
 
     @classmethod
-    def from_text(cls, text: str) -> Self:
-        ngrams = kneser_ney.estimate_ngrams(text, MAX_GENERAL_NGRAMS)
+    def from_text(cls, text: str, is_private: bool = False) -> Self:
+        """Of private text, only n-grams that recur are kept."""
+        ngrams = kneser_ney.estimate_ngrams(text, MAX_GENERAL_NGRAMS, fewest=FEWEST_OCCURRENCES if is_private else ())
         return cls(ngrams, language=identify_language([passage[:200] for passage in PASSAGE.findall(text)]))
 
     @classmethod
@@ -83,19 +84,18 @@ class LanguageModel:
             corpus: What `synthgen.corpus.load_corpus` returns.
 
         Returns:
-            A model with general n-grams only.
+            A model with general n-grams only. Of your own files it keeps only those that recur.
 
         Example:
             general = LanguageModel.from_corpus(load_corpus(["book.txt"]))
         """
         # The estimator's source is part of the key, so that a change to it never meets a stale model.
-        folder = cache_dir("language") / digest(corpus.digest, code_digest(__name__))
+        folder = cache_dir("language") / digest(corpus.digest, corpus.is_private, code_digest(__name__))
         try:
             return cls.load(folder)
         except UserError:
-            model = cls.from_text(
-                sample_evenly(corpus.chunks(), sum(corpus.characters.values()), MAX_CORPUS_CHARACTERS)
-            )
+            text = sample_evenly(corpus.chunks(), sum(corpus.characters.values()), MAX_CORPUS_CHARACTERS)
+            model = cls.from_text(text, corpus.is_private)
             model.save(folder)
             return model
 

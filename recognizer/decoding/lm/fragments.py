@@ -1,5 +1,6 @@
-"""What a model keeps of its user's transcriptions: counts of short runs of characters that occur repeatedly."""
+"""What a model keeps of its user's transcriptions: counts of runs of characters that are short or common."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -11,11 +12,14 @@ from recognizer.decoding.lm.ngram import DIGITS, code_points
 
 # By length, from 1: how often a run must occur to be kept. What occurs once is what makes a line a person's own.
 FEWEST_OCCURRENCES = (1, 2, 2, 2, 2, 3, 3)
+# A run inside one word is kept however rare, up to a length that needs this much text to hide it. Such runs cannot be
+# chained from one word to the next.
+HIDING_CHARACTERS = {3: 2000, 4: 10_000}
 _ALIKE = str.maketrans(dict.fromkeys(DIGITS, "0") | {"\n": " "})
 
 
 class Fragments(NamedTuple):
-    """For each character of a text, the longest common run that ends with it. They are sorted, so order is lost."""
+    """For each character of a text, the longest kept run that ends with it. They are sorted, so order is lost."""
 
     text: NDArray[np.uint8] = np.zeros(0, np.uint8)  # UTF-8, with a newline after each
     counts: NDArray[np.uint32] = np.zeros(0, np.uint32)
@@ -36,10 +40,13 @@ def common_runs(lines: Sequence[str]) -> Counter[str]:
     text = _running(lines)
     codes = np.unique(code_points(text), return_inverse=True)[1]
     runs, lengths = codes, np.ones(len(text), np.int64)
+    is_letter, is_in_word = code_points(text) != ord(" "), np.ones(len(text), bool)
     for length, fewest in enumerate(FEWEST_OCCURRENCES[1:], start=2):
         pairs = runs[:-1] * len(text) + codes[length - 1 :]
         _, runs, occurrences = np.unique(pairs, return_inverse=True, return_counts=True)
-        lengths[length - 1 :][occurrences[runs] >= fewest] = length
+        is_in_word = is_in_word[:-1] & (is_letter[length - 2 : -1] | (length == 2))
+        is_hidden = len(text) >= HIDING_CHARACTERS.get(max(length, 3), math.inf)
+        lengths[length - 1 :][(occurrences[runs] >= fewest) | (is_in_word & is_hidden)] = length
     return Counter(text[end - length : end] for end, length in enumerate(lengths.tolist(), start=1))
 
 

@@ -5,6 +5,7 @@ An n-gram is one integer, its labels being the digits, so a single sort counts t
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -41,8 +42,11 @@ class Estimate:
     gains: NDArray[np.float32]  # log-likelihood that new text would lose without each n-gram
 
 
-def estimate_ngrams(text: str, max_ngrams: int, order: int = ORDER) -> Ngrams:
-    """Model running text with about `max_ngrams` n-grams at most. Alphabets of over 500 characters lower the order."""
+def estimate_ngrams(text: str, max_ngrams: int, order: int = ORDER, fewest: Sequence[int] = ()) -> Ngrams:
+    """Model running text with about `max_ngrams` n-grams at most. Alphabets of over 500 characters lower the order.
+
+    `fewest` says, by length from 1, how often an n-gram must occur to be kept.
+    """
     vocabulary, labels = _label_text(text + " ")
     base, order = _digits(vocabulary, order)
     # Read as a ring, the text has no ends: every prefix of an n-gram is also the suffix of another.
@@ -51,7 +55,10 @@ def estimate_ngrams(text: str, max_ngrams: int, order: int = ORDER) -> Ngrams:
     for offset in range(order):
         keys *= base
         keys += ring[offset : offset + len(labels)]
-    return _estimate(vocabulary, _count(*np.unique(keys, return_counts=True), base, order), max_ngrams)
+    levels = _count(*np.unique(keys, return_counts=True), base, order)
+    for level, least in zip(levels[1:], fewest[1:], strict=False):
+        level.kept = level.counts >= least
+    return _estimate(vocabulary, levels, max_ngrams)
 
 
 def estimate_from_fragments(fragments: Counter[str], max_ngrams: int) -> Ngrams:

@@ -317,7 +317,7 @@ def rebuilt(ngrams, line, known=12):
     return text
 
 
-@pytest.mark.parametrize("count", [1, 5, 200])
+@pytest.mark.parametrize("count", [1, 5, 200, 400])
 def test_no_transcription_can_be_rebuilt_from_a_saved_model(english, tmp_path, count):
     lines = ["patient odile marchand got syphilis", *sentences(ENGLISH, count - 1)]
     assert rebuilt(kneser_ney.estimate_ngrams(" ".join(lines), 10**6), lines[0]) == lines[0]  # so the attempt is sound
@@ -325,7 +325,16 @@ def test_no_transcription_can_be_rebuilt_from_a_saved_model(english, tmp_path, c
     model = LanguageModel.load(tmp_path)
     assert Levenshtein.normalized_distance(rebuilt(model.personal, lines[0])[12:], lines[0][12:]) > 0.5
     stored = (tmp_path / model.FILE).read_bytes()
-    assert not any(word.encode() in stored for word in ("odil", "marc", "syph", *lines))
+    assert not any(word.encode() in stored for word in ("odile", "march", "syphi", "le m", *lines))
+    assert (b"syph" in stored) == (count == 400)  # among enough other text, short runs inside a word are kept
+
+
+def test_a_users_own_corpus_cannot_be_rebuilt_either(tmp_path):
+    line = "patient odile marchand got syphilis"
+    (tmp_path / "notes.txt").write_text("\n".join([line, *sentences(ENGLISH, 20)]))
+    model = LanguageModel.from_corpus(load_corpus([tmp_path / "notes.txt"]))
+    assert Levenshtein.normalized_distance(rebuilt(model.general, line)[12:], line[12:]) > 0.5
+    assert model.probabilities("the quick", SYMBOLS)[-3:].min() > 0.5
 
 
 def test_fragments_predict_nearly_as_well_as_the_whole_text():
