@@ -95,7 +95,8 @@ class Attention(nn.Module):
         features = self.query.in_features
         size, per_octave = features // self.heads, features / 2 / math.log2(LONGEST_WAVE)
         waves = size // 4
-        ranks = torch.linspace(*(-math.log2(wave) * per_octave for wave in START_WAVES), waves).round().long()
+        fastest, slowest = (-math.log2(wave) * per_octave for wave in START_WAVES)
+        ranks = torch.linspace(fastest, slowest, waves).round().long()
         gain = math.sqrt(START_SHARPNESS * size**0.5 / max(waves, 1))
         for head, own_pace in enumerate((pace * torch.logspace(*START_PACES, self.heads, 2)).tolist()):
             slower = ranks + round(math.log2(own_pace) * per_octave)

@@ -18,7 +18,7 @@ class CapturedPasses:
 
     def __init__(self, network: Recognizer, autocast: Callable[[], AbstractContextManager[Any]]) -> None:
         self._network, self._autocast = network, autocast
-        self._weights = list(network.parameters())
+        self._weights: list[Tensor] = list(network.parameters())
         # All graphs add to these. Gradients of their own would take eight times the memory.
         self._sums = {weight: torch.zeros_like(weight) for weight in self._weights}
         self._trained: list[Tensor] = []  # some settings leave weights unused
