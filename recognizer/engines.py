@@ -77,7 +77,7 @@ class TorchEngine:
     def _decode(self, requests: Sequence[tuple[InkImage, Search | None]]) -> list[Hypothesis]:
         from recognizer.models.inference import decode_lines
 
-        readings = {}
+        readings: dict[int, Hypothesis] = {}
         for search in {id(search): search for _, search in requests}.values():
             lines = {number: line for number, (line, own) in enumerate(requests) if own is search}
             with self._turn():

@@ -146,7 +146,7 @@ class LineReader:
         end_line_step(segmented.images)
         in_order = [logical_frames(line, self.config.alphabet) for line in scores]
         hypotheses, language = decoder(in_order) if scores else ([], None)
-        readings, frames = (dict(zip(inked, values, strict=True)) for values in (hypotheses, scores))
+        readings, frames = dict(zip(inked, hypotheses, strict=True)), dict(zip(inked, scores, strict=True))
         numbers = range(len(inks))
         return [readings.get(n, BLANK_LINE) for n in numbers], [frames.get(n) for n in numbers], language
 

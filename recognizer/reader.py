@@ -45,10 +45,10 @@ class Reader(LineReader):
         return LineFinder(self.device, self.layout_folder)
 
     @overload
-    def read(self, source: ImageLike, *args: Any, **options: Any) -> Reading: ...  # type: ignore[overload-overlap]
+    def read(self, source: ImageLike, *args: Any, **options: Any) -> Reading: ...
     @overload
     def read(self, source: Iterable[ImageLike], *args: Any, **options: Any) -> list[Reading]: ...
-    def read(  # type: ignore[misc]
+    def read(
         self,
         source: ImageLike | Iterable[ImageLike],
         greedy: bool = False,
