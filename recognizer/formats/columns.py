@@ -17,6 +17,8 @@ HEADINGS = {
     "writer": ("writer", "writerid", "scribe", "hand"),
     "page": ("page", "pageid"),
 }
+_SURE, _TEXT = "(corrected|correct|final|true|manual|gt|groundtruth)", "(text|transcription|transcript|label)"
+_CORRECTED_TEXT = re.compile(f"{_SURE}{_TEXT}|{_TEXT}{_SURE}|corrected|correction|truth")
 
 Columns = dict[str, list[int]]  # the places of all that may be each column
 Row = dict[str, Any]
@@ -34,6 +36,8 @@ def columns_of(headings: Sequence[str]) -> Columns | None:
         column: [place for name in wanted for place, each in enumerate(names) if each == name]
         for column, wanted in known.items()
     }
+    if not chosen:
+        found["text"] += [place for place, name in enumerate(names) if _CORRECTED_TEXT.fullmatch(name)]
     return found if found["image"] and (found["text"] or found["split"]) else None
 
 
@@ -53,7 +57,7 @@ def named_cells(file: Path, headings: Sequence[str], columns: Columns, cells: Se
 def split_of(file: Path, row: Mapping[str, Any]) -> str | None:
     if not (cell := row.get("split")):
         return None
-    split = meaning(cell)
+    split = meaning(cell, siblings=("train", "valid"))  # in this column, "va" is no place
     if split == DOUBTFUL or (split is None and current_choices().split_names.get(cell) != NO_SPLIT):
         raise ChoiceNeeded(
             f"{file} puts {row['image']} in the split {cell!r}. Write train, valid or test, "

@@ -37,12 +37,14 @@ def meaning(name: str, siblings: Collection[str] = (), is_folder: bool = False) 
         return None
     others = map(_words, siblings)
     telling = [word for word in words if not _FILLER.fullmatch(word)]
-    if len(telling) == 1 and (len(telling[0]) > _SHORT or (len(words) == 1 and not is_folder)):
+    if len(telling) == 1 and len(telling[0]) > _SHORT:
         word: str | None = telling[0]
     else:
         word = _differing_word(words, map(_words, siblings))
     if word is None:
-        return DOUBTFUL if any(SPLIT_NAMES.get(word) in HELD_OUT and len(word) > _SHORT for word in words) else None
+        is_lone = len(words) == 1 and not is_folder  # va.txt, or VA.csv
+        is_doubtful = any(SPLIT_NAMES.get(word) in HELD_OUT and (len(word) > _SHORT or is_lone) for word in words)
+        return DOUBTFUL if is_doubtful else None
     return "valid" if word in _EVALUATION and any("test" in other for other in others) else SPLIT_NAMES[word]
 
 

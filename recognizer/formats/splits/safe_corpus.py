@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from recognizer.formats.detection import read_dataset
 from recognizer.formats.image_lookup import absolute
 from recognizer.formats.splits.assigning import SplitEvidence
-from recognizer.formats.splits.naming import HELD_OUT
+from recognizer.formats.splits.naming import HELD_OUT, ChoiceNeeded
 from recognizer.leaks import SHORTEST_TELLING_LABEL
-from recognizer.records import Record
+from recognizer.records import Dataset, Record
 from synthgen.common.errors import UserError
 from synthgen.common.files import atomic_write, cache_dir, digest, find_files, text_blocks, user_path
 from synthgen.corpus import BUILT_IN, NLTK_PREFIX, TEXT_SUFFIXES
@@ -29,13 +30,29 @@ def without_held_out(
     """
     if all(map(_is_published, corpus)):
         return tuple(corpus)
-    kept = _lines(training)
-    held = _lines(everything).keys() - kept.keys()
     places = [absolute(user_path(path)).resolve() for path in data]
+    kept, labels = _lines(training), _lines(everything)
+    if not labels:  # `adapt` reads no label, but its scans may have them
+        for dataset in _with_splits(places, [user_path(source).resolve() for source in corpus]):
+            kept, labels = kept | _lines(dataset.split("train")), labels | _lines(dataset.records)
+    held = labels.keys() - kept.keys()
     sources = [source if _is_published(source) else _cleared(source, places, kept, held) for source in corpus]
     if not any(sources):
         raise UserError("--corpus holds only text that is held out. Give it other text, or leave it out.")
     return tuple(filter(None, sources))
+
+
+def _with_splits(data: Sequence[Path], corpus: Sequence[Path]) -> Iterator[Dataset]:
+    """Yield the datasets with splits that lie in a part of the corpus, or hold one."""
+    for path in data:
+        if path.is_dir() and any(path.is_relative_to(part) or part.is_relative_to(path) for part in corpus):
+            try:
+                if (dataset := read_dataset(path)).has_splits:
+                    yield dataset
+            except ChoiceNeeded:
+                raise
+            except UserError:  # scans without labels
+                continue
 
 
 def _is_published(source: str) -> bool:

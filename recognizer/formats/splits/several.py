@@ -1,7 +1,9 @@
 """Splits among several DATA arguments, as the shell gives them for `finetune data/*`."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 from pathlib import Path
 
@@ -10,7 +12,7 @@ from recognizer.formats.image_lookup import absolute
 from recognizer.formats.splits.assigning import LIST_SUFFIXES
 from recognizer.formats.splits.naming import DOUBTFUL, HELD_OUT, doubt_about, meaning
 from recognizer.records import Dataset, Record
-from synthgen.common.files import user_path
+from synthgen.common.files import digest, user_path
 
 DEEPEST = 3  # levels below the folder that the paths share; further apart, /home/dev is no validation set
 
@@ -50,19 +52,29 @@ def as_split(dataset: Dataset, split: str | None) -> Dataset:
 
 
 def without(dataset: Dataset, held_out: Iterable[Record], name: str | Path) -> Dataset:
-    """Leave out the training lines that are among those held out elsewhere, as metadata.csv has those of test.csv."""
-    if not isinstance(dataset.records, list):  # shards share no file with other data, and may be very long
+    """Leave out the training lines that are held out too, or are copies of such: all/ may hold those of test/."""
+    if dataset.synthetic:  # which may be very long
         return dataset
-    held = set(map(_identity, held_out))
-    is_kept = [record.split in HELD_OUT or not held or _identity(record) not in held for record in dataset.records]
-    if all(is_kept) or not any(is_kept):  # the same data twice can only be meant
+    files, by_text = set(), defaultdict(list)
+    for record in held_out:
+        by_text[record.text].append(record)
+        if isinstance(record.source, Path):
+            files.add(record.source.resolve())
+    contents = cache(lambda text: set(map(_content, by_text[text])))
+
+    def is_repeat(record: Record) -> bool:
+        is_held_file = isinstance(record.source, Path) and record.source.resolve() in files
+        return is_held_file or (record.text in by_text and _content(record) in contents(record.text))
+
+    training = (pair for pair in enumerate(dataset.records if by_text else ()) if pair[1].split not in HELD_OUT)
+    verdicts = {number: record.id if is_repeat(record) else None for number, record in training}
+    repeated = {number: line for number, line in verdicts.items() if line is not None}
+    if len(repeated) in (0, len(verdicts)):  # the same data twice can only be meant
         return dataset
-    repeated = [record.id for record, kept in zip(dataset.records, is_kept, strict=True) if not kept]
-    report_skipped(name, {"lines that other data holds out": repeated})
-    return replace(dataset, records=[record for record, kept in zip(dataset.records, is_kept, strict=True) if kept])
+    report_skipped(name, {"lines that are held out too": list(repeated.values())})
+    records = [record for number, record in enumerate(dataset.records) if number not in repeated]
+    return Dataset(records, dataset.convention, dataset.stand_in)
 
 
-def _identity(record: Record) -> Hashable:
-    if isinstance(record.source, Path):
-        return record.source.resolve()
-    return record.source if isinstance(record.source, bytes) else (record.source.digest, record.text)
+def _content(record: Record) -> str:
+    return digest(record.encoded()) if isinstance(record.source, Path | bytes) else record.source.digest

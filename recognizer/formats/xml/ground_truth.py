@@ -135,6 +135,8 @@ def _typed(file: _XmlFile) -> bool:
 
 def _chosen(source: Source, image: Path, versions: Sequence[_XmlFile]) -> _XmlFile:
     """Transkribus exports a page as both PAGE and ALTO, and only the PAGE file tells if it has been corrected."""
+    unreviewed = {file.path.stem for file in versions if file.page.status not in (None, *CORRECTED)}
+    versions = [file for file in versions if file.root == pagexml.ROOT or file.path.stem not in unreviewed]
     versions = sorted(versions, key=lambda file: (file.root != pagexml.ROOT, not _typed(file)))
     distinct: list[_XmlFile] = []
     for file in versions:

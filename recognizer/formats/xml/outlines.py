@@ -40,6 +40,7 @@ class Outline:
     order: int = 0  # in which the page is read
     unstruck: str = ""  # the text without the words that are struck through
     is_machine: bool = False  # whether the text is a machine's, which nobody has marked as checked
+    may_be_typed: bool = False  # only its page's status marks it as a machine's, so it must not be replaced
     slope: float = 0.0  # degrees clockwise from level, as its region states; it counts where there is no baseline
     kind: str = ""  # the file's name for the line, such as "InterlinearLine"
     region: str = ""  # the file's name for the region, or "table"

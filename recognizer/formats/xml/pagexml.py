@@ -32,6 +32,7 @@ def parse(root: Element) -> ParsedPage:
 
 def _outline(line: LineInTree, status: str | None) -> Outline:
     element, text = line.element, page_text(line.element)
+    is_machine = bool(text.text) and _is_machine(element, text, status)
     row, column = _cell(line.holders)
     is_in_table = any(holder.tag in ("TableRegion", "TableCell") for holder in line.holders)
     # Both angles say how far to turn the writing clockwise to make it level. The innermost statement counts.
@@ -47,7 +48,8 @@ def _outline(line: LineInTree, status: str | None) -> Outline:
         block=line.block,
         order=line.order,
         unstruck=text.unstruck,
-        is_machine=bool(text.text) and _is_machine(element, text, status),
+        is_machine=is_machine,
+        may_be_typed=is_machine and not _is_machine(element, text, None),
         slope=-sum(angles),
         kind=_kind(element),
         region="table" if is_in_table else next(filter(None, map(_kind, line.holders[:-1])), ""),

@@ -61,6 +61,11 @@ def test_two_files_of_labels(folder, write, name, content):
     assert texts(folder) == ["the", "end"]
 
 
+def test_a_column_of_corrections_is_not_passed_over(folder, write):
+    with pytest.raises(UserError, match="'text' and 'Corrected text'"):
+        read_dataset(write(folder / "a.csv", "file,text,Corrected text\nline 0.png,tlie,the"))
+
+
 @pytest.mark.parametrize("gap", ["\t", " "])
 def test_names_with_spaces_and_a_table_of_boxes(folder, write, gap):
     write(folder / "gt.txt", f"line 0.png{gap}one two\nline 1.png{gap}three")

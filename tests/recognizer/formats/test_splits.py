@@ -1,11 +1,12 @@
 """No held-out label reaches training."""
 
 import io
+import shutil
 import zipfile
 
 import pytest
 
-from recognizer.formats import DataChoices, read_dataset, read_datasets
+from recognizer.formats import DataChoices, import_dataset, read_dataset, read_datasets
 from recognizer.formats.splits.safe_corpus import without_held_out
 from recognizer.formats.splits.training_scans import training_scans
 from recognizer.training.plan import plan_from_model
@@ -158,3 +159,26 @@ def test_a_table_whose_labels_are_not_chosen_still_holds_lines_out(pairs, write)
     data = pairs("1", "2")
     write(data / "ocr.jsonl", '{"file": "2.png", "text": "tlie", "split": "test"}')
     assert splits(data, labels_from=["*.gt.txt"]) == {"1": "train", "2": "test"}
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_copies_of_held_out_lines_are_not_trained_on(pairs, tmp_path, is_stored):
+    data = pairs("data/all/1", "data/all/2") / "data"
+    shutil.copytree(data / "all", data / "test", ignore=shutil.ignore_patterns("1.*"))
+    if is_stored:
+        import_dataset(data, tmp_path / "stored")
+        data = tmp_path / "stored"
+    assert [record.id for record in read_datasets([data])[0].split("train")] == ["all/1"]
+
+
+def test_two_letters_alone_are_asked_about_but_clear_in_a_column(tables, write):
+    with pytest.raises(UserError, match=r"VA\.csv=none"):
+        read_dataset(data := tables({"VA.csv": [0], "NC.csv": [1]}))
+    table = write(data / "all.csv", "file,text,split\n0.png,a,va\n1.png,b,tr")
+    assert list(splits(table).values()) == ["valid", "train"]
+
+
+def test_adapting_finds_the_held_out_labels_among_its_scans(pairs, write):
+    data = pairs("1", "2")
+    write(data / "test.lst", "2.png")
+    assert " ".join(load_corpus(without_held_out([str(data)], [data], (), ())).chunks()) == "the label of the line 1"

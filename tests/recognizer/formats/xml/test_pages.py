@@ -400,7 +400,8 @@ def test_formats_mix_in_one_folder_and_a_page_counts_once(tmp_path, write):
     write(tmp_path / "line.txt", "alone")
     write(tmp_path / "page" / "scan.xml", page_xml(lines(), status="DONE"))
     assert [record.text for record in read_dataset(tmp_path).records] == [*TEXTS, "alone"]
-    write(tmp_path / "page" / "scan.xml", page_xml(lines(), status="IN_PROGRESS"))
+    write(tmp_path / "page" / "scan.xml", page_xml(lines()[1:], status="IN_PROGRESS"))
+    (tmp_path / "scan.txt").unlink()
     assert [record.text for record in read_dataset(tmp_path).records] == ["alone"]
     write(tmp_path / "page" / "scan.xml", page_xml(lines()[:5]))
     with pytest.raises(UserError, match=r'page/scan.xml and alto/scan.xml give .* "page/\*.xml" or "alto/\*.xml"'):
@@ -418,6 +419,12 @@ def test_pages_keep_their_regions_and_lines_without_text(tmp_path, write):
     assert (found.name, found.split, found.page.pixels().shape) == ("test/scan", "test", (2 * HEIGHT, 2 * WIDTH))
     assert [(line.region, line.row, line.column) for line in found.page.lines] == [("table", 2, 1)] * len(TEXTS)
     assert [(zone.kind, zone.polygon.max(), zone.lines) for zone in found.page.zones] == [("stamp", 18, 0)]
+
+
+def test_a_line_that_only_its_pages_status_marks_may_have_been_typed():
+    xml = one_line("", equiv("tlie", 'conf="0.4"'), "IN_PROGRESS")
+    found = pagexml.parse(parse_xml(xml.encode(), "it")).lines
+    assert [(line.is_machine, line.may_be_typed) for line in found] == [(True, False), (True, True)]
 
 
 def test_real_exports(real_data):
