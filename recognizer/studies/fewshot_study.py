@@ -128,7 +128,7 @@ def run_study(
 
 
 def _runs(counts: Sequence[int], repeats: int) -> dict[str, StudyRun]:
-    runs = {}
+    runs: dict[str, StudyRun] = {}
     for lines in counts:
         tuned = StudyRun(command="finetune", recipe="all", model=START, lines=lines, repeats=repeats)
         control = {"command": "train", "model": f"pretrained-{lines}", "settings": {"synthetic.share": 0}}

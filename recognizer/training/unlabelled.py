@@ -96,8 +96,8 @@ def plan_adaptation(images: Sequence[str | Path], model: str | Path | None, opti
     inks, groups = zip(*lines, strict=True)
     language = search_fitting.language_of_scans(options.language, inks, reader)
     generators = [in_language(generator, language) for generator in plan.generators]
-    changes = {"options": options, "language": language, "generators": generators}
-    return AdaptationPlan(**vars(plan) | changes, inks=inks, groups=len(set(groups)))
+    plan = replace(plan, options=options, language=language, generators=generators)
+    return AdaptationPlan(**vars(plan), inks=inks, groups=len(set(groups)))
 
 
 def _prepared_lines(images: Sequence[str | Path], reader: Reader) -> Iterator[tuple[InkImage, str]]:

@@ -4,7 +4,7 @@ import logging
 import math
 from collections import abc
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count, islice
 
 import numpy as np
@@ -104,7 +104,7 @@ class SelfTraining:
                 return
             readings = [(self.lines[index], text) for index, text in notes["readings"]]
             # The network has just read each line as it is, and would learn nothing from an undistorted one.
-            taught = _ReadLines(**vars(self.stream) | {"distort_first_use": True}, readings=readings)
+            taught = _ReadLines(**vars(replace(self.stream, distort_first_use=True)), readings=readings)
             with closing(taught.batches(self.state.step, device, workers)) as batches:
                 yield from islice(batches, (number + 1) * steps - self.state.step)
 
