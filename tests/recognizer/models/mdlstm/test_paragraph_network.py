@@ -7,7 +7,7 @@ import torch
 from recognizer.alphabet import Alphabet
 from recognizer.data.batch import Batch, stack
 from recognizer.decoding.autoregressive import END, read
-from recognizer.decoding.paths import first_frames
+from recognizer.decoding.paths import character_frames
 from recognizer.models.mdlstm import paragraph_network
 from recognizer.models.mdlstm.decoder import SHARPNESS, AttentionTargets
 from recognizer.models.mdlstm.guide import guide_along_lines, known_lines, sought, text_columns
@@ -86,7 +86,8 @@ def test_characters_are_placed_on_the_likeliest_path(labels):
     paths = [path for path in product(range(3), repeat=6) if tuple(k for k, _ in groupby(path) if k) == labels]
     best = max(paths, key=lambda path: log_probs[range(6), path].sum())
     starts = [frame for frame in range(6) if best[frame] and best[frame] != (0, *best)[frame]]
-    assert first_frames(log_probs, np.array(labels)).tolist() == starts
+    ends = [frame + 1 for frame in range(6) if best[frame] and best[frame] != (*best, 0)[frame + 1]]
+    assert character_frames(log_probs, labels).tolist() == (np.add(starts, ends) / 2).tolist()
 
 
 @torch.inference_mode()
