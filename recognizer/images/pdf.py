@@ -39,7 +39,8 @@ def render(source: ImageFile, index: int, name: str) -> GreyImage:
 
 
 def _scale(page: pypdfium2.PdfPage, name: str) -> float:
-    scans, others = [], []
+    scans: list[float] = []
+    others: list[float] = []
     for picture in page.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_IMAGE]):
         check_size(picture.get_px_size(), name)
         left, bottom, right, top = _bounds_on_page(picture)
