@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -134,7 +135,13 @@ def uses_language_model(reader: Reader, options: ReadOptions) -> bool:
 
 def _documents(records: Sequence[Record]) -> Iterator[Sequence[Record]]:
     """Lines of one page or writer are read together, as `read` does, since their language is told from them all."""
-    for (is_page, _), run in groupby(records, lambda record: (record.is_page, record.page or record.writer)):
+    lines_on = Counter(record.page for record in records)
+
+    def source(record: Record) -> tuple[bool, str | None]:
+        is_alone = lines_on[record.page] == 1  # some collections have one file for each line
+        return record.is_page, (None if is_alone else record.page) or record.writer
+
+    for (is_page, _), run in groupby(records, source):
         while document := list(islice(run, 1 if is_page else LINES_AT_ONCE)):
             yield document
 
