@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from recognizer.formats.choices import current_choices
 from recognizer.formats.corrections import checked_lines
 from recognizer.formats.detection import read_pages
 from recognizer.formats.file_set import report_skipped
@@ -82,7 +83,7 @@ def _from_xml(annotated: AnnotatedPage) -> TruePage:
             line.row,
             line.column,
             opens_row=bool(re.fullmatch(r"first.?line", line.kind.lower())),
-            is_checked=not line.is_machine,
+            is_checked=not line.is_machine or current_choices().accept_machine_text,
         )
         for line in page.lines
     ]

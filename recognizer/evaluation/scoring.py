@@ -1,8 +1,7 @@
 """Reading labelled lines or pages with a model, and scoring the result."""
 
 import re
-from collections import defaultdict
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field

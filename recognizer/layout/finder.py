@@ -25,7 +25,7 @@ from recognizer.layout.maps import (
 from recognizer.layout.order import Block, in_blocks, in_notes, without_slivers
 from recognizer.layout.scaled_page import ScaledPage
 from recognizer.layout.seams import ROWS_PER_X_HEIGHT, outline
-from recognizer.layout.tracks import SURE, Track, page_slope, trace
+from recognizer.layout.tracks import FAINTEST_RIDGE, SURE, Track, page_slope, trace
 from synthgen.common.types import Floats, GreyImage
 
 MOST_PIXELS = 8_000_000  # for the network; bounds the memory
@@ -36,6 +36,7 @@ LEAST_WRITING = 3.0  # square x-heights of sure line, to judge the size by
 LEAST_NOTE = 4.0  # evidence for a line across the page's direction
 NOTE_ENDING = 0.3  # the network marks no ends of such lines, so only narrow gaps in them are closed
 FAINT = 0.35  # of the paper's brightness
+CLEAR, CLOSER, MOST_CLOSER_LOOKS = 0.3, 2.0, 2  # a first look of less clarity is followed by one so many times as large
 TALLEST_LINE = 20  # x-heights; a taller picture is a page even if it has one line
 LARGEST_BLANK_LINE = 400  # pixels on the shorter side; a smaller picture with no line in it may hold one letter
 SCRAP = 0.2  # of a line's length
@@ -57,6 +58,11 @@ class _View:
         return self.maps[LEVEL] + self.maps[SIDEWAYS]
 
     @property
+    def clarity(self) -> float:
+        """The share of the bands that the network is sure of."""
+        return np.count_nonzero(self._bands > SURE) / max(np.count_nonzero(self._bands > FAINTEST_RIDGE), 1)
+
+    @cached_property
     def angle(self) -> float:
         """The direction of most lines, in radians clockwise, up to a quarter turn each way."""
         smooth = cv2.GaussianBlur(self._bands, (0, 0), 1.5)
@@ -134,8 +140,7 @@ class LineFinder:
 
     def _levelled(self, page: ScaledPage) -> _View | None:
         """Look at the page until its writing is level and of the right size."""
-        views = (self._look(page, scale) for scale in page.first_scales)
-        view = next((view for view in views if view.size), None)
+        view = self._first_look(page)
         for _ in range(MOST_LOOKS):
             if view is None or view.size is None:
                 return None
@@ -147,6 +152,21 @@ class LineFinder:
             elif 1 / SIZE_TOLERANCE < scale / view.scale < SIZE_TOLERANCE:
                 break
             view = self._look(page, scale)
+        return view
+
+    def _first_look(self, page: ScaledPage) -> _View | None:
+        """Seen from too far, the columns of a dense table blur into what looks like sideways lines."""
+        views = (self._look(page, scale) for scale in page.first_scales)
+        view = next((view for view in views if view.size), None)
+        for _ in range(MOST_CLOSER_LOOKS):
+            if view is None or CLOSER * view.scale > page.scale_for(MOST_PIXELS):
+                break
+            if view.clarity > CLEAR and abs(view.angle) < np.pi / 4:
+                break
+            closer = self._look(page, CLOSER * view.scale)
+            if not closer.size or (closer.clarity < view.clarity and closer.size > X_HEIGHT):
+                break
+            view = closer
         return view
 
     def _look(self, page: ScaledPage, scale: float) -> _View:

@@ -23,14 +23,14 @@ SURE = 0.75  # a ridge is broken where it dips below this, and the pieces are jo
 EVEN = 0.5
 LEAST_EVIDENCE = 0.5  # for a line: its length times the probability that it has in excess of EVEN
 LEAST_CELL_EVIDENCE = 0.05  # in a table, where a line may be one figure or a ditto mark
-LEAST_PROBABILITIES = (0.55, 0.55, 0.0, 0.85)  # along a line, by region: doubtful other lines are seals and flourishes
+LEAST_PROBABILITIES = (0.45, 0.45, 0.0, 0.8)  # along a line, by region: doubtful other lines are seals and flourishes
 SHORTEST_PIECE = 0.3
 TIP = 1.5  # the length of a piece in which the network's mark for an end is looked for
 TAIL = 3.0  # the length over which the height of a piece's end is taken
 MOST_OVERLAP = 3.0
 STEP, STEP_PER_GAP = 1.3, 0.05  # how far two pieces of one line may differ in height
 # Two pieces are one line if, at their gap, the mean probability that one ends and the other starts is below this.
-GAPS, ENDINGS = (0.0, 3.0, 12.0, 30.0), (0.5, 0.4, 0.25, 0.0)
+GAPS, ENDINGS = (0.0, 3.0, 12.0, 30.0), (0.55, 0.45, 0.3, 0.0)
 SHADOW = 1.2  # a lesser line this near to another is that line's capitals or underline
 
 

@@ -191,6 +191,14 @@ def test_a_register_is_read_row_by_row(is_ruled, finder):
     ]
 
 
+def test_the_columns_of_a_dense_ledger_are_not_taken_for_sideways_lines(finder):
+    image, rng = np.full((1820, 1160), 245, np.uint8), np.random.default_rng(0)
+    for row, column in np.ndindex(40, 10):
+        place = 40 + 110 * column, 60 + 44 * row
+        cv2.putText(image, str(rng.integers(100, 999)), place, cv2.FONT_HERSHEY_SCRIPT_SIMPLEX, 0.9, 20, 2, cv2.LINE_AA)
+    assert [(line.row, line.column) for line in finder.find(image)] == list(np.ndindex(40, 10))
+
+
 def test_a_finder_of_format_1_still_finds_lines(tmp_path):
     """Its network has the first three maps, and neither context nor refining layers."""
     sizes = {"stem": 4, "channels": [4, 4, 4, 4]}
