@@ -62,7 +62,7 @@ class TruePage:
 def true_pages(path: str | Path) -> list[TruePage]:
     """Read PAGE or ALTO files, or the pages of a collection that a person has checked or mended."""
     if not checked_lines.collection_of(user_path(path)):
-        return [_from_xml(page) for page in read_pages(path)]
+        return _checked_by_people(path, [_from_xml(page) for page in read_pages(path)])
     skipped: dict[str, list[str]] = defaultdict(list)
     pages = checked_lines.checked_pages(user_path(path), lambda reason, name: skipped[reason].append(str(name)))
     report_skipped(path, skipped)
@@ -71,11 +71,21 @@ def true_pages(path: str | Path) -> list[TruePage]:
     return [_from_collection(scan, page) for scan, page in pages]
 
 
+def _checked_by_people(path: str | Path, pages: list[TruePage]) -> list[TruePage]:
+    """Where all the text is a machine's, the lines are too."""
+    unchecked = [page for page in pages if not any(line.is_checked for line in page.lines)]
+    if len(unchecked) == len(pages):
+        raise UserError(f"{path} holds only a machine's readings. Correct some, or pass --accept-machine-text.")
+    if unchecked:
+        report_skipped(path, {"pages that only a machine has read": [page.name for page in unchecked]})
+    return [page for page in pages if page not in unchecked]
+
+
 def _from_xml(annotated: AnnotatedPage) -> TruePage:
-    page = annotated.page
+    page, choices = annotated.page, current_choices()
     lines = [
         TrueLine(
-            line.text,
+            line.text if choices.keep_struck_text else line.unstruck,
             np.asarray(line.polygon),
             line.foot,
             line.block,
@@ -83,7 +93,7 @@ def _from_xml(annotated: AnnotatedPage) -> TruePage:
             line.row,
             line.column,
             opens_row=bool(re.fullmatch(r"first.?line", line.kind.lower())),
-            is_checked=not line.is_machine or current_choices().accept_machine_text,
+            is_checked=not line.is_machine or choices.accept_machine_text,
         )
         for line in page.lines
     ]

@@ -60,7 +60,7 @@ class _View:
     @property
     def clarity(self) -> float:
         """The share of the bands that the network is sure of."""
-        return np.count_nonzero(self._bands > SURE) / max(np.count_nonzero(self._bands > FAINTEST_RIDGE), 1)
+        return float((self._bands > SURE).sum() / max((self._bands > FAINTEST_RIDGE).sum(), 1))
 
     @cached_property
     def angle(self) -> float:
@@ -106,10 +106,11 @@ class LineFinder:
         """Return the lines of a grey image, in reading order and in its own pixels."""
         return self.survey(image).lines
 
-    def survey(self, image: GreyImage, upside_down: bool = False) -> FoundLines:
+    def survey(self, image: GreyImage, upside_down: bool = False, pages_only: bool = False) -> FoundLines:
         """Return the lines of a grey image, and whether it is a page, lies sideways or has unread ink.
 
-        A sideways page is taken to have its top on the right, or the left if `upside_down`.
+        A sideways page is taken to have its top on the right, or the left if `upside_down`. With `pages_only`,
+        a picture of one line gives no lines, which saves outlining it.
         """
         page = ScaledPage(image)
         page.turns = 2 * upside_down
@@ -118,7 +119,11 @@ class LineFinder:
         if view is None or not tracks:
             is_page = min(image.shape) > LARGEST_BLANK_LINE
             return FoundLines([], sideways=False, is_page=is_page, has_unread_ink=page.has_ink())
-        zoomed, sideways = page.at(ZOOM * view.scale), bool(page.turns % 2)
+        sideways = bool(page.turns % 2)
+        is_page = _is_page(tracks, len(view.ink), sideways)
+        if pages_only and not is_page:
+            return FoundLines([], sideways, is_page)
+        zoomed = page.at(ZOOM * view.scale)
         blocks, notes = in_blocks(tracks), in_notes(view.sideways_tracks())
         shapes = _outlined(blocks, zoomed, lambda points: page.original(points, view.scale))
         if notes:
@@ -135,7 +140,6 @@ class LineFinder:
             for index, track in enumerate(block.tracks)
         ]
         upright = tuple(number for number, block in enumerate(ordered) if block in notes)
-        is_page = _is_page(tracks, len(zoomed) / ZOOM, sideways)
         return FoundLines(lines, sideways, is_page, is_faint=view.contrast < FAINT, sideways_blocks=upright)
 
     def _levelled(self, page: ScaledPage) -> _View | None:
@@ -158,6 +162,11 @@ class LineFinder:
         """Seen from too far, the columns of a dense table blur into what looks like sideways lines."""
         views = (self._look(page, scale) for scale in page.first_scales)
         view = next((view for view in views if view.size), None)
+        if (view is None or view.clarity < CLEAR / 2) and not page.is_flat:  # the network is weakest on a diagonal
+            page.tilt = np.pi / 4
+            if (diagonal := self._look(page, page.first_scales[0])).size and diagonal.clarity > CLEAR:
+                return diagonal
+            page.tilt = 0.0
         for _ in range(MOST_CLOSER_LOOKS):
             if view is None or CLOSER * view.scale > page.scale_for(MOST_PIXELS):
                 break

@@ -23,6 +23,7 @@ NEARBY = 7.0  # above and below a line: the text that it may belong to, or the r
 WIDEST_SLIVER, LEAST_SLIVER_HEIGHT = 0.4, 0.4  # of a full line's length, and of the text's height
 CUT_INK, LEAST_CUT = 0.4, 0.4  # darkness at the picture's edge, and the share of a sliver's lines that have it
 SURE_MARGIN, SURE_OTHER = 0.4, 0.7  # probabilities; a letter's date, taken for a printed head, would come last
+FULL_LINE = 0.5  # of the longer one's length, that two lines of one text share
 MAIN, MARGIN, OTHER = (REGIONS.index(name) for name in ("main", "margin", "other"))
 
 
@@ -108,6 +109,10 @@ def _regions(tracks: Sequence[Track], extents: Extents, in_tables: list[int]) ->
         )
         steps = (extents.levels[text] - extents.levels[line])[shared > widths[line] / 2]
         if ((steps > 0) & (steps < NEARBY)).any() and ((steps < 0) & (steps > -NEARBY)).any():
+            regions[line] = MAIN
+        # A tight crop puts the first line where a running head would be.
+        is_alike = (regions[text] == MAIN) & (shared > FULL_LINE * np.maximum(widths[text], widths[line]))
+        if (is_alike & (np.abs(extents.levels[text] - extents.levels[line]) < 1.5 * NEARBY)).any():
             regions[line] = MAIN
     return regions
 

@@ -25,6 +25,7 @@ class ScaledPage:
         self._is_negative = False
         usual, *others = FIRST_LOOKS
         flatness = max(image.shape[1] / image.shape[0] / FLATTEST_SPREAD, 1)
+        self.is_flat = max(image.shape) > 2 * min(image.shape)  # too flat to hold a page that lies aslant
         self.first_scales = list(dict.fromkeys(self.scale_for(pixels) for pixels in (usual / flatness, *others)))
         small = self.at(self.first_scales[0])
         # Strokes are the rare pixels far from their surroundings. Unlike a mean, the median ignores a border's edge.

@@ -32,7 +32,7 @@ class Segmentation:
 
 def segment(image: GreyImage, finder: LineFinder, unit: str, turning_evidence: TurningEvidence) -> Segmentation | None:
     """Return the page's lines, or None where `unit` is "auto" and the picture is of one line."""
-    survey = finder.survey(image)
+    survey = finder.survey(image, pages_only=unit == "auto")
     if unit == "auto" and not survey.is_page:
         return None
     cuts = [cut_line(image, line) for line in survey.lines]

@@ -29,6 +29,7 @@ TIP = 1.5  # the length of a piece in which the network's mark for an end is loo
 TAIL = 3.0  # the length over which the height of a piece's end is taken
 MOST_OVERLAP = 3.0
 STEP, STEP_PER_GAP = 1.3, 0.05  # how far two pieces of one line may differ in height
+OPEN_STEP = 0.7  # more, where the network sees no end in either
 # Two pieces are one line if, at their gap, the mean probability that one ends and the other starts is below this.
 GAPS, ENDINGS = (0.0, 3.0, 12.0, 30.0), (0.55, 0.45, 0.3, 0.0)
 SHADOW = 1.2  # a lesser line this near to another is that line's capitals or underline
@@ -165,7 +166,7 @@ def _breaks(maps: Doubles) -> list[int]:
     window = np.ones((1, reach), np.uint8)
     ended = cv2.dilate(maps[END, None], window, anchor=(reach - 1, 0))[0]
     starting = cv2.dilate(maps[START, None], window, anchor=(0, 0))[0]
-    ending = (ended + starting) / 2
+    ending = (np.roll(ended, 1) + starting) / 2  # of a break just before each point
     ending[:reach] = ending[-reach:] = 0
     is_doubtful = (maps[LEVEL] < SURE) | (ending > ENDINGS[1])
     sure = np.flatnonzero(~is_doubtful)
@@ -185,7 +186,8 @@ def _joined(pieces: Sequence[Track]) -> list[Track]:
     for first in range(len(pieces)):
         gaps, steps = lefts - rights[first], np.abs(firsts - lasts[first])
         is_onward = (lefts > lefts[first]) & (rights > rights[first]) & (gaps > -MOST_OVERLAP) & (gaps < GAPS[-1])
-        fitting = np.flatnonzero(is_onward & (steps < STEP + STEP_PER_GAP * gaps.clip(0, 14))).tolist()
+        slack = STEP_PER_GAP * gaps.clip(0, 14) + OPEN_STEP * (ends[first] + starts < ENDINGS[2])
+        fitting = np.flatnonzero(is_onward & (steps < STEP + slack)).tolist()
         links += [(abs(gaps[second]) + 4 * steps[second], first, second) for second in fitting]
     following: dict[int, int] = {}
     ended, begun = set(), set()

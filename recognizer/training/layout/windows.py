@@ -94,7 +94,7 @@ def _picture(
     back: Floats | None = None
     if rng.random() < (0.8 if is_blank else 0.35):
         other = _warped(page.image, _placed(page, shape, size, 0.04 * rng.normal() - slope, rng), shape)
-        back = (other.astype(np.float32) / 255 if page.notes is None else darkness(other))[:, ::-1]
+        back = np.fliplr(other / 255 if page.notes is None else darkness(other)).astype(np.float32)
     middle = np.linalg.solve(transform[:, :2], np.divide(shape[::-1], 2) - transform[:, 2])[1]
     margins = [x for edge in page.edges if 0 < (x := transform[0] @ [edge, middle, 1]) < shape[1]]
     return clutter.scan(ink, back, size, slope, margins, rng)

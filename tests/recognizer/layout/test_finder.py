@@ -17,6 +17,7 @@ from synthgen import Generator
 
 X_HEIGHT = 12
 CLEAN = {"tone": 1, "contrast": 0.9, "shading": 0, "ruling": 0, "show_through": 0, "threshold": 0, "noise": 0}
+CLEAN |= {"striking": 0, "patchiness": 0}
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,7 @@ def test_touching_lines_stay_apart(finder):
     assert_found(finder.find(page.image), page)
 
 
-@pytest.mark.parametrize(("angle", "upside_down"), [(-90, False), (-55, False), (90, True), (180, True)])
+@pytest.mark.parametrize(("angle", "upside_down"), [(-90, False), (-60, False), (90, True), (180, True)])
 def test_a_turned_page_gives_upright_lines_in_its_own_pixels(angle, upside_down, finder, page):
     turned = page.moved(angle=angle)
     survey = finder.survey(turned.image, upside_down)

@@ -93,6 +93,10 @@ def test_a_line_amid_the_text_stays_in_it():
     assert read([BOTH], [(60, 200, "other")], [BOTH]) == [[(0, *BOTH), (1, 60, 200), (2, *BOTH)]]
 
 
+def test_a_full_first_line_is_no_running_head():
+    assert read([(*BOTH, "other")], [BOTH], [BOTH]) == [column(BOTH, range(3))]
+
+
 @pytest.mark.parametrize("slope", [0, 0.05])
 def test_a_table_is_read_row_by_row_between_the_text_around_it(slope):
     rows = [BOTH], [BOTH], CELLS, CELLS[1:2], CELLS[::2], CELLS, CELLS, [BOTH], [BOTH]
