@@ -148,6 +148,10 @@ def _write_zip(out: Path, files: Iterator[File]) -> None:
         for name, content in files:
             is_packed = name.lower().endswith((".jpg", ".jpeg", ".png", ".pdf"))
             archive.writestr(name, content, zipfile.ZIP_STORED if is_packed else zipfile.ZIP_DEFLATED)
+        if not archive.namelist():
+            raise UserError(
+                f"{out} is not written, since no page's scan was found. Read the scans again where they are."
+            )
 
 
 def _write_folder(out: Path, files: Iterator[File], fail: Callable[[str], None]) -> None:

@@ -36,11 +36,16 @@ def input_pages(paths: Sequence[str], format: str, reread: bool, fail: Fail) -> 
     inputs: list[tuple[Path, GivenLines | None]] = []
     for path in paths:
         try:
-            inputs += _inputs(path, format, reread, fail)
+            inputs += _inputs(path, reread, fail)
         except UserError as error:
             fail(error)
-    # `read export/*` names a scan and its XML apart.
+    # Transkribus exports each page in both formats, and `read export/*` names them and their scan apart.
     described = {given.image for _, given in inputs if given}
+    wanted = "alto" if format == "alto" else "page"
+    in_wanted = {given.image for _, given in inputs if given and given.format == wanted}
+    inputs = [
+        (file, given) for file, given in inputs if not given or given.format == wanted or given.image not in in_wanted
+    ]
     for number, (file, given) in enumerate(inputs):
         try:
             if given:
@@ -71,13 +76,13 @@ def _unpacked(path: str) -> Path:
     return unpacked(user_path(path)) if user_path(path).is_file() and is_archive(user_path(path)) else user_path(path)
 
 
-def _inputs(path: str, format: str, reread: bool, fail: Fail) -> list[tuple[Path, "GivenLines | None"]]:
+def _inputs(path: str, reread: bool, fail: Fail) -> list[tuple[Path, "GivenLines | None"]]:
     named = _unpacked(path)
     files = find_files([named], {*SCAN_SUFFIXES, ".xml"})
     if not named.is_file():
         files = _outside_collections(files, named.resolve())
     xml = [file for file in files if file.suffix.lower() == ".xml"]
-    given, failed = _given(xml, named, format, reread, len(xml) < len(files), fail) if xml else ({}, set())
+    given, failed = _given(xml, named, reread, len(xml) < len(files), fail) if xml else ({}, set())
     inputs = [(file, given.get(file)) for file in files if file in given or file.suffix.lower() != ".xml"]
     order = {absolute(file): number for number, file in enumerate(files)}
     inputs.sort(key=lambda entry: order.get(entry[1].image if entry[1] else Path(), order[absolute(entry[0])]))
@@ -95,14 +100,14 @@ def _outside_collections(files: Sequence[Path], named: Path) -> list[Path]:
 
 
 def _given(
-    files: Sequence[Path], named: Path, format: str, reread: bool, has_scans: bool, fail: Fail
+    files: Sequence[Path], named: Path, reread: bool, has_scans: bool, fail: Fail
 ) -> tuple[dict[Path, "GivenLines"], set[Path]]:
     """Return the XML files that are read in place of their scans, and those that cannot be used."""
     from recognizer.formats.xml.given import ROOTS, GivenLines
     from recognizer.formats.xml.parsing import root_tag
 
     images, failed = ImageFinder(named.resolve()), set()
-    by_image: dict[Path, list[tuple[Path, GivenLines]]] = {}
+    given: dict[Path, GivenLines] = {}
     for file in files:
         if not named.is_file() and root_tag(file) not in ROOTS:
             continue
@@ -114,10 +119,5 @@ def _given(
             continue
         # Among scans, a file that holds nothing but a model's text is an earlier result, and not an input.
         if not has_scans or lines.typed or lines.empty or (reread and lines.machine_read):
-            by_image.setdefault(lines.image, []).append((file, lines))
-    given: dict[Path, GivenLines] = {}
-    for versions in by_image.values():
-        # Transkribus exports each page in both formats.
-        wanted = "alto" if format == "alto" else "page"
-        given.update([version for version in versions if version[1].format == wanted] or versions)
+            given[file] = lines
     return given, failed

@@ -83,12 +83,10 @@ def _read_given(reader: Reader, given: Page, image: GreyImage, job: PageJob) -> 
         lines = (replace(line, state="read") if line.polygon else line for line in given.lines)
         given = replace(given.with_lines(lines), given_texts=())
     page = read_in_place(reader, given, image, job.options)
-    if job.reread:
-        return page
-    # Another model's text stays. All that we know of it is how far it agrees with ours.
+    # Unchecked text from elsewhere stays. All that we know of it is how far it agrees with ours.
     return page.with_lines(
         replace(line, text=own.text, confidence=Levenshtein.normalized_similarity(own.text, line.reading))
-        if own.text and own.is_machines
+        if own.text and not own.is_done and not (job.reread and own.is_machines)
         else line
         for own, line in zip(given.lines, page.lines, strict=True)
     )

@@ -19,6 +19,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from recognizer import storage
 from recognizer.collection.filing import adopt, file_reading, settings_of
 from recognizer.collection.page_reading import PageJob
 from recognizer.collection.read_files import ReadCommand
@@ -27,6 +28,7 @@ from recognizer.collection.view_files import Views
 from recognizer.formats.corrections.checked_lines import page_records, with_scans
 from recognizer.formats.corrections.edited_files import take_edits
 from recognizer.formats.corrections.migration import MODELS, open_collection
+from recognizer.leaks import SHORTEST_TELLING_LABEL, LearntLabels
 from recognizer.reader import Reader, ReadOptions
 from recognizer.records import Record
 from recognizer.review.workspace import located, model_of, options_of
@@ -88,6 +90,14 @@ def held_out(records: Sequence[Record]) -> list[Record]:
     return [records[number] for _, number in lots[: min(max(share, FEWEST_HELD_OUT), MOST_HELD_OUT)]]
 
 
+def _new_to(model: str | Path, records: Sequence[Record]) -> Sequence[Record]:
+    """A model from `finetune` may have learnt some of these lines. A short one cannot be told from those."""
+    learnt = LearntLabels.of(storage.load_config(storage.model_folder(model)).provenance.runs)
+    new = [record for record in records if not learnt.share_of([record])]
+    has_learnt = learnt.leak_into(records)
+    return [record for record in new if not has_learnt or len(record.text) >= SHORTEST_TELLING_LABEL]
+
+
 class Teacher:
     def __init__(self, database: Database, lesson: Lesson, device: str) -> None:
         self._database, self._lesson, self._device = database, lesson, device
@@ -133,16 +143,19 @@ class Teacher:
         ]
         if sum(not record.is_page for record in records) < FEWEST_LINES:
             raise UserError(f"Check at least {FEWEST_LINES} lines first, on pages whose scans can be found.")
-        held = sorted(held_out(records), key=lambda record: record.id)
         # Each model starts from the first one and learns all that is checked, so none has seen a held-out line.
         place = database.note("model", {}).get("place", "general")
         if not place.startswith(f"./{MODELS}/"):
             database.set_note("first_model", place)
+        first = located(database.note("first_model", "general"), folder)
+        held = sorted(held_out(_new_to(first, records)), key=lambda record: record.id)
+        if len(held) < FEWEST_HELD_OUT:
+            raise UserError("The model has already learnt from these lines. Check some more, to test the new one on.")
         out = next(path for number in count(1) if not (path := folder / MODELS / str(number)).exists())
         names, is_kept = {record.id for record in held}, False
         try:
             taught = [record for record in records if record.id not in names]
-            self._finetune(taught, located(database.note("first_model", "general"), folder), out)
+            self._finetune(taught, first, out)
             self._report("testing", 0)
             readers = [Reader(model, self._device, self._layout) for model in (model_of(database), out)]
             before, after = (_cer(reader, held, self._options) for reader in readers)

@@ -3,6 +3,7 @@
 Only a line whose text has changed counts as typed. Text whose line is in doubt is kept, but is given no place.
 """
 
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +17,9 @@ from recognizer.transcripts.pages import Page, PageLine, checksum
 from recognizer.transcripts.positions import box_of, carried
 from synthgen.labels import clean_label
 
+log = logging.getLogger(__name__)
+
+SAME_OUTLINE = 0.85  # overlap; with less, text may cover only a part of the line
 LEAST_LIKENESS = 50  # percent, for a changed line to be known by its text
 MOVED_LIKENESS = 85  # and by that alone, wherever it stands
 SHORTEST_CROSSING = 4  # characters; fewer may be at the end of one line and the start of the next by chance
@@ -46,24 +50,32 @@ def with_text(page: Page, text: str) -> Page:
     if " ".join(new) == " ".join(old):
         return page
     if page.is_line and not old and len(page.lines) == 1:
-        return page.with_lines([page.lines[0].typed(" ".join(new))])
+        return page.with_lines([page.retyped(page.lines[0], " ".join(new))])
     stale = stale_checksums(page, new)
     pairs = match(old, new)
     crossed = {number + side for number in pairs for side in _crossings(old, new, number, pairs[number])}
     pairs = {number: line for number, line in pairs.items() if number not in crossed or new[number] == old[line]}
 
+    dropped = {place: line.reading for place, line in enumerate(page.lines) if line.state == "dropped"}
     merged: list[tuple[float, PageLine]] = []  # with its place in the new order
     for number, piece in enumerate(pieces):
         is_stale = checksum(piece.text) in stale
         if number in pairs:
             cell = cells[pairs[number]]
-            merged += [(number, line) for line in (cell if is_stale else _retyped(cell, piece.text))]
+            merged += [(number, line) for line in (cell if is_stale else _retyped(page, cell, piece.text))]
+        elif not is_stale and (
+            back := process.extractOne(piece.text, dropped, score_cutoff=MOVED_LIKENESS, scorer=fuzz.ratio)
+        ):
+            del dropped[back[2]]
+            merged.append((number, page.retyped(page.lines[back[2]], piece.text)))
         elif not is_stale:
             row = [cells[pairs[other]][0] for other in pairs if pieces[other].row == piece.row]
             beside = row[0] if row else merged[-1][1] if merged else None
             # A second copy of a model's line has not been typed either.
             line = _unplaced(piece, beside, bool(row))
-            merged.append((number, replace(line, state="draft") if piece.text in old else line))
+            merged.append(
+                (number, replace(line, state="draft") if piece.text in old else page.retyped(line, piece.text))
+            )
     numbers = {line.id: number for number, line in merged}
     last = -1.0
     for line in page.lines:
@@ -124,7 +136,15 @@ def on_given_lines(old: Page, given: Page) -> Page:
         else:
             shares = [fuzz.ratio(own.text, line.text) / 100 for line in lines]
         if shares and max(shares) >= LEAST_LIKENESS / 100:
-            lines[int(np.argmax(shares))] = _with_text_of(own, lines[int(np.argmax(shares))])
+            theirs = lines[number := int(np.argmax(shares))]
+            is_news = not theirs.is_machines and checksum(theirs.text) not in old.given_texts
+            is_doubted = is_news and theirs.text != own.text
+            if is_doubted and own.text:
+                message = "%s: a line was typed as %r here, and as %r in its XML. Choose in `recognizer review`."
+                log.warning(message, old.name, own.text, theirs.text)
+            if own.text or not is_news:
+                is_sure = not is_doubted and (max(shares) >= SAME_OUTLINE or not own.text)
+                lines[number] = _with_text_of(own if is_sure else replace(own, state="draft"), theirs)
         elif own.text:
             lines.append(replace(own, id=""))
     return given.with_lines(lines)
@@ -228,12 +248,12 @@ def _rebroken(pieces: list[_Piece], old: Sequence[str]) -> list[_Piece]:
     return rebroken
 
 
-def _retyped(cell: Sequence[PageLine], text: str) -> list[PageLine]:
+def _retyped(page: Page, cell: Sequence[PageLine], text: str) -> list[PageLine]:
     old = " ".join(line.text for line in cell)
     if text == old:
         return list(cell)
     if len(cell) == 1:
-        return [cell[0].typed(text)]
+        return [page.retyped(cell[0], text)]
     # Where the lines of a table's cell break is a guess, so they wait to be checked.
     words = text.split()
     middles = np.cumsum([len(word) + 1 for word in words]) - [len(word) / 2 + 1 for word in words]

@@ -97,6 +97,7 @@ class Page:
     file_content: str = ""  # digest of that file as it was last written or taken in
     file_revision: int = -1  # the revision that the file shows
     is_file_edited: bool = False
+    taken_out: tuple[int, ...] = ()  # checksums of the unchecked lines that edits have removed from that file
     shown: tuple[int, ...] = ()  # checksums of the lines in that file,
     shown_before: tuple[int, ...] = ()  # and in its earlier versions, which an open editor may save again
 
@@ -143,6 +144,12 @@ class Page:
 
     def is_placed(self, line: PageLine) -> bool:
         return bool(line.polygon) or (self.is_line and len(self.lines) == 1)
+
+    def retyped(self, line: PageLine, text: str) -> PageLine:
+        """Return the line with the text that a file now gives it. Text that has only been put back is not checked."""
+        if text and checksum(text) in self.taken_out:
+            return replace(line, text=text, state="read" if text == line.reading else "draft")
+        return line.typed(text)
 
     def with_lines(self, lines: Iterable[PageLine]) -> "Page":
         """Return the page with these lines. One without an id gets a new one."""

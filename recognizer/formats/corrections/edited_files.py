@@ -92,6 +92,8 @@ def _strays(folder: Path, pages: Sequence[Page], suffix: str) -> list[str]:
 def _opened(folder: Path, name: str, format: str) -> _ChangedFile:
     # The digest first: if the file is saved again meanwhile, it will be seen to have changed.
     digest = content_of(folder / name)
+    if digest == sha256().hexdigest():  # as an editor leaves it for a moment while it saves
+        raise UserError(f"{folder / name} is empty. Delete it, and it will be written again.")
     if format in ("page", "alto"):
         from recognizer.formats.xml.given import given_outlines
 
@@ -155,6 +157,8 @@ def _take(database: Database, page: Page, file: _ChangedFile, format: str) -> No
     is_behind = page.file_revision != page.revision
     if edited != page:
         is_edit = page.is_file_edited or edited.lines != page.lines
+        gone = {checksum(line.text) for line in {*page.written_lines} - {*edited.lines} if not line.is_done}
+        edited = replace(edited, taken_out=tuple({*page.taken_out, *gone}))
         page = database.save(replace(edited, is_file_edited=is_edit), step=f"editing {file.name!a}")
     # Where the file has brought old lines back, it is written again.
     is_whole = not is_behind and sorted(file.text.split()) == sorted(page.text.split())
@@ -197,7 +201,7 @@ def _with_xml(page: Page, content: bytes, format: str, name: str) -> Page:
         text = spelt if is_word_edit else outline.text
         if text != line.text and checksum(text) not in stale:
             is_other_model = parsed.status not in (None, *CORRECTED) and outline.is_machine
-            line = replace(line, text=text, state="read") if is_other_model else line.typed(text)
+            line = replace(line, text=text, state=new.state) if is_other_model else page.retyped(line, text)
         elif parsed.status in CORRECTED and text == line.text and not outline.is_machine:
             line = line.typed(text)
         lines.append(line)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from recognizer.formats.image_lookup import ImageFinder, absolute
 from recognizer.formats.writers.pictures import stored_as, to_stored
 from recognizer.formats.xml import alto, fitting, pagexml
 from recognizer.formats.xml.outlines import Outline
-from recognizer.formats.xml.parsed_page import ParsedPage
+from recognizer.formats.xml.parsed_page import CORRECTED, ParsedPage
 from recognizer.formats.xml.parsing import parse_xml
 from recognizer.images.loading import Scan
 from recognizer.layout.geometry import region_named
@@ -22,6 +22,10 @@ from synthgen.common.errors import UserError
 
 XML_FORMATS = {"page": pagexml, "alto": alto}
 ROOTS = {module.ROOT: name for name, module in XML_FORMATS.items()}
+
+
+class MaybeTyped(Outline):
+    """A line that only its page's status gives to a machine. Transkribus sets that status when a person saves, too."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class GivenLines:
                 f"{file} names the image {parsed.image_name!r}, which is not in {file.parent} or its parent. "
                 "Move it there."
             )
-        kinds = Counter(line.is_machine if line.text else None for line in parsed.lines)
+        kinds = Counter(_state(line) == "read" if line.text else None for line in parsed.lines)
         return cls(absolute(file), ROOTS[root.tag], image, kinds[False], kinds[True], kinds[None])
 
     def page(self, link: ScanLink) -> Page:
@@ -79,7 +83,7 @@ class GivenLines:
             for line in sorted(parsed.lines, key=lambda line: line.order)
             if line.id in outlines or line.text
         ]
-        typed = tuple(checksum(line.text) for line in lines if line.is_done)
+        typed = tuple(checksum(line.text) for line in lines if not line.is_machines)
         return Page(link, size, tuple(lines), given=GivenXml(self.format, content, tuple(to_xml)), given_texts=typed)
 
 
@@ -97,12 +101,24 @@ def given_outlines(file: Path | bytes, name: str) -> ParsedPage:
         line if line.id and uses[line.id] == 1 else replace(line, id=f"unnamed_{number}")
         for number, line in enumerate(parsed.lines, 1)
     ]
+    if parsed.status is not None and parsed.status not in CORRECTED:
+        for metadata in root.iter("TranskribusMetadata"):
+            metadata.attrib.pop("status", None)
+        for number, plain in enumerate(pagexml.parse(root).lines):
+            if lines[number].is_machine and not plain.is_machine:
+                lines[number] = MaybeTyped(**{part.name: getattr(lines[number], part.name) for part in fields(Outline)})
     return replace(parsed, lines=lines)
+
+
+def _state(outline: Outline) -> LineState:
+    if isinstance(outline, MaybeTyped):
+        return "draft"  # neither learnt from nor replaced
+    return "checked" if outline.text and not outline.is_machine else "read"
 
 
 def page_line(outline: Outline, to_page: Sequence[float] | None, size: tuple[int, int]) -> PageLine:
     """Return the line as a collection keeps it. Without the affine transform `to_page`, it has no place."""
-    state: LineState = "checked" if outline.text and not outline.is_machine else "read"
+    state = _state(outline)
     region = region_named(outline.region) or "main"
     line = PageLine(outline.id, outline.text, state, 0, (), (), (), outline.block, region, outline.row, outline.column)
     if to_page is None or outline.polygon is None:

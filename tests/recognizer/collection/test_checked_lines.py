@@ -87,6 +87,16 @@ def test_corrections_are_learnt_from_and_the_folder_stays_as_it_is(run, collecti
     assert Path("out/collection.sqlite").read_bytes() == before
 
 
+def test_text_that_is_taken_out_and_put_back_is_still_the_models(collection, run):
+    lines = collection.lines()
+    for version in ([lines[0].upper(), lines[1]], [], lines):
+        collection.save(version)
+        run("search", "out", "oak")
+    page = collection.stored()[0]
+    assert page.text.splitlines() == lines and not any(line.state == "checked" for line in page.lines)
+    assert all(line.polygon for line in page.lines)
+
+
 def test_a_page_typed_as_running_text_is_matched_to_its_lines(collection, texts, model):
     collection.save([" ".join(texts[0]).title()])
     assert [record.text for record in as_lines(read_dataset("out"), "out", model).records] == [

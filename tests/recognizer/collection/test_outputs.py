@@ -186,7 +186,7 @@ def test_given_lines_keep_their_text_and_empty_ones_are_filled_word_by_word(run,
     assert untouched.findall(filled) == untouched.findall(given)
     assert (out.truth(), out.files("export")) == (kept[:1], before)
     assert run("read", "export", "--reread", "machine").stdout.splitlines() == [kept[0], *texts[0][1:]]
-    assert run("read", "export", "--reread", "all").stdout.splitlines() == texts[0]
+    assert run("read", "export/page", "export/alto", "export/a.png", "--reread", "all").stdout.splitlines() == texts[0]
 
 
 def test_a_new_export_brings_its_text_and_corrections_made_here_stay(run, pages, texts, out):
@@ -196,6 +196,18 @@ def test_a_new_export_brings_its_text_and_corrections_made_here_stay(run, pages,
     Path("scans/a.xml").write_text(xml.replace("Dear", "My dear"), "utf-8")
     run("read", "scans/a.xml", "--out", "out")
     assert [out.truth()[0][:7], out.truth()[1:]] == ["My dear", [corrected]]
+
+
+def test_text_on_a_page_in_progress_is_neither_replaced_nor_learnt_from(run, pages, texts, out):
+    xml = re.sub(r' conf="[^"]*"| recognizer \{[^}]*\}', "", run("read", "scans/a.png", "--format", "page").stdout)
+    xml = xml.replace("</Metadata>", '<TranskribusMetadata status="IN_PROGRESS"/></Metadata>')
+    Path("scans/a.xml").write_text(xml.replace(texts[0][0], "Dear Sir"), "utf-8")
+    run("read", "scans", "--out", "out", "--reread", "machine")
+    assert out.lines() == ["Dear Sir", *texts[0][1:]] and not any(line.is_done for line in out.stored()[0].lines)
+    corrected = out.correct(number=1)
+    Path("scans/a.xml").write_text(xml.replace(texts[0][1], "I enclose"), "utf-8")
+    assert "'I enclose' in its XML" in run("read", "scans", "--out", "out", "--reread", "machine").stderr
+    assert (out.stored()[0].lines[1].text, out.stored()[0].lines[1].state) == (corrected, "draft")
 
 
 def test_a_zip_is_laid_out_for_editors_and_can_be_read_again(run, collection, pages):
@@ -211,6 +223,9 @@ def test_a_zip_is_laid_out_for_editors_and_can_be_read_again(run, collection, pa
         assert all(Image.open(io.BytesIO(archive.read(page.image_name))).size == page.size for page in pairs.values())
     assert collection.truth("all.zip") == [corrected]
     assert run("read", "all.zip").stdout.splitlines()[0] == corrected
+    Path("scans").rename("unplugged")
+    assert "is not written" in run("export", "out", "--format", "page", "--out", "all.zip").stderr
+    assert len(zipfile.ZipFile("all.zip").namelist()) == 8
 
 
 def test_an_export_replaces_only_what_it_wrote(run, collection):
