@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from recognizer.formats.image_lookup import ImageFinder, absolute
 from recognizer.formats.writers.pictures import stored_as, to_stored
 from recognizer.formats.xml import alto, fitting, pagexml
 from recognizer.formats.xml.outlines import Outline
-from recognizer.formats.xml.parsed_page import CORRECTED, ParsedPage
+from recognizer.formats.xml.parsed_page import ParsedPage
 from recognizer.formats.xml.parsing import parse_xml
 from recognizer.images.loading import Scan
 from recognizer.layout.geometry import region_named
@@ -22,10 +22,6 @@ from synthgen.common.errors import UserError
 
 XML_FORMATS = {"page": pagexml, "alto": alto}
 ROOTS = {module.ROOT: name for name, module in XML_FORMATS.items()}
-
-
-class MaybeTyped(Outline):
-    """A line that only its page's status gives to a machine. Transkribus sets that status when a person saves, too."""
 
 
 @dataclass(frozen=True)
@@ -101,17 +97,11 @@ def given_outlines(file: Path | bytes, name: str) -> ParsedPage:
         line if line.id and uses[line.id] == 1 else replace(line, id=f"unnamed_{number}")
         for number, line in enumerate(parsed.lines, 1)
     ]
-    if parsed.status is not None and parsed.status not in CORRECTED:
-        for metadata in root.iter("TranskribusMetadata"):
-            metadata.attrib.pop("status", None)
-        for number, plain in enumerate(pagexml.parse(root).lines):
-            if lines[number].is_machine and not plain.is_machine:
-                lines[number] = MaybeTyped(**{part.name: getattr(lines[number], part.name) for part in fields(Outline)})
     return replace(parsed, lines=lines)
 
 
 def _state(outline: Outline) -> LineState:
-    if isinstance(outline, MaybeTyped):
+    if outline.may_be_typed:
         return "draft"  # neither learnt from nor replaced
     return "checked" if outline.text and not outline.is_machine else "read"
 
