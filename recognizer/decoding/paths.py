@@ -9,11 +9,6 @@ from recognizer.decoding.greedy import BLANK, LogProbs
 from recognizer.runtime.jit import kernel
 
 
-def first_frames(log_probs: LogProbs, columns: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Return the frame at which each character starts, or zeros if the text does not fit."""
-    return np.searchsorted(_best_path(log_probs, columns), 1 + 2 * np.arange(len(columns)))
-
-
 def character_frames(log_probs: LogProbs, columns: Sequence[int]) -> NDArray[np.float64] | None:
     """Return the middle of each character, in frames, or None if the text does not fit."""
     path, states = _best_path(log_probs, np.array(columns, np.int64)), 1 + 2 * np.arange(len(columns))
