@@ -61,7 +61,7 @@ class Sieve(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        shapes = {"input": (sieve.FEATURES, sieve.CHANNELS), "output": (sieve.CHANNELS, 1)}
+        shapes: dict[str, tuple[int, ...]] = {"input": (sieve.FEATURES, sieve.CHANNELS), "output": (sieve.CHANNELS, 1)}
         for layer in range(len(sieve.REACHES)):
             shapes |= {f"mix{layer}": (sieve.VIEWS * sieve.CHANNELS, sieve.CHANNELS), f"bias{layer}": (sieve.CHANNELS,)}
         for name, shape in shapes.items():
