@@ -23,6 +23,7 @@ pretrain:
 finetune:
   steps: 5000
   settings:
+    optimizer: {learning_rate: 0.005}
     training: {batch_size: 64}
 
 evaluate:
@@ -39,6 +40,6 @@ fewshot:  # the small end of the curve; the study below has the rest
 studies:
   labels:
     adapt: {steps: 4800}
-    few: {settings: {training: {length: 1800}}}  # three times the default length
+    few: {settings: {training: {length: 1800}, optimizer: {learning_rate: 0.005}}}  # three times the default length
     control: {settings: {optimizer: {learning_rate: 0.005}}}
 paragraph_scans: null

@@ -18,7 +18,8 @@ generate:
     writer: {slant: 0, width: 1, drift: 0, unsteadiness: 0, skew: 0}
     paper: {
       tone: 1, contrast: 1, bleed: 0, grain: 0, shading: 0, ruling: 0, show_through: 0, neighbours: 0,
-      underlining: 0, specks: 0, blur: 0, noise: 0, threshold: 0}
+      underlining: 0, specks: 0, blur: 0, noise: 0, threshold: 0, dotting: 0, squares: 0, curvature: 0,
+      margin_line: 0, striking: 0, slack: 0, patchiness: 0}
 
 pretrain:
   steps: 345000  # 40 epochs

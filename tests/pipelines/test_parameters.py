@@ -147,8 +147,8 @@ def test_a_model_is_moved_aside_when_its_inputs_change_and_comes_back_with_them(
 
 
 def test_a_profile_with_an_alias_is_refused_because_dvc_would_ignore_a_change_to_it():
-    text = (PROFILES / "quick.yaml").read_text().replace("settings: {}", "settings: *none")
-    (PROFILES / "quick.yaml").write_text(text.replace("*none", "&none {}", 1))
+    text = (PROFILES / "quick.yaml").read_text().replace("settings: {}", "settings: &none {}", 1)
+    (PROFILES / "quick.yaml").write_text(text.replace("studies: {}", "studies: *none"))
     with pytest.raises(UserError, match=r"alias \*none on line"):
         load_job()
 
