@@ -18,6 +18,7 @@ from synthgen.common.types import Floats
 OVERHANG = 2.0  # by which the end of a line may reach into the next column
 SAME_ROW = 1.5
 FEWEST_ROWS = 3  # side by side, for columns that other lines span; fewer are a date beside an address
+NARROWEST_COLUMN = 0.2  # of the width of the column to its right
 MOST_GUTTERS = 64  # tried in one block; bounds the time for a page of specks
 NEARBY = 7.0  # above and below a line: the text that it may belong to, or the rest of its note
 WIDEST_SLIVER, LEAST_SLIVER_HEIGHT = 0.4, 0.4  # of a full line's length, and of the text's height
@@ -156,9 +157,16 @@ def _divide(lefts: Doubles, rights: Doubles, levels: Doubles) -> list[np.ndarray
             run = everything[first:last]
             left, right = run[rights[run] <= x], run[lefts[run] > x]
             rows = min(_alongside(levels[left], levels[right]), _alongside(levels[right], levels[left]))
-            if rows > best and (rows >= FEWEST_ROWS or not crossing.size):
+            is_tall = rows > best and (rows >= FEWEST_ROWS or not crossing.size)
+            if is_tall and not _are_beginnings(lefts, rights, left, right):
                 best, parts = rows, [everything[:first], left, right, everything[last:]]
     return parts
+
+
+def _are_beginnings(lefts: Doubles, rights: Doubles, left: np.ndarray, right: np.ndarray) -> bool:
+    """A narrow strip hard against the text is its first words or its numbering, cut off by a rule or a thread."""
+    is_narrow = rights[left].max() - lefts[left].min() < NARROWEST_COLUMN * (rights[right].max() - lefts[right].min())
+    return bool(is_narrow and lefts[right].min() - rights[left].max() < 3 * OVERHANG)
 
 
 def _alongside(levels: Doubles, others: Doubles) -> int:

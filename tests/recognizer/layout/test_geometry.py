@@ -93,6 +93,11 @@ def test_a_line_amid_the_text_stays_in_it():
     assert read([BOTH], [(60, 200, "other")], [BOTH]) == [[(0, *BOTH), (1, 60, 200), (2, *BOTH)]]
 
 
+def test_first_words_that_a_rule_cuts_off_stay_with_their_lines():
+    (block,) = read(*[[(60, 114), (122, 600)]] * 4)
+    assert [row for row, *_ in block] == [0, 0, 1, 1, 2, 2, 3, 3]
+
+
 def test_a_full_first_line_is_no_running_head():
     assert read([(*BOTH, "other")], [BOTH], [BOTH]) == [column(BOTH, range(3))]
 
