@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,13 +39,19 @@ def input_pages(paths: Sequence[str], format: str, reread: bool, fail: Fail) -> 
             inputs += _inputs(path, reread, fail)
         except UserError as error:
             fail(error)
-    # Transkribus exports each page in both formats, and `read export/*` names them and their scan apart.
-    described = {given.image for _, given in inputs if given}
-    wanted = "alto" if format == "alto" else "page"
-    in_wanted = {given.image for _, given in inputs if given and given.format == wanted}
+    # Transkribus exports each page in both formats, and only its PAGE file tells which text is a model's.
+    chosen: dict[Path, str] = {}
+    for lines in (given for _, given in inputs if given):
+        if lines.format == "page" and lines.is_doubted:
+            chosen[lines.image] = "page"
+        elif lines.format == ("alto" if format == "alto" else "page"):
+            chosen.setdefault(lines.image, lines.format)
     inputs = [
-        (file, given) for file, given in inputs if not given or given.format == wanted or given.image not in in_wanted
+        (file, given)
+        for file, given in inputs
+        if not given or (chosen.get(given.image, given.format) == given.format and not given.is_result)
     ]
+    described = {given.image for _, given in inputs if given}  # `read export/*` names a scan and its XML apart
     for number, (file, given) in enumerate(inputs):
         try:
             if given:
@@ -102,7 +108,7 @@ def _outside_collections(files: Sequence[Path], named: Path) -> list[Path]:
 def _given(
     files: Sequence[Path], named: Path, reread: bool, has_scans: bool, fail: Fail
 ) -> tuple[dict[Path, "GivenLines"], set[Path]]:
-    """Return the XML files that are read in place of their scans, and those that cannot be used."""
+    """Return the PAGE and ALTO files, and those of them that cannot be used."""
     from recognizer.formats.xml.given import ROOTS, GivenLines
     from recognizer.formats.xml.parsing import root_tag
 
@@ -118,6 +124,6 @@ def _given(
             failed.add(file)
             continue
         # Among scans, a file that holds nothing but a model's text is an earlier result, and not an input.
-        if not has_scans or lines.typed or lines.empty or (reread and lines.machine_read):
-            given[file] = lines
+        is_input = not has_scans or lines.typed or lines.empty or (reread and lines.machine_read)
+        given[file] = replace(lines, is_result=not is_input)
     return given, failed

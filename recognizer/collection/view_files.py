@@ -124,7 +124,7 @@ class Views:
     def _note_written(self, page: Page, digest: str) -> None:
         if self._name == "text":
             noted = page.shown if page.file_content else ()
-            new = [line.text for line in page.written_lines if line.is_machines and checksum(line.text) not in noted]
+            new = [line.text for line in page.written_lines if not line.is_done and checksum(line.text) not in noted]
             note_machine_lines(self._path(page.file).parent, new)
         if page.checksums != page.shown:
             # Each keystroke makes a version. An editor is likeliest to hold one of the first or of the last.

@@ -34,6 +34,8 @@ class GivenLines:
     typed: int  # how many of its lines have a person's text,
     machine_read: int  # a model's,
     empty: int  # or none
+    is_doubted: bool = False  # some of its text may be a model's
+    is_result: bool = False  # it is no input, and its scan is read instead
     choices: DataChoices = field(default_factory=current_choices)  # a worker process knows nothing of them
 
     @classmethod
@@ -46,7 +48,8 @@ class GivenLines:
                 "Move it there."
             )
         kinds = Counter(_state(line) == "read" if line.text else None for line in parsed.lines)
-        return cls(absolute(file), ROOTS[root.tag], image, kinds[False], kinds[True], kinds[None])
+        is_doubted = any(line.is_machine for line in parsed.lines)
+        return cls(absolute(file), ROOTS[root.tag], image, kinds[False], kinds[True], kinds[None], is_doubted)
 
     def page(self, link: ScanLink) -> Page:
         """Return the page with the file's lines and text, in the pixels of its upright image."""

@@ -175,6 +175,9 @@ def test_given_lines_keep_their_text_and_empty_ones_are_filled_word_by_word(run,
         Path("export", name).mkdir(parents=True)
         Path("export", name, "a.xml").write_text(partly_typed(run, name, texts), "utf-8")
     pages[0].save("export/a.png")
+    if format == "alto":  # a model's text in the PAGE twin would make that the one to read
+        twin = Path("export/page/a.xml")
+        twin.write_text(re.sub(r' conf="[^"]*"', "", twin.read_text("utf-8")), "utf-8")
     given, before = Path("export", format, "a.xml").read_text("utf-8"), out.files("export")
     kept = [line.text for line in xml_lines(given)][:2]
     assert "Reading 1 of 1" in run("read", "export", "--format", format, "--out", "out").stderr
@@ -185,8 +188,19 @@ def test_given_lines_keep_their_text_and_empty_ones_are_filled_word_by_word(run,
     untouched = re.compile(r'<TextLine[^>]* (?:id|ID)="[^"]*"|<Baseline points="[^"]*"|<!-- note -->')
     assert untouched.findall(filled) == untouched.findall(given)
     assert (out.truth(), out.files("export")) == (kept[:1], before)
-    assert run("read", "export", "--reread", "machine").stdout.splitlines() == [kept[0], *texts[0][1:]]
+    assert run("read", f"export/{format}", "--reread", "machine").stdout.splitlines() == [kept[0], *texts[0][1:]]
     assert run("read", "export/page", "export/alto", "export/a.png", "--reread", "all").stdout.splitlines() == texts[0]
+
+
+@pytest.mark.parametrize("format", ["text", "alto"])
+def test_a_models_text_is_no_truth_for_having_an_unmarked_alto_twin(run, pages, out, format):
+    for name, marks in (("page", r" recognizer \{[^}]*\}"), ("alto", r' WC="[^"]*"| ID="recognizer[^"]*"')):
+        Path("export", name).mkdir(parents=True)
+        xml = run("read", "scans/a.png", "--format", name).stdout
+        Path("export", name, "a.xml").write_text(re.sub(marks, "", xml), "utf-8")
+    pages[0].save("export/a.png")
+    run("read", "export", "--format", format, "--out", "out")
+    assert [(len(page.lines), page.has_work) for page in out.stored()] == [(5, False)]
 
 
 def test_a_new_export_brings_its_text_and_corrections_made_here_stay(run, pages, texts, out):
