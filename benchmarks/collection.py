@@ -34,7 +34,7 @@ from recognizer.review.server import create_app
 from recognizer.review.workspace import Workspace
 from recognizer.transcripts.database import DATABASE
 from recognizer.transcripts.identity import content_of
-from recognizer.transcripts.pages import ScanLink
+from recognizer.transcripts.stored_page import ScanLink
 from synthgen import Generator
 
 SHORTEST_QUERY = 6

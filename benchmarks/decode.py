@@ -18,7 +18,7 @@ import torch
 import torch.nn.functional as F
 
 from recognizer.alphabet import Alphabet
-from recognizer.cli.options import set_option
+from recognizer.cli.shared.options import set_option
 from recognizer.data.batch import Batch, padded_width, stack
 from recognizer.data.stream import POOL_BATCHES, Example
 from recognizer.decoding.autoregressive import END, read

@@ -106,7 +106,7 @@ def _finder(folder: Path) -> None:
         settings=[training.settings],
     )
     copy_model(model, FINDER, config="finder.json")
-    call(sys.executable, "-m", "pipelines.graphs")
+    call(sys.executable, "-m", "pipelines.finder_graph")
 
 
 STAGES = {"sieve": _sieve, "collections": _collections, "synthetic": _synthetic, "general": _general, "finder": _finder}

@@ -112,7 +112,7 @@ def line_graph(network: "Recognizer", config: storage.ReadingConfig, examples: S
     Given prepared lines as examples, the graph is in 8 bits.
     """
     from recognizer.models.ctc import LineScorer
-    from recognizer.runtime.tracing import to_onnx
+    from recognizer.runtime.onnx_export import to_onnx
 
     scorer, shape = LineScorer(network.for_reading()).eval(), (1, 1, config.preparation.height, 16 * FRAME_WIDTH)
     export = partial(to_onnx, shape=shape, free_axes={"ink": {3: "width"}, "log_probs": {1: "frames"}})

@@ -47,7 +47,7 @@ class TextLine(Hypothesis):
         return replace(line, region=place.region, row=place.row, column=place.column)
 
 
-class Placed(Protocol):
+class InBlock(Protocol):
     @property
     def block(self) -> int: ...
     @property
@@ -56,7 +56,7 @@ class Placed(Protocol):
     def column(self) -> int | None: ...
 
 
-def text_rows(lines: Sequence[Placed]) -> list[list[list[int]]]:
+def text_rows(lines: Sequence[InBlock]) -> list[list[list[int]]]:
     """Return the numbers of the lines in each cell of each row of plain text. Outside a table, a row is one line.
 
     A table's empty cells are kept, up to the last full one in the row, so that each column stays under its heading.

@@ -20,12 +20,12 @@ from synthgen.corpus import load_corpus
 from synthgen.drawing.atlas import Repertoire, suits_pen, with_superscripts
 from synthgen.drawing.canvas import MOST_PIXELS, Arrangement, lay_out, with_baseline
 from synthgen.drawing.chance import fork, uniform
-from synthgen.drawing.clutter import add_neighbours, rule_marks, stray_marks
 from synthgen.drawing.distort import distort
 from synthgen.drawing.ink import draw_marks, fill_outlines, outline_path, pen_marks, subdivide
 from synthgen.drawing.movement import follow
 from synthgen.drawing.paper import Paper, scan
 from synthgen.drawing.pen import aim_line
+from synthgen.drawing.stray_ink import add_neighbours, rule_marks, stray_marks
 from synthgen.drawing.traits import TraitSampler
 from synthgen.drawing.writer import Writer, as_kurrent, as_machine
 from synthgen.fonts.library import Font, load_fonts

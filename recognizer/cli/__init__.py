@@ -11,8 +11,8 @@ from recognizer.cli import (
     finetune,
     finetune_layout,
     fuse,
-    graphs,
     import_,
+    onnx,
     read,
     review,
     search,
@@ -42,5 +42,5 @@ main.add_command(fewshot.fewshot)
 main.add_command(attention.attention)
 main.add_command(train_lm.train_lm)
 main.add_command(fuse.fuse)
-main.add_command(graphs.export_onnx)
-main.add_command(graphs.quantize)
+main.add_command(onnx.export_onnx)
+main.add_command(onnx.quantize)

@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 import recognizer
-from recognizer.cli import options
-from recognizer.cli.data_choices import data_choices
+from recognizer.cli.shared import options
+from recognizer.cli.shared.data_choices import data_choices
 from recognizer.evaluation.score_tables import score_table
 
 log = logging.getLogger(__name__)

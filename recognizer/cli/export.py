@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from recognizer.cli import options
+from recognizer.cli.shared import options
 from recognizer.formats.writers import OUTPUT_FORMATS
 
 

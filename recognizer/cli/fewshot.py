@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from recognizer.cli import options
-from recognizer.cli.data_choices import data_choices
+from recognizer.cli.shared import options
+from recognizer.cli.shared.data_choices import data_choices
 from recognizer.evaluation.score_tables import fewshot_table
 from recognizer.training import RunOptions
 

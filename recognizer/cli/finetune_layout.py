@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from recognizer.cli import options
-from recognizer.cli.data_choices import data_choices
+from recognizer.cli.shared import options
+from recognizer.cli.shared.data_choices import data_choices
 
 
 @click.command("finetune-layout")

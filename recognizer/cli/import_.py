@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from recognizer.cli import options
-from recognizer.cli.data_choices import data_choices
+from recognizer.cli.shared import options
+from recognizer.cli.shared.data_choices import data_choices
 from recognizer.formats import FORMATS
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 import recognizer
-from recognizer.cli import options
-from recognizer.cli.data_choices import trust_coordinates_option
+from recognizer.cli.shared import options
+from recognizer.cli.shared.data_choices import trust_coordinates_option
 from recognizer.formats.writers import OUTPUT_FORMATS
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from recognizer.cli import options
+from recognizer.cli.shared import options
 
 
 @click.command()

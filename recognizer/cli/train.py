@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from recognizer import training
-from recognizer.cli import options
-from recognizer.cli.data_choices import data_choices
-from recognizer.cli.run_summary import print_run
+from recognizer.cli.shared import options
+from recognizer.cli.shared.data_choices import data_choices
+from recognizer.cli.shared.run_summary import print_run
 from recognizer.training import RunOptions
 
 

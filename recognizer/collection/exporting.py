@@ -17,7 +17,7 @@ from recognizer.formats.corrections.migration import is_inside, open_collection
 from recognizer.formats.writers import OUTPUT_FORMATS, Leaf, markup, pictures, rendered
 from recognizer.transcripts.database import Database, printable
 from recognizer.transcripts.identity import ScanFinder, content_of
-from recognizer.transcripts.pages import Page
+from recognizer.transcripts.stored_page import Page
 from synthgen.common.console import progress
 from synthgen.common.errors import UserError
 from synthgen.common.files import atomic_write, is_clutter

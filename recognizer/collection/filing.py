@@ -18,7 +18,7 @@ from recognizer.reader import Reader, ReadOptions
 from recognizer.transcripts.database import Database
 from recognizer.transcripts.identity import content_of, link_to
 from recognizer.transcripts.merging import on_found_lines, on_given_lines, with_readings
-from recognizer.transcripts.pages import Page, ScanLink
+from recognizer.transcripts.stored_page import Page, ScanLink
 from synthgen.common.errors import UserError
 from synthgen.common.files import digest
 from synthgen.common.output import output_folder

@@ -8,8 +8,8 @@ import numpy as np
 
 from recognizer.layout.geometry import Points, Region
 from recognizer.results import Corners
-from recognizer.transcripts.pages import Page, PageLine
 from recognizer.transcripts.positions import BASELINE_HEIGHT, box_of, corners_of, direction, outline, text_box
+from recognizer.transcripts.stored_page import Page, PageLine
 from synthgen.common.bidi import reads_leftward
 from synthgen.common.errors import UserError
 

@@ -12,7 +12,7 @@ from recognizer.reader import Reader, ReadOptions
 from recognizer.results import SegmentedScan, TextLine
 from recognizer.transcripts import frames
 from recognizer.transcripts.identity import pixels_of
-from recognizer.transcripts.pages import Page, PageLine, ScanLink
+from recognizer.transcripts.stored_page import Page, PageLine, ScanLink
 from recognizer.word_boxes import word_spans
 from synthgen.common.errors import UserError
 from synthgen.common.types import GreyImage

@@ -11,7 +11,7 @@ from recognizer.collection.input_pages import InputPage, input_pages
 from recognizer.collection.page_reading import PageJob, read_page
 from recognizer.formats.writers import OUTPUT_FORMATS, Leaf, rendered
 from recognizer.reader import Reader, ReadOptions
-from recognizer.transcripts.pages import Page, ScanLink
+from recognizer.transcripts.stored_page import Page, ScanLink
 from synthgen.common.console import progress
 from synthgen.common.errors import UserError
 

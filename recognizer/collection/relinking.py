@@ -12,7 +12,7 @@ from recognizer.collection.input_pages import InputPage
 from recognizer.collection.view_files import Views
 from recognizer.transcripts.database import Database
 from recognizer.transcripts.identity import known_paths, pixels_of, scan_content
-from recognizer.transcripts.pages import Page, ScanLink
+from recognizer.transcripts.stored_page import Page, ScanLink
 from synthgen.common.errors import UserError
 
 log = logging.getLogger(__name__)

@@ -15,8 +15,8 @@ from recognizer.collection.word_search import Hit
 from recognizer.formats.writers.pictures import upright
 from recognizer.transcripts.database import printable
 from recognizer.transcripts.identity import ScanFinder
-from recognizer.transcripts.pages import Page, PageLine
 from recognizer.transcripts.positions import Box, corners_of, direction, outline
+from recognizer.transcripts.stored_page import Page, PageLine
 from synthgen.common.errors import UserError
 from synthgen.common.files import atomic_write
 

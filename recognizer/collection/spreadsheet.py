@@ -8,7 +8,7 @@ from pathlib import Path
 from recognizer.formats.corrections.copies import SPREADSHEET
 from recognizer.transcripts.database import Database
 from recognizer.transcripts.identity import content_of
-from recognizer.transcripts.pages import Page
+from recognizer.transcripts.stored_page import Page
 from synthgen.common.files import atomic_write
 
 log = logging.getLogger(__name__)

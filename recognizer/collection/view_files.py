@@ -20,7 +20,7 @@ from recognizer.formats.writers import OUTPUT_FORMATS, Leaf, pictures, rendered
 from recognizer.images.loading import Scan
 from recognizer.transcripts.database import Database
 from recognizer.transcripts.identity import ScanFinder, content_of
-from recognizer.transcripts.pages import Page, checksum
+from recognizer.transcripts.stored_page import Page, checksum
 from synthgen.common.errors import UserError
 from synthgen.common.files import atomic_write
 

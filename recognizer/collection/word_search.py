@@ -16,8 +16,8 @@ from recognizer.formats.corrections.migration import open_collection
 from recognizer.transcripts import frames
 from recognizer.transcripts.database import Database
 from recognizer.transcripts.identity import known_paths
-from recognizer.transcripts.pages import Page, PageLine
 from recognizer.transcripts.positions import Box, text_box
+from recognizer.transcripts.stored_page import Page, PageLine
 from synthgen.common.errors import UserError
 
 log = logging.getLogger(__name__)

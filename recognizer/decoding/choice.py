@@ -22,7 +22,7 @@ from recognizer.decoding.kernels import Frames
 from recognizer.decoding.lm.identification import letter_evidence
 from recognizer.decoding.search import Search
 from recognizer.decoding.spacing import respaced
-from synthgen.text.languages import LANGUAGES
+from synthgen.text.conventions import LANGUAGES
 
 # All in nats, and chosen on the validation sets.
 LETTER_MARGIN, LETTER_MARGIN_PER_CHARACTER = 6.0, 0.15  # within which the letters leave a language in the running

@@ -12,7 +12,7 @@ from recognizer.decoding.lm.characters import Restriction, as_lone_digit
 from recognizer.decoding.search import Search
 from recognizer.decoding.search_config import SearchConfig
 from synthgen.common.errors import UserError
-from synthgen.text.languages import LANGUAGES
+from synthgen.text.conventions import LANGUAGES
 
 if TYPE_CHECKING:
     from recognizer.decoding.choice import LanguageChooser

@@ -20,7 +20,7 @@ from recognizer.decoding.lm.word_ngrams import word_ngrams
 from synthgen.common.code import code_digest
 from synthgen.common.errors import UserError
 from synthgen.common.files import atomic_write, cache_dir, digest
-from synthgen.text.languages import LANGUAGES
+from synthgen.text.conventions import LANGUAGES
 
 if TYPE_CHECKING:
     from synthgen.corpus import Corpus

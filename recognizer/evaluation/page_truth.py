@@ -15,7 +15,7 @@ from recognizer.formats.file_set import report_skipped
 from recognizer.formats.xml.ground_truth import AnnotatedPage
 from recognizer.images.loading import Scan
 from recognizer.layout.geometry import Points, Region, region_named
-from recognizer.transcripts.pages import Page
+from recognizer.transcripts.stored_page import Page
 from synthgen.common.errors import UserError
 from synthgen.common.files import digest, user_path
 from synthgen.common.types import GreyImage

@@ -13,7 +13,7 @@ from typing import Any
 from recognizer.formats.archives import unpacked
 from recognizer.formats.choices import current_choices
 from recognizer.formats.image_lookup import ImageFinder, absolute
-from recognizer.formats.splits.assigning import LIST_SUFFIXES, Found, SplitEvidence
+from recognizer.formats.splits.assigning import LIST_SUFFIXES, SourcedRecord, SplitEvidence
 from recognizer.formats.splits.naming import ChoiceNeeded
 from recognizer.formats.text_files import MAX_LINE_CHARACTERS, MAX_PAGE_CHARACTERS, TextFiles, label
 from recognizer.formats.xml.spool import Spool
@@ -61,7 +61,7 @@ class Source:
         self.images, self.splits = ImageFinder(self.root), SplitEvidence(self.place)
         self.hidden: set[Path] = set()  # a model's readings, which are no ground truth
         self.used: set[Path] = set()  # the text files that labels have been read from
-        self._found: dict[object, Found] = {}
+        self._found: dict[object, SourcedRecord] = {}
         self._named_images: set[Path] = set()
         self._claims: dict[Path, tuple[str, Path]] = {}  # by image: its text, and the file that gives it
 
@@ -142,7 +142,7 @@ class Source:
 
     def add(self, record: Record, *files: Path) -> None:
         """Keep a record. Its split comes from `files`, of which the last is its image, if it has one."""
-        self._found[object()] = Found(record, files)
+        self._found[object()] = SourcedRecord(record, files)
 
     def line(self, image: Path, text: str, origin: Path, **fields: Any) -> None:
         """Keep a line or page that has an image file to itself, unless it is unusable. `origin` gave its text."""
@@ -158,14 +158,16 @@ class Source:
         self.claim(image, text, origin)
         if (is_page := self.is_page(image, text, name)) is not None:
             fields["page"] = fields.get("page") or (self.stem(image) if is_page else None)
-            self._found[image] = Found(Record(self.stem(image), text, image, is_page=is_page, **fields), [image])
+            self._found[image] = SourcedRecord(
+                Record(self.stem(image), text, image, is_page=is_page, **fields), [image]
+            )
 
     def _repeated(self, image: Path, text: str, origin: Path, fields: Mapping[str, Any]) -> None:
         first, first_origin = self._claims[image]
         if not (disagreement(text, first) if first_origin.suffix.lower() == ".xml" else text.split() != first.split()):
             if found := self._found.get(image):  # train.csv may name the writers that metadata.csv does not
                 more = {key: value for key, value in fields.items() if value and not getattr(found.record, key)}
-                self._found[image] = Found(replace(found.record, **more), found.files)
+                self._found[image] = SourcedRecord(replace(found.record, **more), found.files)
         elif origin != first_origin:
             raise self.conflict(image, first_origin, origin)
         elif self._found.pop(image, None):

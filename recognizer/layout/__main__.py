@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from recognizer.cli.options import FOLDER, seed_option, set_option, steps_option
+from recognizer.cli.shared.options import FOLDER, seed_option, set_option, steps_option
 from synthgen.common.console import Commands
 
 

@@ -10,8 +10,8 @@ from itertools import compress, groupby
 
 import numpy as np
 
+from recognizer.layout.cells import Cell, Extents, find_tables
 from recognizer.layout.geometry import REGIONS, Region
-from recognizer.layout.tables import Cell, Extents, find_tables
 from recognizer.layout.tracks import TABLE, Doubles, Track, neighbours, page_slope
 from synthgen.common.types import Floats
 

@@ -16,8 +16,8 @@ from recognizer.formats.text_files import MAX_LINE_CHARACTERS
 from recognizer.formats.writers import pictures
 from recognizer.review.workspace import Workspace
 from recognizer.transcripts.database import Database, printable
-from recognizer.transcripts.pages import Page, PageLine
 from recognizer.transcripts.positions import outline, placed_words
+from recognizer.transcripts.stored_page import Page, PageLine
 from synthgen.common.errors import UserError
 from synthgen.labels import clean_label
 

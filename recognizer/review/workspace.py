@@ -18,7 +18,7 @@ from recognizer.reader import Reader, ReadOptions
 from recognizer.transcripts.database import Database
 from recognizer.transcripts.identity import ScanFinder
 from recognizer.transcripts.merging import with_readings
-from recognizer.transcripts.pages import Page, ScanLink
+from recognizer.transcripts.stored_page import Page, ScanLink
 from synthgen.common.errors import UserError
 
 PICTURES_KEPT = 3

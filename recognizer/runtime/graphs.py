@@ -82,7 +82,7 @@ def open_network(
 ) -> Callable[[Floats], Floats]:
     """Return a function that runs a network of whole pictures, (1, 1, height, width). Only `build` imports torch."""
     if device not in GRAPH_DEVICES:
-        from recognizer.runtime.tracing import on_device
+        from recognizer.runtime.onnx_export import on_device
 
         return on_device(build(), device)
     name = graph_name(weights, settings)
@@ -90,7 +90,7 @@ def open_network(
 
 
 def picture_graph(network: "nn.Module") -> bytes:
-    from recognizer.runtime.tracing import to_onnx
+    from recognizer.runtime.onnx_export import to_onnx
 
     return to_onnx(network, PAGE_SHAPE, {"ink": {2: "height", 3: "width"}, "maps": {2: "rows", 3: "columns"}})
 

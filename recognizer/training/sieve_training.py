@@ -78,7 +78,7 @@ class Sieve(nn.Module):
 
 
 @dataclass
-class _Examples:
+class _CellBatches:
     groups: list[Cells]  # one for each width
     seed: int = 0
 
@@ -104,7 +104,7 @@ def train_sieve(out: Path, lines: int = 8000, steps: int = 3000) -> None:
     config, optimizer = LoopConfig(batch_size=BATCH_SIZE), OptimizerConfig(learning_rate=0.008)
     with TemporaryDirectory() as folder:
         trainer = Trainer(Sieve(), config, optimizer, Budget(steps), Path(folder, "checkpoint"))
-        trainer.fit(_Examples(groups))
+        trainer.fit(_CellBatches(groups))
     save_tensors(out, trainer.result.state_dict())
 
 

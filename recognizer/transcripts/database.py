@@ -18,7 +18,7 @@ import numpy as np
 from recognizer.decoding import Word
 from recognizer.results import Corners
 from recognizer.transcripts.frames import pack_text
-from recognizer.transcripts.pages import GivenXml, Page, PageLine, ScanLink
+from recognizer.transcripts.stored_page import GivenXml, Page, PageLine, ScanLink
 from synthgen.common.errors import UserError
 
 DATABASE = "collection.sqlite"

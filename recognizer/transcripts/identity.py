@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from recognizer.images.loading import SCAN_SUFFIXES, Scan, scans_of
-from recognizer.transcripts.pages import ScanLink
+from recognizer.transcripts.stored_page import ScanLink
 from synthgen.common.errors import UserError
 from synthgen.common.files import find_files
 from synthgen.common.types import GreyImage

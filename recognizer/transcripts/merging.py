@@ -13,8 +13,8 @@ import numpy as np
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import Levenshtein
 
-from recognizer.transcripts.pages import Page, PageLine, checksum
 from recognizer.transcripts.positions import box_of, carried
+from recognizer.transcripts.stored_page import Page, PageLine, checksum
 from synthgen.labels import clean_label
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from rapidfuzz.distance import Levenshtein
 
 from recognizer.decoding import Word
 from recognizer.results import Corners
-from recognizer.transcripts.pages import Page, PageLine
+from recognizer.transcripts.stored_page import Page, PageLine
 from synthgen.common.bidi import reads_leftward
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom

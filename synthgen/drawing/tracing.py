@@ -7,9 +7,9 @@ from scipy.ndimage import gaussian_filter1d
 
 from synthgen.drawing.forms import Form, Stroke
 from synthgen.drawing.ink import fill_outlines, outline_path
-from synthgen.drawing.skeleton import Chain, find_strokes
 from synthgen.fonts.library import Font
 from synthgen.fonts.shaping import shape
+from synthgen.fonts.skeleton import Chain, find_strokes
 
 _PIXELS_PER_X_HEIGHT = 30
 _FAINTEST_INK = 0.25  # low, so that hairlines stay whole

@@ -40,7 +40,7 @@ PURPOSES: dict[str, tuple[int, dict[str, Any]]] = {
 
 
 @dataclass(frozen=True)
-class Word:
+class WrittenWord:
     """Lengths are in x-heights."""
 
     text: str
@@ -52,23 +52,23 @@ class Word:
 class Hand:
     """One writer's words, taken in turn."""
 
-    def __init__(self, words: Sequence[Word]) -> None:
+    def __init__(self, words: Sequence[WrittenWord]) -> None:
         self.words, self._next = words, 0
 
-    def take(self, room: float, gap: float, most: int = 1000) -> list[Word]:
+    def take(self, room: float, gap: float, most: int = 1000) -> list[WrittenWord]:
         """Return the next words that fit into `room` x-heights. Words too long to fit alone are passed over."""
         for _ in self.words:
             if self._peek().length <= room:
                 break
             self._next += 1
-        taken: list[Word] = []
+        taken: list[WrittenWord] = []
         while len(taken) < most and (word := self._peek()).length <= room:
             taken.append(word)
             room -= word.length + gap
             self._next += 1
         return taken
 
-    def _peek(self) -> Word:
+    def _peek(self) -> WrittenWord:
         return self.words[self._next % len(self.words)]
 
 
@@ -115,7 +115,7 @@ class Hands:
         return Hand([word for word in words if suits(word.text)] or words)
 
 
-def _lifted(image: GreyImage, line: dict[str, Any], size: float) -> list[Word]:
+def _lifted(image: GreyImage, line: dict[str, Any], size: float) -> list[WrittenWord]:
     """Slanted words reach into one another's boxes, so each stroke goes to the word that it lies nearest to."""
     left, top, right, bottom = line["box"]
     ink = 255 - image[top:bottom, left:right]
@@ -132,5 +132,5 @@ def _lifted(image: GreyImage, line: dict[str, Any], size: float) -> list[Word]:
         own = ink[box] * (owners == number)[strokes[box]]
         if own.any():
             origin = start[0] - x, (start[1] + end[1]) // 2 - y
-            words.append(Word(word["text"], own, origin, max((end[0] - start[0]) / size, 0.5)))
+            words.append(WrittenWord(word["text"], own, origin, max((end[0] - start[0]) / size, 0.5)))
     return words

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator as Random
 
-from synthgen.pages.hands import Hand, Word
+from synthgen.pages.hands import Hand, WrittenWord
 
 READING_ORDER = {"main": 0, "table": 0, "margin": 1, "other": 2}
 ABOVE, BELOW, BESIDE = 5, 4, 4  # room around a line's baseline, in its own x-heights
@@ -35,10 +35,10 @@ class Manner:
     def scaled(self, ratio: float) -> "Manner":
         return replace(self, size=self.size * ratio)
 
-    def take(self, room: float, most: int = 1000) -> list[Word]:
+    def take(self, room: float, most: int = 1000) -> list[WrittenWord]:
         return self.hand.take(room / (self.size * self.stretch), self.gap, most)
 
-    def length(self, words: Sequence[Word]) -> float:
+    def length(self, words: Sequence[WrittenWord]) -> float:
         return (sum(word.length + self.gap for word in words) - self.gap) * self.size * self.stretch
 
 
@@ -72,7 +72,7 @@ class Sheet:
         return Place(region, self._blocks)
 
     def write(
-        self, words: Sequence[Word], manner: Manner, x: float, y: float, place: Place | None, spare: float = 0.0
+        self, words: Sequence[WrittenWord], manner: Manner, x: float, y: float, place: Place | None, spare: float = 0.0
     ) -> None:
         """Write a line whose baseline starts at (x, y), with `spare` more room in one of its gaps.
 
@@ -130,7 +130,9 @@ class Sheet:
         np.maximum(self.ink, shade.astype(np.uint8), out=self.ink)
         self.folds.append(x * self.x_height)
 
-    def _strip(self, words: Sequence[Word], manner: Manner, spare: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _strip(
+        self, words: Sequence[WrittenWord], manner: Manner, spare: float
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the words side by side at their own size, where each one's baseline starts, and their boxes."""
         rng, pixels = self.rng, self.x_height
         gaps = manner.gap * rng.uniform(0.7, 1.3, len(words) - 1)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from random import Random
 
-from synthgen.text.languages import read_table
+from synthgen.text.conventions import read_table
 
 _RULE = re.compile(r"\{(\^?)([^}]+)\}")
 

@@ -8,7 +8,7 @@ from random import Random
 
 from synthgen.common.textstore import TextStore
 from synthgen.labels import JOINERS, LATIN_ALPHABET
-from synthgen.text.languages import conventions
+from synthgen.text.conventions import conventions
 
 # In a pattern, each {field} is filled by _Placeholders, and each 9 is any digit.
 _NUMBERS = (

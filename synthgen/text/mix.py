@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from synthgen.settings import Settings, Share
-from synthgen.text.languages import as_mix
+from synthgen.text.conventions import as_mix
 
 
 class TextConfig(Settings):

@@ -8,7 +8,7 @@ from random import Random
 from synthgen.common.code import code_digest
 from synthgen.common.textstore import TextStore, cached_store
 from synthgen.labels import LATIN_ALPHABET
-from synthgen.text.languages import conventions
+from synthgen.text.conventions import conventions
 from synthgen.text.wordlists import elisions, proper_names, word_frequencies
 
 _STORED_SENTENCES = 25_000  # about 2.5 MB

@@ -16,9 +16,9 @@ from synthgen.common.files import digest
 from synthgen.common.textstore import TextStore, cached_store
 from synthgen.corpus import BUILT_IN, Corpus, load_corpus
 from synthgen.labels import JOINERS, clean_label
+from synthgen.text.conventions import language_shares
 from synthgen.text.everyday import everyday_text
 from synthgen.text.invention import Inventor
-from synthgen.text.languages import language_shares
 from synthgen.text.mix import TextConfig
 from synthgen.text.prose import prose_store
 from synthgen.text.wordlists import word_frequencies

@@ -8,7 +8,7 @@ import string
 from collections.abc import Container
 from functools import cache
 
-from synthgen.text.languages import conventions
+from synthgen.text.conventions import conventions
 
 _FOREIGN_RATIO = 8  # a word that is this much commoner in English is taken for an English one
 _WEB_WORDS = frozenset({"http", "https", "www", "com", "html", "lol", "rt", "xd", "jpg"})

@@ -17,8 +17,8 @@ from recognizer.cli import graphs as commands
 from recognizer.engines import GraphEngine, TorchEngine, graph_input, line_graph_name
 from recognizer.layout import finder_files
 from recognizer.runtime.graphs import graph_name, stored_graph
+from recognizer.runtime.onnx_export import on_device
 from recognizer.runtime.quantizing import LARGEST_LEVEL, rounded
-from recognizer.runtime.tracing import on_device
 from synthgen.common.errors import UserError
 from synthgen.common.files import cache_dir
 

@@ -11,7 +11,7 @@ from recognizer.decoding.lm.ngram import code_points
 from recognizer.decoding.lm.table_cache import cached_tables
 from synthgen.common.code import code_digest
 from synthgen.common.files import digest
-from synthgen.text.languages import LANGUAGES
+from synthgen.text.conventions import LANGUAGES
 
 RUN_LENGTHS = (3, 4)
 BUCKET_BITS = 16

@@ -8,7 +8,7 @@ from recognizer.decoding.lm.ngram import Ngrams
 from recognizer.decoding.lm.table_cache import cached_tables
 from synthgen.common.code import code_digest
 from synthgen.common.files import digest
-from synthgen.text.languages import conventions
+from synthgen.text.conventions import conventions
 
 SENTENCES = 22_000  # about two million characters
 MAX_NGRAMS = 350_000

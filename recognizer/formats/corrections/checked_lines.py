@@ -16,7 +16,7 @@ from recognizer.layout.cutting import cut
 from recognizer.records import Record
 from recognizer.transcripts.database import Database
 from recognizer.transcripts.identity import ScanFinder, known_paths
-from recognizer.transcripts.pages import Page, PageLine
+from recognizer.transcripts.stored_page import Page, PageLine
 from synthgen.common.errors import UserError
 from synthgen.common.files import digest, find_files
 from synthgen.common.types import GreyImage

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from recognizer.formats.text_files import label, read_ground_truth
-from recognizer.transcripts.pages import checksum
+from recognizer.transcripts.stored_page import checksum
 from synthgen.common.errors import UserError
 
 MARKER = ".machine-lines"  # in each folder of .txt files, so that it is copied with any part of the tree

@@ -15,7 +15,7 @@ from recognizer.formats.writers import OUTPUT_FORMATS
 from recognizer.transcripts.database import Database
 from recognizer.transcripts.identity import content_of
 from recognizer.transcripts.merging import stale_checksums, with_text
-from recognizer.transcripts.pages import GivenXml, Page, checksum
+from recognizer.transcripts.stored_page import GivenXml, Page, checksum
 from synthgen.common.errors import UserError
 from synthgen.common.files import find_files
 

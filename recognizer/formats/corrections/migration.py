@@ -15,7 +15,7 @@ from recognizer.formats.text_files import read_ground_truth
 from recognizer.results import Corners
 from recognizer.transcripts.database import DATABASE, Database
 from recognizer.transcripts.identity import content_of
-from recognizer.transcripts.pages import GivenXml, Page, PageLine, ScanLink, checksum
+from recognizer.transcripts.stored_page import GivenXml, Page, PageLine, ScanLink, checksum
 from synthgen.common.errors import UserError
 from synthgen.labels import clean_label
 

@@ -25,7 +25,7 @@ class Statement:
 
 
 @dataclass(frozen=True)
-class Found:
+class SourcedRecord:
     """A record and the files that it comes from."""
 
     record: Record
@@ -72,7 +72,7 @@ class SplitEvidence:
         if said := self.of_row(table, split):
             self.stated[image] |= said
 
-    def take_list(self, file: Path, text: str, found: Sequence[Found]) -> None:
+    def take_list(self, file: Path, text: str, found: Sequence[SourcedRecord]) -> None:
         """Apply a file such as test.txt that names images, XML files or pages, with or without labels."""
         if (statement := self.of_name(file)) is None:
             return
@@ -88,7 +88,7 @@ class SplitEvidence:
                     if count == most:
                         self.stated[image].add(statement)
 
-    def records(self, found: Sequence[Found]) -> list[Record]:
+    def records(self, found: Sequence[SourcedRecord]) -> list[Record]:
         """Return the records with their splits. Where some have one, the others are for training."""
         said = [
             {statement for file in each.files for statement in (*self.stated.get(file, ()), *self.of_folders(file))}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from recognizer.images.loading import Scan
-    from recognizer.transcripts.pages import Page
+    from recognizer.transcripts.stored_page import Page
 
 
 @dataclass(frozen=True)

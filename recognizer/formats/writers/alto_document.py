@@ -9,8 +9,8 @@ from recognizer.formats.writers.filling import can_fill, filled
 from recognizer.formats.writers.markup import add
 from recognizer.formats.xml.marks import alto_mark
 from recognizer.results import Corners
-from recognizer.transcripts.pages import Page, PageLine
 from recognizer.transcripts.positions import Box, box_of, corners_of, placed_words
+from recognizer.transcripts.stored_page import Page, PageLine
 
 NAMESPACE = "http://www.loc.gov/standards/alto/ns-v4#"
 SCHEMA = "http://www.loc.gov/standards/alto/v4/alto-4-2.xsd"

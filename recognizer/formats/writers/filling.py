@@ -13,8 +13,8 @@ from recognizer.formats.xml.given import given_outlines
 from recognizer.formats.xml.marks import is_own_reading, with_status
 from recognizer.formats.xml.parsed_page import CORRECTED
 from recognizer.formats.xml.parsing import parse_xml
-from recognizer.transcripts.pages import Page, PageLine
 from recognizer.transcripts.positions import box_of, corners_of, moved, placed_words
+from recognizer.transcripts.stored_page import Page, PageLine
 
 
 def can_fill(page: Page, format: str) -> bool:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from recognizer.decoding import Word
 from recognizer.formats.writers import Leaf
-from recognizer.transcripts.pages import Page, PageLine, mean_sureness
 from recognizer.transcripts.positions import placed_words
+from recognizer.transcripts.stored_page import Page, PageLine, mean_sureness
 
 DIGITS = 4  # of a confidence
 

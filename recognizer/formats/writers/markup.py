@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import groupby
 from xml.etree import ElementTree
 
-from recognizer.transcripts.pages import Page, PageLine
 from recognizer.transcripts.positions import Box, box_of, outline
+from recognizer.transcripts.stored_page import Page, PageLine
 
 CREATOR = "recognizer"
 # Not even escaped. File names can hold them.

@@ -10,8 +10,8 @@ from recognizer.formats.writers.filling import can_fill, filled
 from recognizer.formats.writers.markup import add
 from recognizer.formats.xml.marks import PAGE_MARK, page_mark
 from recognizer.results import Corners
-from recognizer.transcripts.pages import Page, PageLine
 from recognizer.transcripts.positions import corners_of, placed_words
+from recognizer.transcripts.stored_page import Page, PageLine
 from synthgen.common.bidi import reads_leftward
 
 NAMESPACE = "http://schema.primaresearch.org/PAGE/gts/pagecontent/{}-07-15"

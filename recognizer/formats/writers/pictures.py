@@ -8,8 +8,8 @@ from PIL import Image, ImageOps
 
 from recognizer.images.loading import Scan
 from recognizer.images.opening import open_image
-from recognizer.transcripts.pages import Page
 from recognizer.transcripts.positions import box_of, corners_of, moved
+from recognizer.transcripts.stored_page import Page
 
 COMMON_FORMATS = ("JPEG", "MPO", "PNG", "TIFF", "JPEG2000", "BMP", "GIF", "WEBP", "PPM")
 COLOUR_MODES = ("RGB", "CMYK", "P", "YCbCr")

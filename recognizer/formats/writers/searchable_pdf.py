@@ -16,8 +16,8 @@ from pikepdf import Dictionary, Name
 from recognizer.formats.writers import Leaf, markup, pictures
 from recognizer.images.loading import Scan
 from recognizer.images.opening import open_image
-from recognizer.transcripts.pages import Page, PageLine
 from recognizer.transcripts.positions import corners_of, direction, outline, placed_words
+from recognizer.transcripts.stored_page import Page, PageLine
 from synthgen.common.bidi import MIRRORED, to_visual
 from synthgen.common.errors import UserError
 

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 from recognizer.formats.writers import Leaf, markup
 from recognizer.formats.writers.markup import add
-from recognizer.transcripts.pages import PageLine
+from recognizer.transcripts.stored_page import PageLine
 
 RESPONSIBLE = {"model": "Read by a handwriting model, and not checked", "person": "Typed or checked by a person"}
 BLOCKS = {"margin": ("note", {"place": "margin"}), "other": ("fw", {})}

@@ -16,8 +16,8 @@ from recognizer.formats.xml.parsed_page import ParsedPage
 from recognizer.formats.xml.parsing import parse_xml
 from recognizer.images.loading import Scan
 from recognizer.layout.geometry import region_named
-from recognizer.transcripts.pages import GivenXml, LineState, Page, PageLine, ScanLink, checksum
 from recognizer.transcripts.positions import moved
+from recognizer.transcripts.stored_page import GivenXml, LineState, Page, PageLine, ScanLink, checksum
 from synthgen.common.errors import UserError
 
 XML_FORMATS = {"page": pagexml, "alto": alto}

@@ -27,7 +27,7 @@ SHOW_THROUGH = 0.55  # of the marked writing's darkness; fainter unmarked writin
 
 
 @dataclass(frozen=True, eq=False)
-class Example:
+class MappedPage:
     """A page whose usual x-height is `size` pixels. The arrays have an entry for each line."""
 
     image: GreyImage  # a scan, or else the ink of a synthetic page, where 0 is paper
@@ -42,7 +42,7 @@ class Example:
     edges: Sequence[float] = ()  # of a synthetic page: columns at which its paper may end
 
 
-def drawn_example(sheet: Sheet) -> Example:
+def synthetic_example(sheet: Sheet) -> MappedPage:
     """A scan seldom ends with its sheet, so most pages get more paper around them, except where writing is cut off."""
     rng, ink, size = sheet.rng, sheet.ink, sheet.x_height
     top, bottom, left, right = (size * rng.uniform(2, 14, 4) * (rng.random(4) < 0.4)).astype(int).tolist()
@@ -55,10 +55,10 @@ def drawn_example(sheet: Sheet) -> Example:
     sizes = np.array([line["x_height"] for line in drawn])
     middles = _lifted(np.array([along(line.baseline, POINTS) for line in lines]), sizes / 2)
     image = np.pad(ink, ((top, bottom), (left, right)))
-    return Example(image, size, middles, sizes, _regions(lines), _tops(lines, middles, size), edges=edges)
+    return MappedPage(image, size, middles, sizes, _regions(lines), _tops(lines, middles, size), edges=edges)
 
 
-def scanned_example(page: TruePage, mapper: Mapper, unmarked_weight: float) -> Example:
+def scanned_example(page: TruePage, mapper: Mapper, unmarked_weight: float) -> MappedPage:
     """Ground truth gives no x-height, so the network that training starts from estimates it."""
     image = page.pixels()
     baselines = np.array([along(line.baseline, POINTS) for line in page.lines])
@@ -89,7 +89,7 @@ def scanned_example(page: TruePage, mapper: Mapper, unmarked_weight: float) -> E
     weights[zones == 1 + REGIONS.index("margin")] = 0  # a note that nobody transcribed is still a note
     weights[is_marked], zones[is_marked | ~writing] = 255, 0
     tops = _tops(page.lines, middles, size)
-    return Example(
+    return MappedPage(
         image, size, middles, sizes, _regions(page.lines), tops, np.dstack([weights[::2, ::2], zones[::2, ::2]])
     )
 

@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from recognizer.layout.maps import END, FIRST_REGION, ROW_TOP, SIDE_MULTIPLE, SIZE, START
 from recognizer.layout.network import LineNetwork
-from recognizer.training.layout.examples import STORED_X_HEIGHT, Example, drawn_example
+from recognizer.training.layout.examples import STORED_X_HEIGHT, MappedPage, synthetic_example
 from recognizer.training.layout.finder_recipe import FinderRecipe
 from recognizer.training.layout.windows import END_WEIGHT, REGION, WEIGHT, window
 from synthgen.pages.page_generator import X_HEIGHTS_PER_LINE, PageGenerator
@@ -42,14 +42,14 @@ def page_generator(seed: int) -> PageGenerator:
 class WindowStream:
     """A batch depends only on the seed and the step."""
 
-    def __init__(self, recipe: FinderRecipe, scans: Mapping[str, Example]) -> None:
+    def __init__(self, recipe: FinderRecipe, scans: Mapping[str, MappedPage]) -> None:
         self.recipe, self.seed, self._scans = recipe, recipe.seed, list(scans.values())
         # A full page teaches more than a bare one, and one more page of a large folder less than a new hand.
         folders = Counter(PurePath(name).parent for name in scans)
         shares = [len(page.sizes) ** 0.5 / folders[PurePath(name).parent] ** 0.3 for name, page in scans.items()]
         self._shares = np.divide(shares, sum(shares))
         generator = page_generator(recipe.seed)
-        self._drawn = lru_cache(2 * RECENT_PAGES)(lambda index: drawn_example(generator.sheet(index)))
+        self._drawn = lru_cache(2 * RECENT_PAGES)(lambda index: synthetic_example(generator.sheet(index)))
 
     def batches(self, first_step: int, device: torch.device, workers: int) -> Generator[WindowBatch, None, None]:
         for step in count(first_step):

@@ -21,7 +21,7 @@ from recognizer.layout.maps import (
     darkness,
 )
 from recognizer.training.layout import clutter
-from recognizer.training.layout.examples import UNKNOWN, Example, normals
+from recognizer.training.layout.examples import UNKNOWN, MappedPage, normals
 from synthgen.common.types import Floats, GreyImage
 
 # The truth has the network's maps up to ROW_TOP, then the region's number, and the weights of the cells.
@@ -34,7 +34,7 @@ BEYOND = 14  # pixels by which a window may pass the edge of a page that could f
 BLANK_SHARES = (0.1, 0.04)  # of synthetic and of real windows, which show only the back of the sheet
 
 
-def window(page: Example, shape: tuple[int, int], rng: Random) -> tuple[Floats, Floats]:
+def window(page: MappedPage, shape: tuple[int, int], rng: Random) -> tuple[Floats, Floats]:
     """Return the network's input (height, width), and the truth (layers, height / CELL, width / CELL)."""
     turns = int(rng.choice(4, p=[0.85, 0.03, 0.09, 0.03]))
     is_rough = rng.random() < 0.17  # as a first look is, before the page is scaled and levelled
@@ -59,7 +59,7 @@ def window(page: Example, shape: tuple[int, int], rng: Random) -> tuple[Floats, 
     return np.rot90(ink, turns), truth
 
 
-def _placed(page: Example, shape: tuple[int, int], size: float, angle: float, rng: Random) -> np.ndarray:
+def _placed(page: MappedPage, shape: tuple[int, int], size: float, angle: float, rng: Random) -> np.ndarray:
     """Return the affine transform from the page to a window. Most windows lie on a line, however short it is."""
     cos, sin = np.cos(angle), np.sin(angle)
     stretch = np.exp(0.1 * rng.normal())
@@ -85,7 +85,7 @@ def _warped(
 
 
 def _picture(
-    page: Example, transform: np.ndarray, shape: tuple[int, int], size: float, is_blank: bool, rng: Random
+    page: MappedPage, transform: np.ndarray, shape: tuple[int, int], size: float, is_blank: bool, rng: Random
 ) -> GreyImage:
     picture, slope = _warped(page.image, transform, shape), transform[1, 0] / transform[0, 0]
     if page.notes is not None and not is_blank:
@@ -100,7 +100,7 @@ def _picture(
     return clutter.scan(ink, back, size, slope, margins, rng)
 
 
-def _truth(page: Example, transform: np.ndarray, shape: tuple[int, int], scale: float, is_blank: bool) -> Floats:
+def _truth(page: MappedPage, transform: np.ndarray, shape: tuple[int, int], scale: float, is_blank: bool) -> Floats:
     cells = shape[0] // CELL, shape[1] // CELL
     middles, sizes = page.middles @ transform[:, :2].T + transform[:, 2], page.sizes * scale
     spans = middles[:, -1] - middles[:, 0]

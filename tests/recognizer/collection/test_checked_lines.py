@@ -11,7 +11,7 @@ from recognizer.formats import read_dataset
 from recognizer.formats.corrections.checked_lines import checked_pages
 from recognizer.training.inputs.page_text import as_lines
 from recognizer.transcripts.merging import with_text
-from recognizer.transcripts.pages import Page, PageLine, ScanLink
+from recognizer.transcripts.stored_page import Page, PageLine, ScanLink
 from synthgen.common.errors import UserError
 
 SAVED = Path(__file__).parents[1] / "saved" / "readings"

@@ -22,8 +22,8 @@ from recognizer.formats.writers import OUTPUT_FORMATS, Leaf, rendered
 from recognizer.formats.xml.given import given_outlines
 from recognizer.images.loading import Scan
 from recognizer.transcripts import frames
-from recognizer.transcripts.pages import Page, PageLine, ScanLink
 from recognizer.transcripts.positions import corners_of, placed_words
+from recognizer.transcripts.stored_page import Page, PageLine, ScanLink
 
 AWKWARD = '<b> =1+1 & "é" \U0001d4d0'
 

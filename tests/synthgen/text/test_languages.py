@@ -9,8 +9,8 @@ from synthgen.common.errors import UserError
 from synthgen.corpus import load_corpus
 from synthgen.labels import LATIN_ALPHABET, clean_label
 from synthgen.settings import load_settings
+from synthgen.text.conventions import LANGUAGES, conventions
 from synthgen.text.invention import Inventor
-from synthgen.text.languages import LANGUAGES, conventions
 from synthgen.text.mix import TextConfig
 from synthgen.text.prose import sentences
 from synthgen.text.sampling import TextSampler

@@ -8,7 +8,7 @@ from recognizer.layout import LineFinder
 from recognizer.layout.__main__ import main
 from recognizer.layout.finder_files import CONFIG, SHIPPED, WEIGHTS
 from recognizer.layout.maps import END, LEVEL, SIDEWAYS, START
-from recognizer.training.layout.examples import drawn_example
+from recognizer.training.layout.examples import synthetic_example
 from recognizer.training.layout.learning import WindowStream, page_generator
 from recognizer.training.layout.windows import window
 from synthgen.common.errors import UserError
@@ -31,7 +31,7 @@ def trained(tmp_path_factory):
 @pytest.fixture(scope="module")
 def windows():
     generator, rng = page_generator(0), np.random.default_rng(0)
-    pages = [drawn_example(generator.sheet(index)) for index in range(4)]
+    pages = [synthetic_example(generator.sheet(index)) for index in range(4)]
     return [np.array(part) for part in zip(*(window(page, (96, 128), rng) for page in pages * 25), strict=True)]
 
 

@@ -1,4 +1,4 @@
-"""Rebuilding the ONNX graph that ships beside the line finder's weights: `python -m pipelines.graphs`.
+"""Rebuilding the ONNX graph that ships beside the line finder's weights: `python -m pipelines.finder_graph`.
 
 The models get theirs from `recognizer quantize`.
 """

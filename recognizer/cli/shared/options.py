@@ -20,7 +20,7 @@ class _Place(click.Path):
         return super().convert(str(user_path(value)) if self.type else value, param, ctx)
 
 
-class _Model(_Place):
+class _ModelName(_Place):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
         from recognizer.storage import model_folder
 
@@ -31,7 +31,7 @@ class _Model(_Place):
 # Inputs stay as they were typed, for they may be patterns, "synth:" or names in the output.
 INPUT = _Place(readable=False)
 FOLDER = _Place(path_type=Path)
-MODEL = _Model(path_type=Path)
+MODEL = _ModelName(path_type=Path)
 FILE = _Place(dir_okay=False, path_type=Path)
 POSITIVE = click.IntRange(min=1)
 

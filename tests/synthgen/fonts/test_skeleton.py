@@ -1,9 +1,9 @@
 import cv2
 import numpy as np
 
-from synthgen.drawing.skeleton import find_strokes
 from synthgen.drawing.tracing import trace_font
 from synthgen.fonts.library import load_fonts
+from synthgen.fonts.skeleton import find_strokes
 
 
 def strokes_of(*lines, ring=False):
