@@ -1,7 +1,7 @@
 """Which code page a text that is not Unicode was saved in.
 
 Detectors that count letter pairs need paragraphs, and labels have a word or two. So each reading is judged by whether
-it spells words of one language.
+it spells words, most of them of one language.
 """
 
 import re
@@ -31,6 +31,7 @@ LANGUAGES = {
 LEAST_LEAD = 2  # of the best reading over any other
 RARE_PAGE, ODDITY, USUAL_SIGN = -4, -8, 3
 UNKNOWN_WORD = -8  # frequency
+FOREIGN_WORD = -1.5  # for a word of another of the code page's languages than the text's own
 MOST_WORDS = 2000
 MANY_ACCENTS, SURE = 500, 0.3  # from so many bytes on chardet is asked, which knows Asian encodings too
 
@@ -90,12 +91,16 @@ def _score(text: str, page: str) -> float:
     oddities = len(_ODD.findall(text)) + sum(map(_has_stray_capital, words))
     # A lone letter is a word in some language of every script.
     words = [word.casefold() for word in words if len(word) > 1 or word < "\u0370"]
-    known = max(
-        sum(log10(frequency) - UNKNOWN_WORD for word in words if (frequency := _frequencies(language).get(word)))
-        for language in ["en", *LANGUAGES[page].split()]
-    )
+    by_language = [[_familiarity(word, language) for word in words] for language in ["en", *LANGUAGES[page].split()]]
+    as_foreign = [max(scores) + FOREIGN_WORD for scores in zip(*by_language, strict=True)]
+    known = max(sum(map(max, scores, as_foreign)) for scores in by_language)
     prior = 0 if page.startswith("cp125") else RARE_PAGE
     return known + ODDITY * oddities + USUAL_SIGN * len(_SIGNS.findall(text)) + prior
+
+
+def _familiarity(word: str, language: str) -> float:
+    frequency = _frequencies(language).get(word)
+    return log10(frequency) - UNKNOWN_WORD if frequency else 0
 
 
 def _has_stray_capital(word: str) -> bool:
