@@ -54,7 +54,7 @@ def test_bad_files_are_named_and_the_others_are_read_in_order(read, scans, tmp_p
     result = read("scans", "missing.png", "--format", "jsonl")
     readings = [json.loads(line) for line in result.stdout.splitlines()]
     assert [reading["text"] for reading in readings] == ["a basket", "great oak", "go east"]
-    assert set(readings[0]) == {"source", "text", "confidence", "lines"}
+    assert set(readings[0]) == {"source", "text", "confidence", "language", "pages", "lines"}
     assert "3.png" in result.stderr
     assert "missing.png" in result.stderr
     assert result.exit_code == 1
@@ -94,7 +94,7 @@ def test_out_mirrors_the_tree_takes_in_new_scans_and_keeps_corrections(read, sca
     (tmp_path / "scans/b/2.bmp").unlink()
     scans("a/10.png", "go east")
     read("scans", "--out", "out", "--greedy", "--restart")
-    assert texts_in(out) == {"a/2.txt": "corrected", "a/10.txt": "go east", "b/2.txt": "go east"}
+    assert texts_in(out) == expected | {"a/10.txt": "go east"}  # a scan that is absent keeps its reading
 
 
 def test_another_folder_is_not_taken_for_one_already_read(read, scans, tmp_path):

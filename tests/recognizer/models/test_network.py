@@ -45,12 +45,15 @@ def network(recipe, lines):
     for name, weight in network.named_parameters():
         if name.endswith("norm.weight"):
             torch.nn.init.ones_(weight)  # a block that starts switched off would hide its faults
-    network.loss(Batch(stack(lines(64, 90), CPU), ["ab", "c a"])).total.backward()  # moves the norms' statistics
+    # Only in a photograph is a line not taken to run along the middle. There, `synthgen scenes` gives its row.
+    middles = [[10], [20]] if getattr(recipe.network, "photo_height", None) else ()
+    batch = Batch(stack(lines(64, 90), CPU), ["ab", "c a"], middles)
+    network.loss(batch).total.backward()  # moves the norms' statistics
     return network.eval()
 
 
 def test_every_weight_gets_a_gradient(network):
-    assert all(weight.grad.abs().sum() > 0 for weight in network.parameters())
+    assert [name for name, weight in network.named_parameters() if not weight.grad.abs().sum() > 0] == []
 
 
 @torch.inference_mode()

@@ -158,6 +158,7 @@ def test_no_label_and_no_scored_image_leaves_a_trace(model, scans, dataset, opti
         for image in scans.glob("*.png"):
             image.with_suffix(".gt.txt").write_text(label, encoding="utf-8")
         splits = dataset(["a stork", f"so {name}", f"to {name}"], ["train", "valid", "test"])
+        splits = splits.rename(tmp_path / f"lines-{name}")  # apart from the scans, their folder test_... is asked about
         record = adapt([scans, splits], tmp_path / name, model, options(*ROUNDS, valid=dataset([label])))
         assert (record["training_lines"], record["steps"]) == (6, 3)
     assert storage.fingerprint(tmp_path / "a") == storage.fingerprint(tmp_path / "b")
@@ -210,7 +211,7 @@ def test_one_path_needs_no_list(model, scans, dataset, options, tmp_path, monkey
         ({"test.csv": "date,sender\n1890,Ann"}, "01234"),
         ({"to-do.csv": "file,text\n0.png,\n1.png,"}, "01234"),
         ({"all.csv": "file,text,split\n0.png,,train\n0.png,,train\n1.png,x,\n2.png,,test\n3.png,x,valid"}, "01"),
-        ({"train.csv": "file,text\n0.png,\n1.png,x", "test.csv": "file,text\n1.png,\n2.png,"}, "0"),
+        ({"train.csv": "file,text\n0.png,\n1.png,x", "test.csv": "file,text\n2.png,\n3.png,x"}, "01"),
         ({"a.jsonl": '{"text":"x","split":"test","file":"0.png"}\n{"text":"x","split":"train","file":"1.png"}'}, "1"),
     ],
 )
@@ -218,6 +219,13 @@ def test_a_table_among_the_scans_matters_only_for_its_splits(tables, taken, mode
     for name, text in tables.items():
         (scans / name).write_text(text)
     assert "".join(record.id[0] for record in line_images([scans], recognizer.load(model, "cpu"))) == taken
+
+
+def test_a_scan_that_tables_put_in_two_splits_is_refused(model, scans):
+    (scans / "train.csv").write_text("file,text\n0.png,\n1.png,x")
+    (scans / "test.csv").write_text("file,text\n1.png,\n2.png,")
+    with pytest.raises(UserError, match=r"test.csv puts 1.png in the test split, and train.csv in the train split"):
+        list(line_images([scans], recognizer.load(model, "cpu")))
 
 
 def test_broken_blank_and_surplus_images_are_left_out(model, scans, options, caplog):

@@ -130,7 +130,7 @@ def test_a_full_disk_is_named_and_the_run_carries_on(tmp_path, monkeypatch, form
             yield temporary
 
     with monkeypatch.context() as patch:
-        for module in ("files", "shards", "export"):
+        for module in ("common.files", "shards", "export.exporters"):
             patch.setattr(f"synthgen.{module}.atomic_write", fill)
         message = render(out, "--format", format, status=1).stderr
     assert message.startswith(f"Error: {out / name}: No space left on device. Free some space")

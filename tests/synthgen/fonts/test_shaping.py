@@ -93,7 +93,8 @@ def test_an_arabic_word_stays_in_one_font(make_font):
     [
         ("אב ג", "גבא"),
         ("אב 12 ג", "ג12בא"),
-        ("א ab (cd) ב", "בab(cd)א"),
+        ("אבג ab (cd) גב", "בגab(cd)גבא"),
+        ("א ab (cd) ב", "אab(cd)ב"),  # a line runs in the direction of most of its letters
         ("ab אב 12 ג cd", "abג12באcd"),
         ("א (בג)", "(גב)א"),
         ("ab कि", "abिक"),
@@ -109,7 +110,7 @@ def test_right_to_left_words_keep_their_logical_numbers(full_font):
 
 def test_arabic_letters_take_their_joined_forms(full_font):
     forms = "feature init {sub uni0628 by initial;} init; feature fina {sub uni062A by final;} fina;"
-    assert read_back("a بت", full_font(f"languagesystem arab dflt; {forms}")) == ["a", "final", "initial"]
+    assert read_back("a بت", full_font(f"languagesystem arab dflt; {forms}")) == ["final", "initial", "a"]
 
 
 @pytest.mark.parametrize("feature", ["liga", "calt", "rlig", "ccmp"])

@@ -73,7 +73,7 @@ def test_a_passage_that_is_too_large_loses_lines_or_is_named(draw):
         one_batch_of_each_stage(records, max_pixels=100)
 
 
-def test_a_drawn_passage_that_is_too_large_gives_way_to_another(generator, monkeypatch):
+def test_a_synthetic_passage_that_is_too_large_gives_way_to_another(generator, monkeypatch):
     standardise, calls = passages.standardise, count()
 
     def refusing_every_other(ink, points, config, max_pixels):
@@ -82,7 +82,7 @@ def test_a_drawn_passage_that_is_too_large_gives_way_to_another(generator, monke
     monkeypatch.setattr(passages, "standardise", refusing_every_other)
     batch = one_batch_of_each_stage([], [generator])[-1]
     assert [text.count("\n") for text in batch.texts] == [2, 2]
-    with pytest.raises(UserError, match="The drawn passages cannot be learnt"):
+    with pytest.raises(UserError, match="The synthetic passages cannot be learnt"):
         one_batch_of_each_stage([], [generator], max_pixels=100)
 
 
