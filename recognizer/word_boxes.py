@@ -43,7 +43,7 @@ def boxed(
     edges = np.clip([spans[0, 0] - reach, *gaps, spans[-1, 1] + reach], 0, width).astype(int)
 
     # A word's box is decided by the top and bottom pixels of its columns, however the line was slanted or turned.
-    has_ink = is_ink.any(axis=0)
+    has_ink = is_ink.max(axis=0)
     tops = np.where(has_ink, is_ink.argmax(axis=0), height / 3)
     bottoms = np.where(has_ink, height - 1 - is_ink[::-1].argmax(axis=0), 2 * height / 3)
     points = to_page(np.tile(np.arange(width, dtype=float), 2), np.r_[tops - 0.5, bottoms + 0.5]).reshape(2, width, 2)

@@ -48,17 +48,17 @@ def _add(source: Source, file: Path, number: int, headings: list[str], columns: 
     content = next((data for image in images if isinstance(data := _part(image, "bytes"), bytes)), None)
     path = next((name for image in images if isinstance(name := _part(image, "path"), str)), "")
     row = named_cells(file, headings, {**columns, "image": []}, cells) | {"image": path or f"row {number}"}
-    split, origin = split_of(file, row), {key: row.get(key) or None for key in ("writer", "page")}
+    split, writer, page = split_of(file, row), row.get("writer") or None, row.get("page") or None
     name, text = f"{source.stem(file)}/{number}", label(row["text"])
     if content is None:
         if image := source.listed_image(file, row["image"], split):
-            source.line(image, text, file, **origin)
+            source.line(image, text, file, writer=writer, page=page)
     elif not text:
         source.skip("images with an empty transcription", name)
     elif (is_page := source.is_page(content, text, name)) is not None:
         place = file.with_name(f"{file.name} row {number}")
         source.splits.take_row(file, split, place)
-        source.add(Record(name, text, content, is_page=is_page, **origin), place)
+        source.add(Record(name, text, content, is_page=is_page, writer=writer, page=page), place)
 
 
 def _part(image: Any, key: str) -> Any:
