@@ -26,7 +26,7 @@ SIEVE = Path("recognizer/preparation/sieve.safetensors")
 
 class ShippedModels(Settings):
     synthetic: Training
-    general: Training
+    general: list[Training]  # each run starts from the one before
     finder: Training
 
 
@@ -66,10 +66,11 @@ def _synthetic(folder: Path) -> None:
 
 
 def _general(folder: Path) -> None:
-    model = folder / "model"
-    training = load_settings(ShippedModels, RECIPE / "params.yaml").general
-    settings = [training.settings, {"synthetic": {"generator": str(RECIPE / "general-lines.yaml")}}]
-    call("recognizer", "finetune", LINES, model=SYNTHETIC, out=model, steps=training.steps, settings=settings)
+    model, lines = SYNTHETIC, {"synthetic": {"generator": str(RECIPE / "general-lines.yaml")}}
+    for seed, run in enumerate(load_settings(ShippedModels, RECIPE / "params.yaml").general):
+        start, model = model, folder / f"run-{seed + 1}"
+        settings = [run.settings, lines]
+        call("recognizer", "finetune", LINES, model=start, out=model, steps=run.steps, seed=seed, settings=settings)
     transcriptions = defaultdict(list)
     for row in Shards(LINES):
         transcriptions[row.metadata["language"]].append(row.text)

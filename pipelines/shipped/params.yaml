@@ -8,14 +8,25 @@ synthetic:
     training: {batch_size: 128, validations: 40}
     synthetic: {uses: 2}
 general:
-  steps: 18000
-  settings:
-    network: {dropout: 0}
-    augmentation: {gaps: 0.3}
-    optimizer: {learning_rate: 0.003, weight_decay: 0.03, warmup_steps: 50, decay_share: 0.85, average_steps: 200}
-    training: {batch_size: 32, validations: 20, holdout: 0, blending: 0, distort_first_use: true}
-    splicing: {share: 0}
-    synthetic: {share: 0.45}
+  - steps: 18000
+    settings:
+      network: {dropout: 0}
+      augmentation: {gaps: 0.3}
+      optimizer: {learning_rate: 0.003, weight_decay: 0.03, warmup_steps: 50, decay_share: 0.85, average_steps: 200}
+      training: {batch_size: 32, validations: 20, holdout: 0, blending: 0, distort_first_use: true}
+      splicing: {share: 0}
+      synthetic: {share: 0.45}
+  # A batch holds lines of one width, and so mostly of one collection. The network learns to lean on that through its
+  # batch norms, and reading cannot. This run takes the support away.
+  - steps: 1700
+    settings:
+      network: {dropout: 0}
+      augmentation: {gaps: 0.3}
+      optimizer: {learning_rate: 0.0008, weight_decay: 0.03, warmup_steps: 20, decay_share: 1, average_steps: 200}
+      training:
+        {batch_size: 32, holdout: 0, blending: 0, distort_first_use: true, freeze_batch_norm: true, settling_lines: 0}
+      splicing: {share: 0}
+      synthetic: {share: 0.55}
 finder:  # after its training on synthetic pages
   steps: 11000
   settings:

@@ -42,6 +42,7 @@ class _Located(NamedTuple):
     writing: InkImage  # the ink without other lines and ruling
     band: Band
     corner: tuple[int, int]  # x and y of the ink's first pixel in the image
+    is_doubtful: bool = False  # nothing in it looks like writing
 
 
 def prepare(image: GreyImage, config: PreparationConfig) -> InkImage:
@@ -69,11 +70,11 @@ def prepare_with_origin(image: GreyImage, config: PreparationConfig) -> tuple[In
     # Most of a fine scan's pixels are not needed. But a tall image may be small writing with wide margins.
     scale = max(height // WORKING_HEIGHT, least)
     found = _locate(image, scale, config)
-    if scale > least and (found is None or found.band.spread < LEAST_WORKING_SPREAD):
+    if scale > least and (found is None or found.is_doubtful or found.band.spread < LEAST_WORKING_SPREAD):
         found = _locate(image, scale := least, config)
     if found is None:
         return blank
-    ink, writing, band, (left, top) = found
+    ink, writing, band, (left, top), _ = found
     line, xs, offsets, slant = _straighten(ink, writing, band, config)
     is_inked = line > 255 * config.faint
     rim = config.height // 8  # what lies only there belongs to another line, or is a quotation mark next to this one
@@ -105,8 +106,8 @@ def _locate(image: GreyImage, scale: float, config: PreparationConfig) -> _Locat
     if (writing := writing_in(ink)) is not None and writing.any():
         return _Located(ink, writing, fit_band(writing, config), corner)
     # The recognizer has the last word on such marks. Enlarged, they could pass for letters.
-    band = fit_band(ink, config)
-    return _Located(ink, ink, Band(band.middle, max(band.spread, LEAST_DOUBTFUL_SPREAD * len(ink))), corner)
+    band, least = fit_band(ink, config), min(LEAST_DOUBTFUL_SPREAD * len(ink), config.height / config.spreads)
+    return _Located(ink, ink, Band(band.middle, max(band.spread, least)), corner, is_doubtful=True)
 
 
 def _sample(ink: InkImage, band: Band, xs: Floats, offsets: Floats, slant: float = 0) -> InkImage:

@@ -23,6 +23,8 @@ VIEWS = 6  # a cell itself, four neighbours, and the mean of its row
 TALL_EDGE = 12  # a letter's edges run on for this fraction of the height, and a dot's do not
 SURE_WRITING = 0.5  # a cell with this share of writing is kept whole
 CLEAN_LINE = 0.8  # and so is a line with this share
+STRAY_INK = 0.01  # share of the ink, above and below, that may be specks in the margins
+THICKEST_LONE_RULE = 10  # pixels; it keeps its margins, for close up its dots would look like letters
 LEAST_WRITING = 0.3  # with no cell above this share, the network has found no writing
 _DARKEST = (np.arange(256) > 160).astype(np.uint8) * 255
 _PLACES = np.abs(np.linspace(-1, 1, ROWS, dtype=np.float32))[:, None, None] ** np.array([1, 4], np.float32)
@@ -30,7 +32,8 @@ _PLACES = np.abs(np.linspace(-1, 1, ROWS, dtype=np.float32))[:, None, None] ** n
 
 def writing_in(ink: InkImage) -> InkImage | None:
     """Return the ink, faded where it is not the line's own, or None if none of it looks like writing."""
-    cells = describe(ink)
+    rows = _inked_rows(ink)
+    cells = describe(ink[rows])
     shares = 0.5 + 0.5 * np.tanh(0.5 * logits(cells, _weights()))
     strokes = cells[..., 1]
     if shares[strokes > 0].max(initial=0) < LEAST_WRITING:
@@ -38,7 +41,17 @@ def writing_in(ink: InkImage) -> InkImage | None:
     if np.vdot(shares, strokes) > CLEAN_LINE * strokes.sum():
         return ink
     kept = cv2.convertScaleAbs(np.square(shares / SURE_WRITING), alpha=255)
-    return cv2.multiply(ink, cv2.resize(kept, ink.shape[::-1]), scale=1 / 255)
+    writing = np.zeros_like(ink)
+    writing[rows] = cv2.multiply(ink[rows], cv2.resize(kept, ink[rows].shape[::-1]), scale=1 / 255)
+    return writing
+
+
+def _inked_rows(ink: InkImage) -> slice:
+    """Leave out wide margins, within which the writing would be too small for the grid."""
+    total = cv2.reduce(ink, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S).cumsum()
+    top, bottom = total.searchsorted([STRAY_INK * total[-1], (1 - STRAY_INK) * total[-1]]).tolist()
+    margin = (bottom - top) // 2 if bottom - top > THICKEST_LONE_RULE else len(ink)
+    return slice(max(top - margin, 0), bottom + margin)
 
 
 def describe(ink: InkImage) -> Floats:

@@ -14,6 +14,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from recognizer.runtime import ranks
 from recognizer.runtime.devices import memory_advice
@@ -127,7 +128,9 @@ class Trainer(Generic[Network]):
             f"Repeat the command with --set training.micro_batch=N, below its present {self.gradients.pass_lines}, "
             "and it resumes from its last checkpoint. Or lower training.batch_size, with --restart."
         )
-        self.network.train()
+        for module in self.network.train().modules():
+            if self.config.freeze_batch_norm and isinstance(module, _BatchNorm):
+                module.eval()
         with progress_log(state.progress) as log, memory_advice(self.network.device, advice), closing(batches):
             batch = next(batches, None) if state.progress < 1 else None
             first_step = state.step

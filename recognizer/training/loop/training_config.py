@@ -21,6 +21,10 @@ class LoopConfig(Settings):
         default=None, ge=1, description="Most examples in one forward pass. Fewer need less memory."
     )
     compile: bool = Field(default=False, description="Whether to run the network through `torch.compile`.")
+    freeze_batch_norm: bool = Field(
+        default=False,
+        description="Whether batch norms use their stored statistics in training, as in reading.",
+    )
     validations: int = Field(
         default=4, ge=1, description="How often a run validates, evenly spaced, the last at its end."
     )

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 
 import recognizer
@@ -8,11 +9,12 @@ from recognizer.data.batch import stack
 from recognizer.evaluation.metrics import score
 from recognizer.models import inference
 from recognizer.models.inference import decode_lines
+from recognizer.training import RunOptions, finetune
 from recognizer.training.finishing.batch_norm import recalibrated
 
 
 def test_clean_lines_mend_stale_statistics_in_a_copy():
-    reader, generator = recognizer.load(), synthgen.Generator(seed=5)
+    reader, generator = recognizer.load("synthetic"), synthgen.Generator(seed=5)
     samples = [generator[index] for index in range(96)]
     lines = [reader.prepare(sample.image) for sample in samples]
     network = storage.load_model(reader.folder)[0].eval()
@@ -34,3 +36,12 @@ def test_neither_a_gpu_nor_blank_lines_change_the_statistics(model, draw, monkey
     monkeypatch.setattr(type(network), "device", torch.device("cuda"))
     monkeypatch.setattr(inference, "stack", lambda lines, device: stack(lines, torch.device("cpu")))
     torch.testing.assert_close(recalibrated(network, [*lines, np.zeros_like(lines[0])]).state_dict(), expected)
+
+
+@pytest.mark.parametrize("is_frozen", [True, False])
+def test_frozen_batch_norms_keep_their_statistics_while_the_weights_learn(model, tmp_path, is_frozen):
+    settings = [f"training.freeze_batch_norm={is_frozen}", "language_model=false", "training.blending=0"]
+    finetune("synth:", tmp_path / "tuned", model, options=RunOptions(steps=2, overrides=settings))
+    before, after = (storage.load_model(folder)[0].collapse_norm for folder in (model, tmp_path / "tuned"))
+    assert torch.equal(before.running_mean, after.running_mean) == is_frozen
+    assert not torch.equal(before.weight, after.weight)
