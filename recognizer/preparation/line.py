@@ -32,8 +32,10 @@ class Origin:
 
     def points(self, columns: ArrayLike, rows: ArrayLike) -> NDArray[np.float64]:
         """Return (..., 2): x and y in the image, for prepared columns and rows that may be fractions."""
-        xs, middles = (np.interp(columns, np.arange(len(self.xs)), values) for values in (self.xs, self.middles))
-        offsets = np.interp(rows, np.arange(len(self.offsets)), self.offsets)
+        xs, middles = (
+            np.interp(np.asarray(columns), np.arange(len(self.xs)), values) for values in (self.xs, self.middles)
+        )
+        offsets = np.interp(np.asarray(rows), np.arange(len(self.offsets)), self.offsets)
         return np.stack([xs - self.slant * offsets, middles + offsets], axis=-1)
 
 

@@ -36,6 +36,8 @@ def writing_in(ink: InkImage) -> InkImage | None:
     cells = describe(ink[rows])
     shares = 0.5 + 0.5 * np.tanh(0.5 * logits(cells, _weights()))
     strokes = cells[..., 1]
+    if np.count_nonzero(strokes.any(axis=0)) == 1:  # one sign, with nothing to tell it from
+        return ink
     if shares[strokes > 0].max(initial=0) < LEAST_WRITING:
         return None
     if np.vdot(shares, strokes) > CLEAN_LINE * strokes.sum():

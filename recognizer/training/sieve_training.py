@@ -45,7 +45,8 @@ CLUTTER = {
 }
 NO_CLUTTER = {"ruling": 0, "neighbours": 0, "show_through": 0}
 FADED_SHARE = 0.2
-UNFINISHED_SHARE, BLOT_SHARE = 0.2, 0.12  # of lines that stop short of their paper's end, and that have a dark edge
+HATCHED_SHARE = 0.1  # of lines with a rule of upright ticks, which is what print makes of fine dots
+UNFINISHED_SHARE, BLOT_SHARE = 0.25, 0.12  # of lines that stop short of their paper's end, and that have a dark edge
 
 
 class Cells(NamedTuple):
@@ -117,9 +118,13 @@ def _example(cluttered: GreyImage, clean: GreyImage, rng: np.random.Generator) -
         paper = np.median(clean)
         cluttered = (paper - (paper - cluttered) * np.maximum(fading, 0.25)).astype(np.uint8)
     elif rng.random() < UNFINISHED_SHARE:
-        end = max(int(width * rng.uniform(-0.3, 0.7)), 0)
+        end = max(int(width * rng.uniform(-0.6, 0.7)), 0)
         cluttered[:, end:] = cv2.divide(cluttered, clean, scale=float(np.median(clean)))[:, end:]
         own[:, end:] = 0
+    if rng.random() < (HATCHED_SHARE if own.any() else 0.5):
+        top, period = int(rng.uniform(0.2, 0.95) * height), int(rng.integers(4, 24))
+        is_tick = np.arange(width) % period < rng.integers(2, period // 2 + 1)
+        cluttered[top : top + rng.integers(3, 12), is_tick] = rng.integers(150)
     if rng.random() < BLOT_SHARE:  # the edge of the sheet, or its binding
         start = rng.uniform(0, (width, height))
         axis = int(rng.random() < 0.5)
