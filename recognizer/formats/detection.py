@@ -14,6 +14,7 @@ from recognizer.formats.choices import DataChoices, current_choices
 from recognizer.formats.corrections import checked_lines
 from recognizer.formats.corrections.copies import SPREADSHEET, CopiedReadings
 from recognizer.formats.file_set import Source, report_skipped
+from recognizer.formats.splits.beside import hold_out_beside
 from recognizer.formats.splits.naming import HELD_OUT
 from recognizer.formats.splits.several import as_split, held_out_by_name, without
 from recognizer.formats.xml import ground_truth
@@ -49,6 +50,7 @@ def read_dataset(
         path: A folder, a ZIP file, or one XML file, table or text file.
         format: One of `FORMATS`, to read no other.
         for_scoring: Of corrected readings, give only what can be scored without matching text to lines.
+            A table that is named alone then takes no splits from the files beside it.
         choices: What the options of the commands say, such as the encoding.
 
     Returns:
@@ -128,6 +130,8 @@ def _read(source: Source, format: str | None, for_scoring: bool) -> Dataset:
         if format in (None, name):
             read(source)
     inner = _read_inner(source, partial(_read, format=format, for_scoring=for_scoring))
+    if not for_scoring:
+        hold_out_beside(source)
     if records := source.records():
         source.skip_unlabelled_images()
     elif format is None and not source.skipped and not source.faults and iam.resembles(source):

@@ -33,7 +33,7 @@ class SourcedRecord:
 
 
 class SplitEvidence:
-    """Names count only inside `root`, so a file or folder that is named outright is read whole."""
+    """Names count only inside `root`, so that of a file or folder that is named outright gives no split."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -80,7 +80,7 @@ class SplitEvidence:
         for each in found:
             for named in (*each.files, *([Path(each.record.page)] if each.record.page else [])):
                 by_key[_key(named.name)].add((named, each.files[-1]))
-        for names in _names_by_row(text):
+        for names in names_by_row(text):
             if name := next((name for name in names if _key(name.name) in by_key), None):
                 agreement = {pair: _shared_folders(name, pair[0]) for pair in by_key[_key(name.name)]}
                 most = max(agreement.values())
@@ -120,7 +120,7 @@ def _agreed(name: str, statements: Iterable[Statement]) -> str | None:
     return ordered[0].split if ordered else None
 
 
-def _names_by_row(text: str) -> Iterator[list[PurePosixPath]]:
+def names_by_row(text: str) -> Iterator[list[PurePosixPath]]:
     """Yield what may be a file's name in each row. Cells with a suffix come first, as the first may be a row number."""
     for row in text.replace("\\\\", "/").replace("\\", "/").split("\n"):
         if cells := [cell.strip() for cell in re.split('[\t,;|"]', row) if cell.strip()]:

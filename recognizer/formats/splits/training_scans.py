@@ -10,6 +10,7 @@ from recognizer.formats.archives import unpacked
 from recognizer.formats.detection import read_dataset
 from recognizer.formats.file_set import Source
 from recognizer.formats.image_lookup import absolute
+from recognizer.formats.splits.beside import hold_out_beside
 from recognizer.formats.splits.naming import HELD_OUT
 from recognizer.formats.splits.several import held_out_by_name
 from recognizer.images.loading import SCAN_KINDS, SCAN_SUFFIXES
@@ -64,6 +65,7 @@ def _scans(path: Path) -> Sequence[Record]:
                     source.line(image, "", file)
             for file in files:
                 source.line(file, "", file)
+        hold_out_beside(source)
         if not (scans := source.records()):
             raise UserError(f"{path} holds no images to learn from. Give {SCAN_KINDS} files.")
         order: dict[object, int] = {file: number for number, file in enumerate(files)}

@@ -112,7 +112,7 @@ def test_names_count_among_several_arguments(pairs, pattern):
 def test_what_one_argument_holds_out_no_other_trains_on(tables):
     data = tables({"metadata.csv": [0, 1, 2], "test.csv": [2], "mine.csv": [1]})
     whole, _ = read_datasets([data / "metadata.csv", data / "test.csv"], valid=read_dataset(data / "mine.csv"))
-    assert [record.text for record in whole.records] == ["label 0"]
+    assert [record.text for record in whole.split("train")] == ["label 0"]
 
 
 def test_a_folder_of_archives_has_their_splits(tmp_path, write):
@@ -182,3 +182,32 @@ def test_adapting_finds_the_held_out_labels_among_its_scans(pairs, write):
     data = pairs("1", "2")
     write(data / "test.lst", "2.png")
     assert " ".join(load_corpus(without_held_out([str(data)], [data], (), ())).chunks()) == "the label of the line 1"
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("test.csv", "file_name,text\n2.png,label 2\n"),
+        ("test.txt", "2 label 2\n"),
+        ("splits/test.lst", "2\n"),
+        ("parts.csv", "file,split\n0.png,train\n2.png,test\n"),
+    ],
+)
+def test_a_table_named_alone_keeps_to_the_splits_beside_it(tables, write, name, content):
+    table = tables({"metadata.csv": [0, 1, 2]}) / "metadata.csv"
+    write(table.parent / name, content)
+    assert [record.text for record in read_datasets([table])[0].split("train")] == ["label 0", "label 1"]
+    assert [scan.source.name for _, scans in training_scans([table]) for scan in scans] == ["0.png", "1.png"]
+    assert not read_dataset(table, for_scoring=True).has_splits
+
+
+def test_a_held_out_table_named_alone_stays_whole(tables, write):
+    data = tables({"metadata.csv": [0, 1, 2], "test.csv": [1, 2]})
+    write(data / "parts.csv", "file,split\n2.png,test\n")
+    assert splits(data / "test.csv") == {"images/1": None, "images/2": None}
+
+
+def test_a_table_named_alone_loses_held_out_folders_but_no_namesakes(pairs, write):
+    data = pairs("a/1", "b/1", "val/2")
+    write(data / "test.lst", "b/1.png")
+    assert splits(write(data / "all.csv", "file,text\na/1.png,x\nval/2.png,y")) == {"a/1": "train", "val/2": "valid"}
