@@ -70,7 +70,9 @@ def _add_lines(region: Element, page: Page, lines: Sequence[PageLine]) -> None:
 def _fill(element: Element, line: PageLine, words: Sequence[Word]) -> None:
     """A confidence marks text as a model's, so what a person has checked gets none."""
     is_unchecked = bool(line.text) and not line.is_done
-    if custom := " ".join([PAGE_MARK.sub("", element.get("custom", "")), page_mark(line.text) * is_unchecked]).strip():
+    confidence = f"{line.confidence:.3f}" if is_unchecked else None
+    mark = page_mark(line.text, confidence) if confidence else ""
+    if custom := " ".join([PAGE_MARK.sub("", element.get("custom", "")), mark]).strip():
         element.set("custom", custom)
     else:
         element.attrib.pop("custom", None)
@@ -79,7 +81,7 @@ def _fill(element: Element, line: PageLine, words: Sequence[Word]) -> None:
             part = add(element, "Word", id=f"{markup.xml_id(line)}_word_{number}")
             add(part, "Coords", points=_points(corners_of(word.box)))
             add(add(part, "TextEquiv", conf=f"{word.confidence:.3f}" if is_unchecked else None), "Unicode", word.text)
-    add(add(element, "TextEquiv", conf=f"{line.confidence:.3f}" if is_unchecked else None), "Unicode", line.text)
+    add(add(element, "TextEquiv", conf=confidence), "Unicode", line.text)
 
 
 def _order(index: int) -> str:

@@ -10,9 +10,9 @@ _MARK = re.compile(r"recognizer(?: \{reading:|_reading_)([0-9a-f]{8})")
 PAGE_MARK = re.compile(r"\s*recognizer \{[^}]*\}")
 
 
-def page_mark(text: str) -> str:
-    """Return the entry for the `custom` attribute of a PAGE line."""
-    return f"recognizer {{reading:{_checksum(text)};}}"
+def page_mark(text: str, confidence: str) -> str:
+    """Return the entry for the `custom` attribute of a PAGE line, whose `conf` is `confidence`."""
+    return f"recognizer {{reading:{_checksum(text)};conf:{confidence};}}"
 
 
 def with_status(custom: str, status: str) -> str:

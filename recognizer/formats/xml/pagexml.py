@@ -11,6 +11,7 @@ from recognizer.formats.xml.parsing import custom_entries, number, points, size
 from synthgen.common.errors import UserError
 
 ROOT = "PcGts"
+_ROUNDING = 1e-6  # of a confidence that an editor has held in single precision
 _UNNAMED = {"TextRegion": "", "TableRegion": "table"}  # the kinds of regions that state none
 
 
@@ -59,12 +60,16 @@ def _outline(line: LineInTree, status: str | None) -> Outline:
 
 
 def _is_machine(line: Element, text: LineText, status: str | None) -> bool:
-    is_own = marks.is_own_reading(line, text.text)
-    if status in CORRECTED:  # unless the page had this status before our model filled the line
-        return bool(is_own) and any(mark.get("status") == status for mark in custom_entries(line, "recognizer"))
-    if is_own is not None:
-        return is_own
-    return status is not None or text.is_alternative or (text.confidence is not None and text.confidence != 1)
+    is_own, own_marks = marks.is_own_reading(line, text.text), custom_entries(line, "recognizer")
+    # A corrected status vouches for the line, unless the page had it before our model filled the line.
+    if status in CORRECTED and all(mark.get("status") != status for mark in own_marks):
+        return False
+    if is_own is None:
+        return status is not None or text.is_alternative or text.confidence not in (None, 1)
+    # An editor keeps or drops our confidence when a person types. Another model brings its own.
+    kept = [1, *(value for mark in own_marks if (value := number(mark.get("conf"))) is not None)]
+    is_rescored = text.confidence is not None and all(abs(text.confidence - value) > _ROUNDING for value in kept)
+    return is_own or is_rescored or text.is_alternative
 
 
 def _cell(holders: Sequence[Element]) -> tuple[int | None, int | None]:

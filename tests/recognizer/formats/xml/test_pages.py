@@ -321,7 +321,7 @@ def equiv(text, attributes=""):
     return f"<TextEquiv {attributes}><Unicode>{text}</Unicode></TextEquiv>"
 
 
-MARK = marks.page_mark("tlie")
+MARK = marks.page_mark("tlie", "0.400")
 
 
 @pytest.mark.parametrize(
@@ -334,6 +334,12 @@ MARK = marks.page_mark("tlie")
         ("", equiv("the", 'conf="0.4"'), "GT", "the"),
         (f'custom="{MARK}"', equiv("tlie"), None, None),
         (f'custom="{MARK}"', equiv("the", 'conf="0.4"'), None, "the"),
+        (f'custom="{MARK}"', equiv("the", 'conf="0.4000000059604645"'), None, "the"),
+        (f'custom="{MARK}"', equiv("the"), None, "the"),
+        (f'custom="{MARK}"', equiv("thee", 'conf="0.93"'), None, None),
+        (f'custom="{MARK}"', equiv("thee", 'index="1"'), None, None),
+        (f'custom="{MARK}"', equiv("the", 'conf="0.93"'), "GT", "the"),
+        (f'custom="{MARK[:-1]}status:DONE;}}"', equiv("thee", 'conf="0.93"'), "DONE", None),
         (f'custom="{MARK[:-1]}status:DONE;}}"', equiv("tlie"), "DONE", None),
         ('custom="textStyle {offset:2; length:3;strikethrough:true;}"', equiv("a big, red hen"), None, "a, red hen"),
         ("", f'<Word>{equiv("a")}</Word><Word>{equiv("b")}<TextStyle strikethrough="true"/></Word>', None, "a"),
