@@ -37,7 +37,9 @@ class _Typing(BaseModel):
     line: str
     text: str
     state: Literal["draft", "checked"]
-    seen: tuple[str, str]  # the line's text and state, as the browser had them before
+    seen: tuple[
+        str, str, list[tuple[Coordinate, Coordinate]]
+    ]  # the text, state and outline that the tab had
 
 
 class _Mending(BaseModel):
@@ -89,6 +91,8 @@ def page_routes(workspace: Workspace) -> Blueprint:
 
         def edit(page: Page) -> Page:
             line = _line(page, asked.line)
+            if list(map(tuple, outline(page, line)[0])) != asked.seen[2]:
+                raise Conflict("This line has been split, joined or redrawn elsewhere.")
             # A newer reading may be typed over, but never what somebody else has typed.
             if not line.is_machines and line.text not in (asked.seen[0], text):
                 raise Conflict("This line has been changed in another tab, or in its file.")

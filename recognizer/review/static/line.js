@@ -39,7 +39,7 @@ export class LineCard {
     this.line = line;
     if (!this.unsaved && !this.isSending && this.conflict.hidden) {
       if (!keepsText && line.text !== this.seen?.[0]) this.box.value = line.text;
-      this.seen = [line.text, line.state];
+      this.seen = [line.text, line.state, line.polygon];
     }
     this.isPainted &&= JSON.stringify([before.polygon, before.doubtful]) === JSON.stringify([line.polygon, line.doubtful]);
     this.render();
@@ -74,15 +74,17 @@ export class LineCard {
   dispute(theirs, keepMine) {
     const settle = (isMine) => {
       this.conflict.hidden = true;
-      this.seen = [this.line.text, this.line.state];
+      this.seen = [this.line.text, this.line.state, this.line.polygon];
       if (isMine) keepMine();
       else this.box.value = this.line.text;
       this.render();
       this.box.focus();
     };
+    const isRedrawn = JSON.stringify(theirs.polygon) !== JSON.stringify(this.seen[2]);
+    const change = isRedrawn ? "was split, joined or redrawn elsewhere, and now reads" : "was changed in another tab or in its file, to";
     this.conflict.hidden = false;
     show(this.conflict,
-      h("span", {}, "Not saved: this line was changed in another tab or in its file, to ", h("bdi.transcript", {}, `“${theirs}”`)),
+      h("span", {}, `Not saved: this line ${change} `, h("bdi.transcript", {}, `“${theirs.text}”`)),
       h("div.actions", {}, h("button", { onclick: () => settle(true) }, "Keep mine"), h("button", { onclick: () => settle(false) }, "Use that")));
   }
 

@@ -70,11 +70,11 @@ export class Saver {
     document.getElementById("offline").hidden = !(answer instanceof Error) || (answer instanceof Refusal && answer.status !== 403);
     if (!(answer instanceof Error)) {
       this.fault = null;
-      card.seen = [line.text, line.state];
+      card.seen = [line.text, line.state, line.polygon];
       this.take(page, card);
     } else if (answer.status === 409) {
       card.unsaved = null;
-      if (line) card.dispute(line.text, () => this.type(card, state));
+      if (line) card.dispute(line, () => this.type(card, state));
       else toast(`${answer.message} You had typed: ${card.box.value}`, { stays: true });
       this.take(page);
     } else {

@@ -37,7 +37,8 @@ class Client:
 
     def type(self, page, number, text, state="checked", status=200):
         line = page["lines"][number]
-        body = {"line": line["id"], "text": text, "state": state, "seen": [line["text"], line["state"]]}
+        seen = [line["text"], line["state"], line["polygon"]]
+        body = {"line": line["id"], "text": text, "state": state, "seen": seen}
         return self.ask(f"pages/{page['id']}/type", body, status)
 
     def mend(self, page, action, number=None, status=200, **details):

@@ -59,6 +59,18 @@ def test_nothing_that_another_tab_or_an_editor_has_typed_is_overwritten(client, 
     assert texts_of(client.type(page, 2, "too late", status=409))[:3] == ["first tab", "another line", corrected]
 
 
+@pytest.mark.parametrize("action", ["split", "join", "draw"])
+def test_a_stale_tab_checks_no_text_onto_another_outline(client, collection, texts, action):
+    stale, at = client.ask("pages/1"), texts[0][0].index(" ")
+    if action == "join":
+        stale = client.mend(stale, "split", 0, at=at)
+    corners = [[10, 10], [90, 10], [90, 40], [10, 40]]
+    page = client.mend(stale, action, 0, at=at, corners=corners)
+    assert "split, joined or redrawn" in client.type(stale, 0, texts[0][0], status=409)["error"]
+    assert not any(line.is_done for line in collection.stored()[0].lines)
+    client.type(page, 0, "Dear Sir")
+
+
 def test_an_editor_that_was_left_open_undoes_no_check(client, collection):
     opened = collection.lines()
     client.type(client.ask("pages/1"), 0, "Dear Sir")
