@@ -129,11 +129,16 @@ def _stems(scans: Sequence[Sequence[Page]], is_flat: bool) -> Iterator[str]:
     firsts = [pages[0] for pages in scans]
     uses, taken = Counter(page.stem.casefold() for page in firsts), set()
     for page in firsts:
-        stem = markup.legal(printable(page.stem if uses[page.stem.casefold()] == 1 else page.scan.place))
+        stem = _portable(page.stem if uses[page.stem.casefold()] == 1 else page.scan.place)
         stem = stem.replace("/", "_") if is_flat or not is_inside(stem) else stem
         names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
         taken.add((name := next(name for name in names if name.casefold() not in taken)).casefold())
         yield name
+
+
+def _portable(name: str) -> str:
+    """Spell a byte that is not UTF-8 as _e9. A backslash would stand for a folder in a ZIP file, and on Windows."""
+    return markup.legal(printable(name.replace("\\", "_")).replace("\\udc", "_"))
 
 
 def _write_zip(out: Path, files: Iterator[File]) -> None:

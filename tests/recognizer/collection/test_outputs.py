@@ -242,6 +242,16 @@ def test_a_zip_is_laid_out_for_editors_and_can_be_read_again(run, collection, pa
     assert len(zipfile.ZipFile("all.zip").namelist()) == 8
 
 
+@pytest.mark.parametrize(("name", "exported"), [("b\udce9", "b_e9"), ("b\\c", "b_c")])
+def test_an_odd_name_gives_no_folder_in_a_zip(run, pages, name, exported):
+    pages[1].save(f"scans/{name}.png")
+    run("read", f"scans/{name}.png", "--out", "odd")
+    assert run("export", "odd", "--format", "page", "--out", "odd.zip").exit_code == 0
+    with zipfile.ZipFile("odd.zip") as archive:
+        assert sorted(archive.namelist()) == [f"{exported}.png", f"page/{exported}.xml"]
+    assert run("read", "odd.zip").stdout == run("read", f"scans/{name}.png").stdout != ""
+
+
 def test_an_export_replaces_only_what_it_wrote(run, collection):
     assert "holds other files" in run("export", "out", "--format", "text", "--out", "scans").stderr
     run("export", "out", "--format", "text", "--out", "copy")
