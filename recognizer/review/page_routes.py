@@ -37,9 +37,7 @@ class _Typing(BaseModel):
     line: str
     text: str
     state: Literal["draft", "checked"]
-    seen: tuple[
-        str, str, list[tuple[Coordinate, Coordinate]]
-    ]  # the text, state and outline that the tab had
+    seen: tuple[str, str, list[tuple[Coordinate, Coordinate]]]  # the text, state and outline that the tab had
 
 
 class _Mending(BaseModel):
