@@ -105,7 +105,8 @@ def time_requests(folder: Path, downloads: Path, query: str) -> None:
         children = resource.getrusage(resource.RUSAGE_CHILDREN)
         return time.process_time() + children.ru_utime + children.ru_stime
 
-    edits, seen = count(), ["", "read"]
+    (polygon,) = (line["polygon"] for line in client.get("/api/pages/1").get_json()["lines"] if line["id"] == "l1")
+    edits, seen = count(), ["", "read", polygon]
     command = [sys.executable, "-m", "recognizer", "search", str(folder), query]
     for name, act in {
         "overview": get("collection"),
