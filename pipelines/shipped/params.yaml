@@ -16,17 +16,15 @@ general:
       training: {batch_size: 32, validations: 20, holdout: 0, blending: 0, distort_first_use: true}
       splicing: {share: 0}
       synthetic: {share: 0.45}
-  # A batch holds lines of one width, and so mostly of one collection. The network learns to lean on that through its
-  # batch norms, and reading cannot. This run takes the support away.
-  - steps: 1700
+  # That run distorts every real line and no synthetic one, so the network comes to take a clean scan for synthetic.
+  # This one shows it both kinds clean, with its batch norms fixed as they are in reading.
+  - steps: 2000
     settings:
       network: {dropout: 0}
-      augmentation: {gaps: 0.3}
-      optimizer: {learning_rate: 0.0008, weight_decay: 0.03, warmup_steps: 20, decay_share: 1, average_steps: 200}
-      training:
-        {batch_size: 32, holdout: 0, blending: 0, distort_first_use: true, freeze_batch_norm: true, settling_lines: 0}
+      optimizer: {learning_rate: 0.001, weight_decay: 0.03, warmup_steps: 20, decay_share: 1, average_steps: 200}
+      training: {batch_size: 32, holdout: 0, blending: 0, freeze_batch_norm: true, settling_lines: 0}
       splicing: {share: 0}
-      synthetic: {share: 0.55}
+      synthetic: {share: 0.5}
 finder:  # after its training on synthetic pages
   steps: 11000
   settings:

@@ -4,16 +4,13 @@ import gc
 import logging
 import multiprocessing
 import os
-import signal
-import sys
-import threading
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor
 
 from synthgen.common.errors import UserError
+from synthgen.common.processes import allowed_workers, end_with_parent
 
 logger = logging.getLogger(__name__)
 
-MOST_WINDOWS_WORKERS = 61  # ProcessPoolExecutor refuses more there
 CONNECTION_SECONDS = 10
 GARBAGE_THRESHOLD = 10_000  # objects; at the default, searching libraries for garbage slows their loading by a third
 
@@ -45,7 +42,7 @@ class Pool:
 
 class Processes(Pool):
     def _started(self) -> Executor:
-        workers = min(self._workers, MOST_WINDOWS_WORKERS) if sys.platform == "win32" else self._workers
+        workers = allowed_workers(self._workers)
         # A forked worker would inherit the caller's locks and thread pools, in whatever state they are.
         return ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
 
@@ -82,13 +79,4 @@ def _start_worker() -> None:
     # The workers fill the cores already. Libraries read these as they load, which is still to come.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     gc.set_threshold(GARBAGE_THRESHOLD)
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker at once, with no traceback
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    # After `kill -9`, the pool's workers would otherwise wait for ever.
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os._exit(1)
+    end_with_parent()

@@ -2,11 +2,6 @@
 
 import logging
 import math
-import multiprocessing
-import os
-import signal
-import sys
-import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
@@ -20,6 +15,7 @@ from synthgen.common.console import progress
 from synthgen.common.errors import UserError
 from synthgen.common.files import PARTIAL_SUFFIX
 from synthgen.common.output import claim_output, mark_finished
+from synthgen.common.processes import allowed_workers, end_with_parent
 from synthgen.export.exporters import EXPORTS, Export, sample_id
 from synthgen.generator import Generator
 from synthgen.pages.page_generator import PageGenerator
@@ -33,7 +29,6 @@ BATCH_SAMPLES = {"word": 2000, "line": 1000, "paragraph": 250, "page": 50}
 MOST_SAMPLES = {unit: min(10**8, 10**5 * batch) for unit, batch in BATCH_SAMPLES.items()}
 FEWEST_BATCHES = 12  # so that a small set can still be cut into parts
 _BATCHES_WORTH_A_WORKER = 2  # full ones; starting a process can take as long
-_MOST_WINDOWS_WORKERS = 61  # ProcessPoolExecutor refuses more there
 
 
 @dataclass(frozen=True)
@@ -127,9 +122,7 @@ def _write_batches(job: _Job, batches: Sequence[int], workers: int) -> Iterator[
         yield from map(job.write, batches)
         return
     job.generator[0]  # compiles the kernels once, rather than in every worker
-    if sys.platform == "win32":
-        workers = min(workers, _MOST_WINDOWS_WORKERS)
-    pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(job,))
+    pool = ProcessPoolExecutor(allowed_workers(workers), initializer=_start_worker, initargs=(job,))
     try:
         for future in as_completed([pool.submit(_write_in_worker, batch) for batch in batches]):
             yield future.result()
@@ -148,16 +141,7 @@ def _start_worker(job: _Job) -> None:
     global _worker_job
     _worker_job = job
     cv2.setNumThreads(1)
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker at once, with no traceback
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    # After `kill -9`, the pool's workers would otherwise wait for ever.
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os._exit(1)
+    end_with_parent()
 
 
 def _write_in_worker(batch: int) -> int:

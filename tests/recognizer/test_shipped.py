@@ -2,6 +2,7 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image
 
+import recognizer
 from recognizer import storage
 from recognizer.cli import main
 from recognizer.decoding.language import LanguageModel
@@ -26,8 +27,24 @@ def test_it_has_seen_no_real_handwriting():
     assert LanguageModel.load(storage.SHIPPED).transcriptions == ()
 
 
-def test_it_is_small_enough_for_the_wheel():
-    assert 0 < sum(file.stat().st_size for file in storage.SHIPPED.iterdir()) <= 15_000_000
+@pytest.mark.parametrize("folder", storage.NAMED_MODELS.values())
+def test_it_is_small_enough_for_the_wheel(folder):
+    assert 0 < sum(file.stat().st_size for file in folder.iterdir()) <= 15_000_000
+
+
+@pytest.mark.parametrize(
+    ("settings", "most"),
+    [
+        ({"text": {"language": "cs"}}, 8),
+        ({"text": {"language": "de"}, "writer": {"kurrent": 1}}, 12),
+        ({"typed": 1}, 3),
+    ],
+)
+def test_the_general_model_reads_accents_kurrent_and_type(settings, most):
+    generator = Generator(settings, seed=987)
+    samples = [generator[index] for index in range(30)]
+    readings = recognizer.load().read([sample.image for sample in samples], unit="line")
+    assert score([sample.text for sample in samples], [reading.text for reading in readings]).cer < most
 
 
 def test_it_can_write_the_latin_alphabet():
