@@ -3,11 +3,12 @@
 import shutil
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from safetensors.torch import load_file
+from torch import Tensor
 
 from pipelines import open_collections
 from pipelines.job import Training
@@ -27,6 +28,7 @@ SIEVE = Path("recognizer/preparation/sieve.safetensors")
 class ShippedModels(Settings):
     synthetic: Training
     general: list[Training]  # each run starts from the one before
+    synthetic_share: float
     finder: Training
 
 
@@ -62,7 +64,7 @@ def _synthetic(folder: Path) -> None:
     training = load_settings(ShippedModels, RECIPE / "params.yaml").synthetic
     lines = f"synth:{RECIPE / 'synthetic-lines.yaml'}"
     call("recognizer", "train", lines, out=model, steps=training.steps, settings=[training.settings])
-    _install(model, SYNTHETIC)
+    _install(model, SYNTHETIC, load_file(model / WEIGHTS))
 
 
 def _general(folder: Path) -> None:
@@ -75,13 +77,16 @@ def _general(folder: Path) -> None:
     for row in Shards(LINES):
         transcriptions[row.metadata["language"]].append(row.text)
     write_language_files(model, transcriptions)
-    _install(model, GENERAL)
+    start, share = load_file(SYNTHETIC / WEIGHTS), load_settings(ShippedModels, RECIPE / "params.yaml").synthetic_share
+    weights = load_file(model / WEIGHTS)
+    weights |= {name: own.lerp(start[name].float(), share) for name, own in weights.items() if own.is_floating_point()}
+    _install(model, GENERAL, weights)
 
 
-def _install(model: Path, target: Path) -> None:
+def _install(model: Path, target: Path, weights: Mapping[str, Tensor]) -> None:
     copy_model(model, target)
     # Matrices in half precision leave room in the wheel for both models.
-    halved = {name: weight.half() if weight.ndim > 1 else weight for name, weight in load_file(model / WEIGHTS).items()}
+    halved = {name: weight.half() if weight.ndim > 1 else weight for name, weight in weights.items()}
     save_tensors(target / WEIGHTS, halved)
     checked = model.with_name("checked")
     call("synthgen", "render", count=1000, seed=1, out=checked)

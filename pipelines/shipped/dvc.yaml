@@ -39,7 +39,7 @@ stages:
   general:
     cmd: cd ../.. && python -m pipelines ship general
     params:
-      - params.yaml: [general]
+      - params.yaml: [general, synthetic_share]
     deps:
       - general-lines.yaml
       - ../ship.py

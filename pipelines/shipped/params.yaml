@@ -25,6 +25,7 @@ general:
       training: {batch_size: 32, holdout: 0, blending: 0, freeze_batch_norm: true, settling_lines: 0}
       splicing: {share: 0}
       synthetic: {share: 0.5}
+synthetic_share: 0.06  # of the synthetic model's weights in the general one, which helps it on old English hands
 finder:  # after its training on synthetic pages
   steps: 11000
   settings:
