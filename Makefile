@@ -20,7 +20,7 @@ test: $(INSTALLED)
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
-	$(IN_VENV) python -m pytest --numprocesses auto --dist loadfile
+	$(IN_VENV) OMP_NUM_THREADS=1 python -m pytest --numprocesses auto --dist loadfile
 
 shipped: $(INSTALLED)
 	$(IN_VENV) dvc --cd pipelines/shipped repro synthetic
