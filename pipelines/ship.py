@@ -77,9 +77,9 @@ def _general(folder: Path) -> None:
     for row in Shards(LINES):
         transcriptions[row.metadata["language"]].append(row.text)
     write_language_files(model, transcriptions)
-    start, share = load_file(SYNTHETIC / WEIGHTS), load_settings(ShippedModels, RECIPE / "params.yaml").synthetic_share
+    first, share = load_file(SYNTHETIC / WEIGHTS), load_settings(ShippedModels, RECIPE / "params.yaml").synthetic_share
     weights = load_file(model / WEIGHTS)
-    weights |= {name: own.lerp(start[name].float(), share) for name, own in weights.items() if own.is_floating_point()}
+    weights |= {name: own.lerp(first[name].float(), share) for name, own in weights.items() if own.is_floating_point()}
     _install(model, GENERAL, weights)
 
 
