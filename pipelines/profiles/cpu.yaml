@@ -40,6 +40,6 @@ fewshot:  # the small end of the curve; the study below has the rest
 studies:
   labels:
     adapt: {steps: 4800}
-    few: {settings: {training: {length: 1800}, optimizer: {learning_rate: 0.005}}}  # three times the default length
+    few: {settings: {optimizer: {learning_rate: 0.005}}}
     control: {settings: {optimizer: {learning_rate: 0.005}}}
 paragraph_scans: null

@@ -23,7 +23,6 @@ finetune:
     learning_rate: 0.004
     weight_decay: 0.05
   training:
-    length: 560  # 640 lines get 900 steps
     holdout: 0.1
     blending: 2.5
   splicing:
