@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 import recognizer
 from recognizer import deployment, storage
-from recognizer.cli import graphs as commands
+from recognizer.cli import onnx as commands
 from recognizer.engines import GraphEngine, TorchEngine, graph_input, line_graph_name
 from recognizer.layout import finder_files
 from recognizer.runtime.graphs import graph_name, stored_graph
