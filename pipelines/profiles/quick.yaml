@@ -27,12 +27,10 @@ pretrain:
 
 finetune:
   steps: 100
-  iam_steps: 850
-  settings:  # two epochs from a weak start learn too little to need holding back
-    network: {dropout: 0}
-    optimizer: {learning_rate: 0.01, weight_decay: 0.02}
-    synthetic: {share: 0}
-    training: {validations: 2, max_valid_lines: 150, blending: 0, settling_lines: 256}
+  iam_steps: 1400
+  settings:
+    training:
+      validations: 2
 
 evaluate:
   splits: [valid]
