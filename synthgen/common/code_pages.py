@@ -36,10 +36,15 @@ MOST_WORDS = 2000
 MANY_ACCENTS, SURE = 500, 0.3  # from so many bytes on chardet is asked, which knows Asian encodings too
 
 _SIGNS = re.compile("[£€§°«»“”‘’„–—…½¼¾²×©\xa0]")
-_LETTER = r"[^\W\d_]"
+_SELDOM_WESTERN = re.compile("[ŽžŸƒ]")  # where a Mac has é, û, ü and É
+_LETTER = r"[^\W\d_½¼¾¹²³]"
+_TOKEN = re.compile(
+    "[0-9A-Za-z\x80-\U0010ffff]+"
+)  # the same bytes in every reading, so that none gains by splitting words
 _ODD = re.compile(
-    rf"(?<={_LETTER})[^\w\0-\x7f’–—…·\xa0\xad]+(?={_LETTER})"  # a sign within a word
-    rf"|[£¥¦¨¯±¶¸˘˙˛˝ˇ]{_LETTER}|{_LETTER}[¹³]|[¹³]{_LETTER}"
+    rf"(?<={_LETTER})(?:(?!{_LETTER})[^\0-\x7f’–—…\xa0])+(?={_LETTER})(?<!l·)"  # a sign within a word
+    rf"|[£¥¦¨¯±¶¸˘˙˛˝ˇ·¹²³½¼¾†‡‰\xad](?<!l·){_LETTER}|{_LETTER}[¥¦¨¯±¶¸˘˙˛˝ˇ¹³½¼¾„‚‰≤≥¿¡€\xad]|{_LETTER}{{3}}[²·](?!l)"
+    r"|[À-ÖØ-öø-ž]{5}"  # another script, read as Latin
     r"|[\x80-\x9f\u2500-\u259f]"  # control codes, and pieces of frames
     r"|[A-Za-z][\u0370-\u06ff]|[\u0370-\u06ff][A-Za-z]"  # two scripts in a word
 )
@@ -87,19 +92,23 @@ def code_page(sample: bytes, name: str | Path) -> str:
 
 
 def _score(text: str, page: str) -> float:
-    words = re.findall(r"\w+", unicodedata.normalize("NFC", text))
-    oddities = len(_ODD.findall(text)) + sum(map(_has_stray_capital, words))
-    # A lone letter is a word in some language of every script.
-    words = [word.casefold() for word in words if len(word) > 1 or word < "\u0370"]
-    by_language = [[_familiarity(word, language) for word in words] for language in ["en", *LANGUAGES[page].split()]]
+    tokens = [re.findall(r"\w+", token) for token in _TOKEN.findall(unicodedata.normalize("NFC", text))]
+    oddities = len(_ODD.findall(text)) + sum(_has_stray_capital(word) for words in tokens for word in words)
+    languages = ["en", *LANGUAGES[page].split()]
+    by_language = [[_familiarity(words, language) for words in tokens] for language in languages]
     as_foreign = [max(scores) + FOREIGN_WORD for scores in zip(*by_language, strict=True)]
     known = max(sum(map(max, scores, as_foreign)) for scores in by_language)
     prior = 0 if page.startswith("cp125") else RARE_PAGE
+    if page == "cp1252" and _SELDOM_WESTERN.search(text):
+        prior = RARE_PAGE
     return known + ODDITY * oddities + USUAL_SIGN * len(_SIGNS.findall(text)) + prior
 
 
-def _familiarity(word: str, language: str) -> float:
-    frequency = _frequencies(language).get(word)
+def _familiarity(words: list[str], language: str) -> float:
+    """That of the longest of the words that signs join, as in l’été."""
+    word = max(words, key=len, default="").casefold()
+    # A lone letter is a word in some language of every script.
+    frequency = _frequencies(language).get(word) if len(word) > 1 or word < "\u0370" else None
     return log10(frequency) - UNKNOWN_WORD if frequency else 0
 
 

@@ -84,6 +84,9 @@ def test_names_with_spaces_and_a_table_of_boxes(folder, write, gap):
         (["Müllerstraße"], "cp1252"),
         (["Søren på øen"], "cp1252"),
         (["le café à côté"], "mac-roman"),
+        (["reunirán", "oftalmólogo"], "cp1252"),  # other code pages split these at a sign, into commoner words
+        (["col·lecció", "3 m²"], "cp1252"),
+        (["yapmayacağız", "bacağının"], "cp1254"),
     ],
 )
 def test_short_labels_in_a_code_page(folder, write, labels, encoding):
