@@ -36,9 +36,10 @@ def segment(image: GreyImage, finder: LineFinder, unit: str, turning_evidence: T
     if unit == "auto" and not survey.is_page:
         return None
     cuts = [cut_line(image, line) for line in survey.lines]
-    if survey.is_faint and _is_mirrored(cuts, turning_evidence):  # the back of a written sheet
+    level = [cut for cut, line in zip(cuts, survey.lines, strict=True) if line.block not in survey.sideways_blocks]
+    if survey.is_faint and _is_mirrored(level, turning_evidence):  # the back of a written sheet
         return Segmentation([], [], has_unread_ink=True)
-    if _evidence_of_upside_down(cuts, turning_evidence) > (0 if survey.sideways else LEAST_EVIDENCE):
+    if _evidence_of_upside_down(level, turning_evidence) > (0 if survey.sideways else LEAST_EVIDENCE):
         survey = finder.survey(image, upside_down=True)
         cuts = [cut_line(image, line) for line in survey.lines]
     lines = list(survey.lines)

@@ -22,17 +22,18 @@ def written(lines, length):
     )[1]
 
 
-@pytest.mark.parametrize("turns", [1, -1])
-def test_a_note_up_or_down_the_margin_is_read_after_the_text(turns, reader):
-    text, note = written(11, 46), written(2, 24)
+@pytest.mark.parametrize(("turns", "rows", "lengths"), [(1, 11, (46, 24)), (-1, 11, (46, 24)), (-1, 20, (36, 60))])
+def test_a_note_up_or_down_the_margin_is_read_after_the_text(turns, rows, lengths, reader):
+    text, note = written(rows, lengths[0]), written(2, lengths[1])
     margin = np.rot90(note.image, turns)
     height = max(len(margin), len(text.image))
     parts = [
         np.pad(part, ((20, height - len(part) + 20), (20, 20)), constant_values=255) for part in (margin, text.image)
     ]
     lines = reader.read(np.hstack(parts)).lines
-    assert [line.region for line in lines] == ["main"] * 11 + ["margin"] * 2
-    assert score([note.text], ["\n".join(line.text for line in lines[11:])]).cer < 15
+    assert [line.region for line in lines] == ["main"] * rows + ["margin"] * 2
+    assert score([note.text], ["\n".join(line.text for line in lines[rows:])]).cer < 15
+    assert score([text.text], ["\n".join(line.text for line in lines[:rows])]).cer < 15
 
 
 @pytest.mark.parametrize("strength", [0.1, 0.25])
