@@ -28,6 +28,7 @@ from synthgen.text.conventions import LANGUAGES
 LETTER_MARGIN, LETTER_MARGIN_PER_CHARACTER = 6.0, 0.15  # within which the letters leave a language in the running
 MOST_LANGUAGES = 3
 PROBED_CHARACTERS = 400  # of the longest lines, on which the candidates are compared
+HOPELESS = 8.0  # a candidate that has fallen so far behind is tried no further
 LANGUAGE_WEIGHT = 0.7  # of log P(text), when readings are compared
 CHARACTER_REFUND = 2.5  # so that none gains by dropping characters
 SEARCH_HANDICAP = 0.7  # for each character, because a search finds something like words in any code
@@ -137,6 +138,9 @@ class LanguageChooser:
                 length += len(line.greedy.text) + 1
                 for candidate in totals:
                     totals[candidate] += self._score(line, candidate)
+                least = max(map(totals.__getitem__, candidates)) - HOPELESS - HABIT_HANDICAP * line.doubt * length
+                candidates = [each for each in candidates if totals[each] >= least - self._advantage(each, length)]
+                totals = {each: totals[each] for each in (*candidates, None)}
         for candidate in candidates:
             totals[candidate] += self._advantage(candidate, length)
         habit = HABIT_HANDICAP * lines[0].doubt * length

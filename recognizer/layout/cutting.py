@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from recognizer.layout.geometry import Line, Points
+from recognizer.runtime.jit import kernel
 from synthgen.common.types import GreyImage
 
 LEVEL_DEGREES = 5  # smaller slopes are left to line preparation, which saves one resampling
@@ -80,19 +81,63 @@ def cut(page: GreyImage, polygon: Points, baseline: Points) -> GreyImage:
 def _paper(pixels: GreyImage, inside: GreyImage, thickness: float) -> GreyImage:
     """Return the paper's tone along the line. Against one tone for all of it, a shaded stretch would pass for ink."""
     step = int(thickness / PAPER_SAMPLES) + 1
-    counts = np.count_nonzero(inside[::step], axis=0)
-    columns = np.flatnonzero(counts)
-    if not columns.size:
-        return pixels
-    ordered = np.sort(np.where(inside[::step], pixels[::step], 255).astype(np.int16), axis=0)
+    tones = _tones(np.ascontiguousarray(pixels[::step].T), np.ascontiguousarray(inside[::step].T), int(thickness) // 2)
+    return np.broadcast_to(tones, pixels.shape) if tones.size else pixels
+
+
+@kernel
+def _tones(pixels: GreyImage, inside: GreyImage, reach: int) -> GreyImage:
+    """From (columns, samples), return each column's tone, steadied over `reach`. Nothing, if no sample is inside."""
+    counts = np.zeros(256, np.int64)
+    for column in range(len(pixels)):
+        for sample in range(pixels.shape[1]):
+            counts[pixels[column, sample]] += inside[column, sample]
+    total = counts.sum()
+    if not total:
+        return np.zeros(0, np.uint8)
     # In dense writing half of a column can be ink, so the tone is taken a little way from the median, toward the paper.
-    shown = pixels[::step][inside[::step] > 0]
-    quantile = 0.75 if shown.mean() <= np.median(shown) else 0.25
-    papers = ordered[(quantile * counts[columns]).astype(int), columns]
-    reach = min(int(thickness) // 2, 127)  # OpenCV's limit
-    steady = cv2.medianBlur(np.pad(papers, reach, "reflect").astype(np.uint8)[None], 2 * reach + 1)[0]
-    tones = np.interp(np.arange(len(counts)), columns, steady[reach : reach + len(columns)])
-    return np.broadcast_to(tones.astype(np.uint8), pixels.shape)
+    quantile = 0.75 if (counts * np.arange(256)).sum() <= total * (2 * counts.cumsum() < total).sum() else 0.25
+    papers, places, known = np.zeros(len(pixels), np.uint8), np.zeros(len(pixels), np.int64), 0
+    for column in range(len(pixels)):
+        places[column] = known
+        paper = _quantile(pixels[column], inside[column], quantile)
+        if paper >= 0:
+            papers[known] = paper
+            known += 1
+    steady = _running_median(papers[:known], reach)
+    return steady[np.minimum(places, known - 1)]
+
+
+@kernel
+def _quantile(values: GreyImage, is_counted: GreyImage, share: float) -> np.int64:
+    """Return -1 if none is counted. For so few values, counting the lesser ones is quicker than sorting."""
+    rank, found = int(share * is_counted.sum()), np.int64(-1)
+    for index in range(len(values)):
+        if is_counted[index] and values[index] > found:
+            lesser = 0
+            for other in range(len(values)):
+                lesser += is_counted[other] & (values[other] < values[index])
+            found = np.int64(values[index]) if lesser <= rank else found
+    return found
+
+
+@kernel
+def _running_median(values: GreyImage, reach: int) -> GreyImage:
+    medians, counts = np.zeros_like(values), np.zeros(256, np.int64)
+    level = below = first = end = 0  # `below` counts the window's values under `level`
+    for index in range(len(values)):
+        while end < min(index + reach + 1, len(values)):
+            counts[values[end]] += 1
+            below, end = below + (values[end] < level), end + 1
+        while first < index - reach:
+            counts[values[first]] -= 1
+            below, first = below - (values[first] < level), first + 1
+        while below > (end - first) // 2:
+            below, level = below - counts[level - 1], level - 1
+        while below + counts[level] <= (end - first) // 2:
+            below, level = below + counts[level], level + 1
+        medians[index] = level
+    return medians
 
 
 def _mended(line: GreyImage, least_width: float) -> GreyImage:

@@ -61,7 +61,10 @@ def mapped(mapper: Mapper, ink: Floats) -> Floats:
 def activated(maps: Floats) -> Floats:
     """Return the maps as probabilities, with the x-height in pixels. The regions stay logits."""
     maps = maps.copy()
-    sizes = X_HEIGHT * np.exp(maps[SIZE].clip(-2, 2))
-    maps[:FIRST_REGION] = 0.5 + 0.5 * np.tanh(0.5 * maps[:FIRST_REGION])
+    sizes, chances = X_HEIGHT * np.exp(maps[SIZE].clip(-2, 2)), maps[:FIRST_REGION]
+    chances *= 0.5
+    np.tanh(chances, out=chances)
+    chances += 1
+    chances *= 0.5
     maps[SIZE] = sizes
     return maps

@@ -11,7 +11,8 @@ FIRST_LOOKS = (160_000, 900_000, 20_000)  # pixels in all: for a usual page, a d
 LONGEST_SIDE = 7000  # pixels, for the network; keeps the seams within what OpenCV can warp
 MOST_ENLARGEMENT = 2.5
 FLATTEST_SPREAD = 1.5  # width over height; a flatter picture has fewer lines, so the first look at it is smaller
-POLARITY_WINDOW, POLARITY_CLIP = 15, 40  # pixels, grey levels
+POLARITY_STEP, POLARITY_WINDOW = 3, 5  # pixels between samples, and samples; OpenCV is slow at any wider median
+POLARITY_CLIP = 40  # grey levels
 # At the second of the first looks:
 INK_WINDOW, SHORTEST_RULE, LEAST_INK = 15, 41, 40  # pixels
 FAINTEST_INK = 0.2  # share of the paper's brightness
@@ -27,7 +28,7 @@ class ScaledPage:
         flatness = max(image.shape[1] / image.shape[0] / FLATTEST_SPREAD, 1)
         self.is_flat = max(image.shape) > 2 * min(image.shape)  # too flat to hold a page that lies aslant
         self.first_scales = list(dict.fromkeys(self.scale_for(pixels) for pixels in (usual / flatness, *others)))
-        small = self.at(self.first_scales[0])
+        small = self.at(self.first_scales[0])[::POLARITY_STEP, ::POLARITY_STEP]
         # Strokes are the rare pixels far from their surroundings. Unlike a mean, the median ignores a border's edge.
         detail = np.clip(
             small - cv2.medianBlur(small, POLARITY_WINDOW).astype(np.float32), -POLARITY_CLIP, POLARITY_CLIP

@@ -61,6 +61,11 @@ class Track:
     def right(self) -> float:
         return float(self.points[0, -1])
 
+    @cached_property
+    def ends(self) -> list[list[float]]:
+        """x and y of the left end, and of the right."""
+        return self.points[:2, [0, -1]].T.tolist()
+
     @property
     def length(self) -> float:
         return self.right - self.left

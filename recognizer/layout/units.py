@@ -16,6 +16,7 @@ LINE_STRENGTH = 0.35  # of the strongest row in a strip: pieces of a neighbourin
 GAP_STRENGTH = 0.2
 THICKEST_LINE = 0.6  # share of the rows; more may be lines that shrinking has merged
 FLATTEST_MERGED = 5  # a flatter picture has too few lines for that
+SMOOTHING = np.array([[1], [2], [3], [2], [1]], np.float32)
 INK = PreparationConfig()
 
 
@@ -40,14 +41,12 @@ def may_be_page(image: GreyImage) -> bool:
     edges = stroke_edges(find_ink(small, INK))
     if not edges.any():
         return True
-    strips = np.array_split(edges, round(width / height / STRIP_WIDTH), axis=1)
-    profiles = [np.convolve(strip.sum(axis=1), [1, 2, 3, 2, 1], "same") for strip in strips]
-    strongest = max(profile.max() for profile in profiles)
+    starts = np.linspace(0, edges.shape[1], round(width / height / STRIP_WIDTH), endpoint=False).astype(int)
+    sums = np.add.reduceat(edges, starts, axis=1, dtype=np.uint32).astype(np.float32)
+    profiles = cv2.filter2D(sums, -1, SMOOTHING, borderType=cv2.BORDER_CONSTANT)  # (rows, strips)
+    peaks = profiles.max(axis=0)
+    is_line, gaps_above = profiles > LINE_STRENGTH * peaks, np.cumsum(profiles < GAP_STRENGTH * peaks, axis=0)
+    top, bottom, strips = is_line.argmax(axis=0), len(is_line) - 1 - is_line[::-1].argmax(axis=0), np.arange(len(peaks))
     thickest = THICKEST_LINE * ROWS if width < FLATTEST_MERGED * height else ROWS
-    return any(_has_several_bands(rows, thickest) for rows in profiles if rows.max() > LINE_STRENGTH * strongest)
-
-
-def _has_several_bands(profile: np.ndarray, thickest: float) -> bool:
-    is_line = profile > LINE_STRENGTH * profile.max()
-    gaps_above = np.cumsum(profile < GAP_STRENGTH * profile.max())
-    return bool(np.ptp(gaps_above[is_line]) or np.ptp(np.flatnonzero(is_line)) > thickest)
+    has_several_bands = (gaps_above[top, strips] < gaps_above[bottom, strips]) | (bottom - top > thickest)
+    return bool(has_several_bands[peaks > LINE_STRENGTH * peaks.max()].any())

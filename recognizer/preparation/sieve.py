@@ -71,30 +71,33 @@ def cell_means(maps: Sequence[InkImage]) -> Floats:
     height, width = maps[0].shape
     count = min(max(round(CELLS_PER_HEIGHT * width / height), 1), width)
     borders = np.arange(count + 1) * width // count
-    corners = np.stack([cv2.integral(each)[:, borders] for each in maps], axis=-1)
-    means = np.diff(np.diff(corners, axis=0), axis=1).astype(np.float32) * np.float32(count / (255 * width))
+    corners = cv2.merge([cv2.integral(each).take(borders, axis=1) for each in maps]).reshape(height + 1, count + 1, -1)
+    rows = corners[1:] - corners[:-1]
+    means = (rows[:, 1:] - rows[:, :-1]).astype(np.float32) * np.float32(count / (255 * width))
     return cv2.resize(means, (count, ROWS), interpolation=cv2.INTER_AREA)
 
 
 def logits(cells: Any, weights: Mapping[str, Any]) -> Any:
     """Score the cells of (..., rows, columns, features). It is written for NumPy's arrays and torch's tensors alike."""
-    rows, columns = np.arange(ROWS), np.arange(cells.shape[-2])
-    left, right = np.maximum(columns - 1, 0), np.minimum(columns + 1, columns[-1])
-    hidden = _product(cells, weights["input"])
+    *_, rows, columns, _ = cells.shape
+    hidden = cells.reshape(-1, FEATURES) @ weights["input"]
     for layer, reach in enumerate(REACHES):
-        own, above, below, before, after, row = weights[f"mix{layer}"].reshape(VIEWS, CHANNELS, CHANNELS)
-        total = _product(hidden, own) + (hidden.sum(-2) @ row / len(columns) + weights[f"bias{layer}"])[..., None, :]
-        total += _product(hidden, above)[..., np.maximum(rows - reach, 0), :, :]
-        total += _product(hidden, below)[..., np.minimum(rows + reach, ROWS - 1), :, :]
-        total += _product(hidden, before)[..., left, :]
-        total += _product(hidden, after)[..., right, :]
-        hidden = hidden + total.clip(min=0)
-    return _product(hidden, weights["output"])[..., 0]
-
-
-def _product(cells: Any, matrix: Any) -> Any:
-    """One large product is quicker than one for each row."""
-    return (cells.reshape(-1, len(matrix)) @ matrix).reshape(*cells.shape[:-1], -1)
+        mixes = weights[f"mix{layer}"].reshape(VIEWS, CHANNELS, CHANNELS)
+        views = (hidden @ mixes[:-1]).reshape(VIEWS - 1, -1, rows, columns, CHANNELS)
+        above, below, before, after = (views[view] for view in range(1, VIEWS - 1))
+        row_sums = (hidden[:columns, 0] * 0 + 1) @ hidden.reshape(-1, rows, columns, CHANNELS)  # quicker than `sum`
+        total = views[0] + (row_sums @ mixes[-1] / columns + weights[f"bias{layer}"])[:, :, None]
+        # Beyond the grid's edge, the outermost cells are repeated.
+        total[:, reach:] += above[:, :-reach]
+        total[:, :reach] += above[:, :1]
+        total[:, :-reach] += below[:, reach:]
+        total[:, -reach:] += below[:, -1:]
+        total[:, :, 1:] += before[:, :, :-1]
+        total[:, :, :1] += before[:, :, :1]
+        total[:, :, :-1] += after[:, :, 1:]
+        total[:, :, -1:] += after[:, :, -1:]
+        hidden = hidden + total.reshape(-1, CHANNELS).clip(min=0)
+    return (hidden @ weights["output"]).reshape(cells.shape[:-1])
 
 
 @cache

@@ -132,16 +132,17 @@ def test_points_of_a_cut_line_lead_back_to_the_page(foot):
 
 def test_seams_are_the_cheapest_paths():
     rng, depths = np.random.default_rng(0), len(seams.DEPTHS)
-    costs = [rng.random((steps, 2, depths), np.float32) * np.float32([[1], [0.1]]) for steps in (3, 2)]
+    dark = rng.random((3, seams.COLUMNS_PER_STEP, depths), np.float32) ** 6
+    along = dark.max(axis=1) + seams.PULL * abs(seams.DEPTHS - 2)
+    climbs = (dark.max(axis=1) + seams.CLIMB).cumsum(axis=1)
 
-    def total(cost, path):
-        climbs = cost[:, 1].cumsum(axis=1)
-        climbed = sum(abs(climbs[step, path[step]] - climbs[step, path[step + 1]]) for step in range(len(cost) - 1))
-        return climbed + sum(cost[step, 0, path[step]] for step in range(len(cost)))
+    def total(path):
+        climbed = sum(abs(climbs[step, path[step]] - climbs[step, path[step + 1]]) for step in range(2))
+        return climbed + sum(along[step, path[step]] for step in range(3))
 
-    for cost, path in zip(costs, seams._cheapest(costs), strict=True):
-        every_path = np.array(list(itertools.product(range(depths), repeat=len(cost)))).T
-        assert total(cost, path) == pytest.approx(total(cost, every_path).min(), abs=1e-5)
+    path = seams._cheapest(dark.reshape(-1, depths), np.zeros((0, 3)), 0.5, 2.0)
+    every_path = np.array(list(itertools.product(range(depths), repeat=3))).T
+    assert total(path) == pytest.approx(total(every_path).min(), abs=1e-5)
 
 
 BOX, FOOT = np.array([[0.0, 0], [399, 0], [399, 159], [0, 159]]), np.array([[0.0, 110], [399, 110]])
