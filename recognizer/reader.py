@@ -130,13 +130,18 @@ class Reader(LineReader):
         `work` and the jobs must be picklable. The results are the same for any `workers` and on any `cluster`.
         `are_lines` and the jobs' `scans` only help to choose the size of batches and the number of workers.
         """
-        place = Workplace(self, self._twin)
+        place = Workplace(self, self._twin, warm_up=self._warm_up)
         if workers is None and len(scans) > 1 and _are_small(scans):
             place = replace(place, jobs_worth_a_worker=LINES_WORTH_A_WORKER)
         if isinstance(self.engine, TorchEngine):
             group = LINES_IN_A_GROUP if are_lines else PAGES_IN_A_GROUP
             place = replace(place, group=group, on_gpu=self.network.device.type != "cpu")
         return spread(work, jobs, place, workers, cluster)
+
+    def _warm_up(self) -> None:
+        blank = np.zeros((self.config.preparation.height,) * 2, np.uint8)
+        for decoder in self._decoders.values():
+            decoder(self.engine.log_probs([blank]))
 
     def _twin(self) -> "_Twin":
         names = {folder: name for name, folder in storage.NAMED_MODELS.items()}

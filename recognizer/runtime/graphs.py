@@ -32,7 +32,7 @@ class Graph:
     def __init__(self, content: bytes) -> None:
         import onnxruntime
 
-        onnxruntime.disable_telemetry_events()
+        onnxruntime.disable_telemetry_events()  # for a program that loaded it before this package
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # whole pages are spread over the cores instead
         options.enable_mem_pattern = False  # it would keep a plan for every width

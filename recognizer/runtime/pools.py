@@ -4,7 +4,9 @@ import gc
 import logging
 import multiprocessing
 import os
+import sys
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
 
 from synthgen.common.errors import UserError
 from synthgen.common.processes import allowed_workers, end_with_parent
@@ -42,9 +44,8 @@ class Pool:
 
 class Processes(Pool):
     def _started(self) -> Executor:
-        workers = allowed_workers(self._workers)
-        # A forked worker would inherit the caller's locks and thread pools, in whatever state they are.
-        return ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
+        context = multiprocessing.get_context("fork" if can_fork() else "spawn")
+        return ProcessPoolExecutor(allowed_workers(self._workers), context, _start_worker)
 
 
 class Cluster(Pool):
@@ -73,6 +74,11 @@ class Cluster(Pool):
     def close(self) -> None:
         self.executor.shutdown(wait=False)
         self._client.close()
+
+
+def can_fork() -> bool:
+    """A forked worker shares all that is loaded. It would also inherit the locks of other threads, held for ever."""
+    return sys.platform == "linux" and len([*Path("/proc/self/task").iterdir()]) == 1 and "torch" not in sys.modules
 
 
 def _start_worker() -> None:

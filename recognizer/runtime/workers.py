@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import chain, islice
 from typing import Any, Generic, TypeVar
+from weakref import WeakValueDictionary
 
 import cv2
 
@@ -36,6 +37,7 @@ class Workplace(Generic[Tool]):
     group: int | None = None  # jobs that share each batch of a torch network, which itself uses every core or a GPU
     on_gpu: bool = False  # if so, threads decode the next groups while one is being read
     jobs_worth_a_worker: int = JOBS_WORTH_A_WORKER
+    warm_up: Callable[[], object] = lambda: None  # loads what each job will need, for forked workers to share
 
 
 def spread(
@@ -65,7 +67,11 @@ def spread(
         threads = pools.Pool(min(max(workers, 2), MOST_GPU_FEEDERS))
         yield from dispatch(lambda group: list(in_lockstep(attempt, group)), jobs, threads, place.group)
         return
-    task = partial(_in_worker, work, place.opener())
+    opener = place.opener()
+    task = partial(_in_worker, work, opener)
+    if not cluster and pools.can_fork():
+        place.warm_up()
+        _INHERITED[opener] = place.tool
     pool = pools.Cluster(cluster) if cluster else pools.Processes(processes)
     with closing(dispatch(task, jobs, pool, place.group)) as outcomes:
         for outcome in outcomes:
@@ -84,14 +90,16 @@ class _Keeper(logging.Handler):
 
 
 _KEEPER = _Keeper()
+_INHERITED: WeakValueDictionary[Callable[[], Any], Any] = WeakValueDictionary()  # tools, by their openers
 
 
 @lru_cache(maxsize=2)
 def _opened(opener: Callable[[], Any]) -> Any:
     cv2.setNumThreads(1)
     expect_much_work()
-    logging.getLogger("recognizer").addHandler(_KEEPER)
-    return opener()
+    package = logging.getLogger("recognizer")
+    package.handlers, package.propagate = [_KEEPER], False  # a forked worker has the caller's handlers
+    return _INHERITED.get(opener) or opener()
 
 
 def _in_worker(

@@ -70,4 +70,5 @@ def progress(iterable: Iterable[Any] | None = None, desc: str | None = None, **o
     """Return a tqdm bar on standard error, shown only on a terminal."""
     from tqdm import tqdm
 
+    tqdm.monitor_interval = 0  # that thread would keep workers from being forked
     return tqdm(iterable, desc, **{"disable": None, "dynamic_ncols": True, **options})

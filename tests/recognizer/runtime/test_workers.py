@@ -1,6 +1,7 @@
 """Results are the same however the work is spread, and a lost worker loses nothing."""
 
 import os
+import subprocess
 import sys
 import threading
 from dataclasses import replace
@@ -60,6 +61,40 @@ def test_processes_and_a_cluster_read_as_one_process_does(model, cluster, files)
     assert len({reading.text for reading in alone}) == len(files)
     assert reader.read(files, workers=2) == alone
     assert reader.read(files, cluster=cluster) == alone
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_the_command_forks_its_workers_and_loses_neither_a_page_nor_a_warning(files, tmp_path):
+    code = """if True:
+        import logging, os, sys
+        from recognizer.cli import main
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
+        from recognizer.line_reader import LineReader
+        parent, read = os.getpid(), LineReader.read_cut
+
+        def fragile(*arguments):  # a spawned worker would not have this
+            if os.getpid() != parent:
+                logging.getLogger("recognizer.job").warning("forked")
+                if sys.argv[-1] == "2" and not os.path.exists("died"):
+                    open("died", "w").close()
+                    os._exit(1)
+            return read(*arguments)
+
+        LineReader.read_cut = fragile
+        main()
+    """
+    command = [sys.executable, "-c", code, "read", *files, "--workers"]
+    alone, forked = (subprocess.run([*command, count], capture_output=True, text=True, check=True) for count in "12")
+    assert forked.stdout == alone.stdout != ""
+    assert forked.stderr.count("forked") == len(files)
+    assert "A worker was lost" in forked.stderr
+
+
+def test_onnx_runtime_stores_no_identifier_to_report_with(files, tmp_path):
+    variables = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_", "CI"))}
+    command = [sys.executable, "-m", "recognizer", "read", files[0], "--greedy"]
+    subprocess.run(command, env=variables | {"HOME": str(tmp_path)}, check=True)
+    assert not list(tmp_path.rglob("Microsoft"))
 
 
 def test_a_worker_with_other_weights_is_refused(model, cluster, files):
