@@ -80,14 +80,18 @@ class Recognizer(nn.Module, ABC):
         """Return a copy in evaluation mode, in whatever form reads fastest."""
         return deepcopy(self).eval()
 
+    def optional_weights(self) -> set[str]:
+        """Return the names of the weights that start with no effect, and so need not be inherited."""
+        return set()
+
     def inherit(self, parent: "Recognizer") -> None:
         """Take the weights of the same network with a shorter alphabet.
 
         A new symbol starts as the mean of the old ones, so it can never outscore them before it is learnt.
         """
-        weights = parent.state_dict()
+        weights, optional = parent.state_dict(), self.optional_weights()
         for name, own in self.state_dict().items():
-            old = weights[name]
+            old = weights.setdefault(name, own) if name in optional else weights[name]
             if old.shape != own.shape:
                 weights[name] = torch.cat([old, old.mean(0, keepdim=True).expand_as(own[len(old) :])])
         self.load_state_dict(weights)

@@ -34,6 +34,9 @@ class CompactEncoderConfig(Settings):
     expansion: int = Field(
         default=2, ge=1, le=16, description="Width of a mixing block's hidden layer, as a multiple of `features`."
     )
+    summary: int = Field(
+        default=0, ge=0, le=4096, description="Features in each mixing block's summary of the whole line. 0 has none."
+    )
     dropout: float = Field(default=0.0, ge=0, lt=1, description="Dropout rate on each mixing block's output.")
 
 
@@ -76,6 +79,25 @@ class Residual(Convolution):
         return maps + super().forward(maps, inside).relu_()
 
 
+class LineSummary(nn.Module):
+    """Scales and shifts each feature by what the whole line is like, so that a letter is read in view of its hand."""
+
+    def __init__(self, features: int, size: int) -> None:
+        super().__init__()
+        self.summarise, self.steer = nn.Linear(features, size), nn.Linear(size, 2 * features)
+        for weight in self.steer.parameters():  # so that it can join a trained network without changing it
+            nn.init.zeros_(weight)
+
+    def forward(self, frames: Tensor, inside: Tensor | None) -> Tensor:
+        if inside is None:
+            mean = frames.mean(1, keepdim=True)
+        else:
+            weights = inside[:, 0].to(frames.dtype)
+            mean = weights @ frames / weights.sum(2, keepdim=True)
+        scale, shift = self.steer(self.summarise(mean).relu()).chunk(2, dim=2)
+        return torch.addcmul(shift, frames, 1 + scale.tanh())
+
+
 class Mixer(nn.Module):
     """Each feature looks along the line, then an MLP combines the features of each frame."""
 
@@ -83,12 +105,15 @@ class Mixer(nn.Module):
         super().__init__()
         size = config.features
         self.along = Convolution(Depthwise(size, config.reach))
+        self.summary = LineSummary(size, config.summary) if config.summary else None
         self.expand = Linear(size, config.expansion * size)
         self.project = Linear(config.expansion * size, size)
         self.dropout = Dropout(config.dropout)
 
     def forward(self, frames: Tensor, inside: Tensor | None) -> Tensor:
         context = _as_frames(self.along(_as_maps(frames), inside))
+        if self.summary:
+            context = self.summary(context, inside)
         return frames + self.dropout(self.project(self.expand(context).relu()))
 
 
@@ -139,6 +164,9 @@ class Compact(CompactEncoder, CtcRecognizer):
     def hidden_matrices(self) -> list[nn.Parameter]:
         matrices = [weight for weight in self.parameters() if weight.ndim > 1 and weight.shape[1] > 1]
         return [weight for weight in matrices if weight is not self.output.weight]
+
+    def optional_weights(self) -> set[str]:
+        return {name for name in self.state_dict() if ".summary." in name}
 
     def for_reading(self) -> Self:
         return fold_norms(super().for_reading())

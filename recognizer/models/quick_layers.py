@@ -1,5 +1,7 @@
 """Some of torch's layers, by quicker routes."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -21,13 +23,33 @@ class Depthwise(nn.Conv2d):
         super().__init__(features, features, (1, 2 * reach + 1), padding=(0, reach), groups=features, bias=False)
 
     def forward(self, maps: Tensor) -> Tensor:
-        return self.channels_first(maps) if maps.is_cuda else super().forward(maps)
+        if maps.is_cuda:
+            return self.channels_first(maps)
+        if maps.dtype == torch.bfloat16 and self.training:
+            return _HalfDepthwise.apply(maps, self.weight.bfloat16())
+        return super().forward(maps)
 
     def channels_first(self, maps: Tensor) -> Tensor:
         """In this layout torch uses a kernel of its own."""
         weight = self.weight.flatten().view(self.groups, 1, -1)
         mixed = F.conv1d(maps.squeeze(2).contiguous(), weight, self.bias, padding=self.padding[1:], groups=self.groups)
         return mixed.unsqueeze(2).contiguous(memory_format=torch.channels_last)
+
+
+class _HalfDepthwise(torch.autograd.Function):
+    """oneDNN's own backward pass in bfloat16 takes over twice as long as this."""
+
+    @staticmethod
+    def forward(ctx: Any, maps: Tensor, weight: Tensor) -> Tensor:
+        ctx.save_for_backward(maps, weight)
+        return F.conv2d(maps, weight, padding=(0, weight.shape[3] // 2), groups=len(weight))
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        maps, weight = ctx.saved_tensors
+        form = {"padding": (0, weight.shape[3] // 2), "groups": len(weight)}
+        of_weight = torch.nn.grad.conv2d_weight(maps.float(), weight.shape, gradient.float(), **form)
+        return F.conv2d(gradient, weight.flip(3), **form), of_weight.bfloat16()
 
 
 class Linear(nn.Linear):

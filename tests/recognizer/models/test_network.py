@@ -123,6 +123,30 @@ def test_a_gpus_route_through_the_depthwise_layer_gives_the_same():
     torch.testing.assert_close(layer.channels_first(maps), layer(maps))
 
 
+def test_the_depthwise_layer_has_the_same_gradients_in_bfloat16():
+    torch.manual_seed(0)
+    layer, maps, wish = Depthwise(16, reach=2), torch.randn(3, 16, 1, 11, requires_grad=True), torch.randn(3, 16, 1, 11)
+    exact, half = (torch.autograd.grad(layer(x).float(), (maps, layer.weight), wish) for x in (maps, maps.bfloat16()))
+    torch.testing.assert_close(half, exact, atol=0.1, rtol=0.02)
+
+
+@torch.inference_mode()
+def test_a_summary_of_the_line_joins_a_trained_network_and_reaches_its_far_end(model):
+    parent, config = storage.load_model(model)
+    child = build_network(config.network.model_copy(update={"summary": 8}), config.preparation.height, parent.alphabet)
+    child.inherit(parent)
+    long, short = random_lines(640, 100)
+    images = stack([long, np.hstack([long[:, :400], 0 * long[:, 400:]]), short], CPU)
+    before = child.eval()(images)
+    torch.testing.assert_close(before, parent.eval()(images))
+    torch.testing.assert_close(before[0, :8], before[1, :8])
+    for mixer in child.mixers:
+        torch.nn.init.normal_(mixer.summary.steer.weight)
+    after = child(images)
+    assert not torch.allclose(after[0, :8], after[1, :8], atol=1e-2)
+    torch.testing.assert_close(after[2, :25], child(stack([short], CPU))[0, :25], atol=1e-3, rtol=1e-3)
+
+
 @pytest.mark.parametrize("shape", [(16, 64), (64, 16)])
 def test_orthogonalising_keeps_directions_and_evens_their_lengths(shape):
     matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0)) * 1e-4
