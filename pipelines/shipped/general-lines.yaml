@@ -4,12 +4,12 @@ corpus: [builtin, "nltk:gutenberg"]
 old_letters: 0.35
 typed: 0.06
 text:
-  language: {en: 42, de: 22, fr: 4, es: 4, it: 4, pt: 4, nl: 3, pl: 5, cs: 6, sv: 3, fi: 3}
+  language: {en: 54, de: 16, fr: 2, es: 4, it: 6, pt: 3, nl: 3, pl: 4, cs: 4, sv: 2, fi: 2}
   cells: 0.06
   rare_characters: 0.04
   vocabulary: 0.12  # a long run would otherwise learn to guess words instead of reading them
 writer:
-  kurrent: {share: 0.65}
+  kurrent: {share: 0.7}
 paper:
   ruling: {low: 0.1, peak: 0.5, high: 1, share: 0.14}
   neighbours: {low: 0.1, peak: 0.5, high: 1.5, share: 0.15}

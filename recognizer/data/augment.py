@@ -17,6 +17,9 @@ PEN = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 class AugmentConfig(Settings):
+    spared: float = Field(
+        default=0.0, ge=0, le=1, description="Share of the stored lines that stay undistorted in each later epoch."
+    )
     stretch: float = Field(
         default=0.08,
         ge=0,

@@ -16,6 +16,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from recognizer.data.augment import AugmentConfig, augment
 from recognizer.data.batch import Batch, padded_width, stack
+from recognizer.data.copyist import Copyist
 from recognizer.data.sources import Lines
 from recognizer.data.splicing import Splicer
 from recognizer.preparation.line import InkImage, PreparationConfig, prepare
@@ -29,7 +30,7 @@ logger = logging.getLogger(__name__)
 POOL_BATCHES = 32  # lines are sorted by width within a pool of this many batches
 SQUEEZE = 0.9  # the widest line of a batch may shrink to this, which saves padding all the others
 LINES_PER_SEED = 2**32  # each seed takes its own stretch of a generator's lines
-_ORDER, _POOL, _SPLICE = 0, 1, 3  # keys of the independent random streams
+_ORDER, _POOL, _SPLICE, _COPY, _SPARE = 0, 1, 3, 4, 5  # keys of the independent random streams
 
 Example = tuple[InkImage, str]
 
@@ -61,6 +62,7 @@ class Stream(Dataset[list[list[Example]] | UserError]):
     seed: int
     synthetic_uses: int = 1
     splicer: Splicer | None = None
+    copyist: Copyist | None = None
     distort_first_use: bool = False
     cache: ExampleCache = field(default_factory=ExampleCache)
     _order: tuple[int, NDArray[np.int64]] | None = None
@@ -109,6 +111,8 @@ class Stream(Dataset[list[list[Example]] | UserError]):
 
         least = np.array([self.min_width(text) for _, text in examples])
         is_repeat = np.array([*(position % uses > 0 for position in synthetic), *map(self._is_repeat, stored)])
+        is_spared = np.random.default_rng([self.seed, _SPARE, pool]).random(size) < self.augmentation.spared
+        is_repeat[len(synthetic) :] &= ~is_spared[len(synthetic) :]
         stretches = np.exp(rng.normal(0, self.augmentation.stretch, size) * is_repeat)
         widths = np.maximum(stretches * [line.shape[1] for line, _ in examples], least).astype(int)
         batches = []
@@ -147,6 +151,8 @@ class Stream(Dataset[list[list[Example]] | UserError]):
         return int(self._order[1][place])
 
     def _stored(self, position: int) -> Example:
+        if copy := self._copy(position):
+            return copy
         example = self.example(self._index(position))
         if self.splicer and self._is_repeat(position):
             rng = np.random.default_rng([self.seed, _SPLICE, position])
@@ -156,6 +162,16 @@ class Stream(Dataset[list[list[Example]] | UserError]):
             record = self.stored[self._index(position)]
             logger.warning("The image of %s shows no writing, so its label is not learnt.", record.id)
         return example
+
+    def _copy(self, position: int) -> Example | None:
+        if not (self.copyist and self.generators):
+            return None
+        rng = np.random.default_rng([self.seed, _COPY, position])
+        if rng.random() >= self.copyist.config.copied:
+            return None
+        generator = self.generators[position % len(self.generators)]
+        text = generator.text((self.seed + 1) * LINES_PER_SEED - 1 - position)  # drawn lines start at the other end
+        return self.copyist.copy(text, self._index(position), self.preparation.margin, rng)
 
     def example(self, index: int) -> Example:
         """Return a stored line, prepared."""

@@ -75,8 +75,8 @@ class Recipe(Settings):
 
     @model_validator(mode="after")
     def _splicing_is_for_ctc(self) -> Self:
-        if self.splicing.share and not issubclass(ARCHITECTURES[self.network.architecture], CtcRecognizer):
-            raise ValueError("only a CTC model can cut lines into characters. Leave splicing.share at 0")
+        if self.splicing.cuts_lines and not issubclass(ARCHITECTURES[self.network.architecture], CtcRecognizer):
+            raise ValueError("only a CTC model can cut lines into characters. Leave splicing.share and copied at 0")
         return self
 
 

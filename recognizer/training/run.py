@@ -163,7 +163,7 @@ class ModelRun(ABC):
         config = self.recipe.training
         start = self.start if config.blending else None
         lines = self.clean_lines(config.settling_lines if start or has_batch_norms(self.network) else 0)
-        return Finishing(lines, start, config.blending, config.micro_batch)
+        return Finishing(lines, start, config.blending, config.micro_batch, config.freeze_batch_norm)
 
     def finished(self, trainer: Trainer[Recognizer]) -> tuple[Recognizer, float]:
         """Return the network as it would be saved now, and its share of trained weights."""

@@ -30,7 +30,7 @@ class SupervisedRun(ModelRun):
             return Curriculum(
                 self.stream, recipe.curriculum, config.max_pixels, lambda: trainer.state.progress, config.photo_height
             )
-        if recipe.splicing.share and 0 < self.plan.line_count <= recipe.splicing.max_lines:
+        if recipe.splicing.cuts_lines and 0 < self.plan.line_count <= recipe.splicing.max_lines:
             assert isinstance(self.network, CtcRecognizer)
             return CutAndSplice(self.stream, recipe.splicing, self.network, trainer.state)
         return self.stream

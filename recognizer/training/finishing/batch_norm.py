@@ -35,11 +35,36 @@ def recalibrated(network: Recognizer, lines: Sequence[InkImage], at_once: int | 
     return network
 
 
+@torch.no_grad()
+def restated(network: Recognizer, lines: Sequence[InkImage], at_once: int | None = None) -> Recognizer:
+    """Return a copy that reads the same, but whose batch norms have the statistics of these lines.
+
+    Frozen statistics go stale as the weights move, and a later run that does not freeze them would start from nonsense.
+    """
+    lines, network = [line for line in lines if line.any()], deepcopy(network).eval()
+    norms = [module for module in network.modules() if lines and isinstance(module, _BatchNorm)]
+    sums = [torch.zeros(2, norm.num_features, device=network.device) for norm in norms]
+    hooks = [norm.register_forward_pre_hook(partial(_add, own)) for norm, own in zip(norms, sums, strict=True)]
+    read_in_small_batches(network, lines, at_once)
+    for norm, own, hook in zip(norms, sums, hooks, strict=True):
+        hook.remove()
+        (old_mean, old_variance), moments = map(norm.get_buffer, MOMENTS), own / len(lines)
+        gain = norm.weight * (old_variance + norm.eps).rsqrt()
+        norm.bias += gain * (moments[0] - old_mean)
+        norm.weight.copy_(gain * (moments[1] + norm.eps).sqrt())
+        _use(norm, moments)
+    return network
+
+
 def read_in_small_batches(network: Recognizer, lines: Sequence[InkImage], at_once: int | None = None) -> list[str]:
     """Padding is measured too, and a GPU's usual batch would pad short lines to the length of the longest."""
     most = min(cpu_batch_lines(network), at_once or len(lines))
     readings = in_batches(partial(network.decode, search=None), lines, network.device, cpu_lines=most, gpu_lines=most)
     return [reading.text for reading in readings]
+
+
+def _add(sums: Tensor, _: _BatchNorm, inputs: tuple[Tensor]) -> None:
+    sums.add_(torch.stack(torch.batch_norm_update_stats(inputs[0], None, None, 0)), alpha=len(inputs[0]))
 
 
 def _measure(sums: Tensor, norm: _BatchNorm, inputs: tuple[Tensor]) -> None:

@@ -24,13 +24,18 @@ def blended(trained: Recognizer, start: Recognizer, share: float) -> Recognizer:
     old_weights = start.state_dict()
     for name, weight in network.state_dict().items():
         if weight.is_floating_point():
-            old = old_weights[name].to(weight.device)
+            old = old_weights.get(name, weight).to(weight.device)
             weight[tuple(map(slice, old.shape))].lerp_(old, 1 - share)
     return network
 
 
 def trained_share(
-    trained: Recognizer, start: Recognizer, lines: Sequence[InkImage], change: float, at_once: int | None = None
+    trained: Recognizer,
+    start: Recognizer,
+    lines: Sequence[InkImage],
+    change: float,
+    at_once: int | None = None,
+    is_frozen: bool = False,
 ) -> float:
     """Return the share at which `change` percent of the readings of these training lines have changed.
 
@@ -39,7 +44,7 @@ def trained_share(
     lines = lines[:: -(-len(lines) // PROBED_LINES)]
 
     def read(share: float) -> list[str]:
-        network = recalibrated(blended(trained, start, share), lines, at_once)
+        network = recalibrated(blended(trained, start, share), () if is_frozen else lines, at_once)
         return read_in_small_batches(network.for_reading(), lines, at_once)
 
     learnt = read(1)

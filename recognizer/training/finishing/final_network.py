@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from recognizer.models.base import Recognizer
 from recognizer.preparation.line import InkImage
 from recognizer.training.finishing import blending
-from recognizer.training.finishing.batch_norm import recalibrated
+from recognizer.training.finishing.batch_norm import recalibrated, restated
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class Finishing:
     start: Recognizer | None  # the network to blend with
     change: float
     at_once: int | None  # the most lines in a batch, if memory is short
+    is_frozen: bool = False  # the batch norms kept their statistics in training
 
     @property
     def cost(self) -> int:
@@ -24,7 +25,8 @@ class Finishing:
 
     def __call__(self, network: Recognizer) -> tuple[Recognizer, float]:
         """Return a finished copy, and its share of the trained weights."""
-        if not (self.start and self.lines):
-            return recalibrated(network, self.lines, self.at_once), 1.0
-        share = blending.trained_share(network, self.start, self.lines, self.change, self.at_once)
-        return recalibrated(blending.blended(network, self.start, share), self.lines, self.at_once), share
+        share = 1.0
+        if self.start and self.lines:
+            share = blending.trained_share(network, self.start, self.lines, self.change, self.at_once, self.is_frozen)
+            network = blending.blended(network, self.start, share)
+        return (restated if self.is_frozen else recalibrated)(network, self.lines, self.at_once), share

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
-from recognizer.data.splicing import Splicer, SplicingConfig, character_edges
+from recognizer.data.copyist import Copyist
+from recognizer.data.splicing import CutLine, Splicer, SplicingConfig, character_edges
 from recognizer.decoding.paths import character_frames
 
 
@@ -28,9 +29,15 @@ def test_cuts_go_through_the_gaps_between_characters():
     assert character_edges(line, np.array([6.0, 18.0, 30.0])) == [4, 10, 26, 36]
 
 
+def spelt(text, group=""):
+    """A line whose first row holds its characters, and whose second the first letter of its group."""
+    rows = [list(text.encode()), list(group[:1].encode() * len(text))]
+    return CutLine(np.array(rows[: 1 + bool(group)], np.uint8), text, range(len(text) + 1), group)
+
+
 @pytest.mark.parametrize("texts", [["a great oak", "go east", "a stork or a basket"], ["abab", "bbaa"]])
 def test_a_spliced_line_shows_its_label_and_only_pairs_that_were_written(texts):
-    lines = [(np.array([list(text.encode())], np.uint8), text, range(len(text) + 1)) for text in texts]
+    lines = list(map(spelt, texts))
     splicer, rng = Splicer(lines, SplicingConfig(longest_piece=3)), np.random.default_rng(0)
     spliced = [splicer.splice(12, 2, rng) for _ in range(50)]
     for line, text in spliced:
@@ -38,3 +45,13 @@ def test_a_spliced_line_shows_its_label_and_only_pairs_that_were_written(texts):
         assert text == " ".join(text.split())
         assert set(pairwise(text)) <= {pair for written in texts for pair in pairwise(written)}
     assert len({text for _, text in spliced}) > 40
+
+
+def test_a_copy_shows_its_label_in_one_hand_and_borrows_only_what_that_lacks():
+    lines = [spelt("le chat dort sur une natte", "A")] * 20 + [spelt("wer hat das", "B")]
+    copyist, rng = Copyist(lines, [line.group for line in lines], SplicingConfig()), np.random.default_rng(0)
+    (characters, hands), text = copyist.copy("the cat was quite new", 0, 1, rng)
+    assert text == "the cat was new"
+    assert characters.tobytes() == b"\0the cat was new\0"
+    assert hands.tobytes() == b"\0AAAAAAAABAAAAAB\0"
+    assert copyist.copy("das", 20, 1, rng) is None  # too little is known of that hand

@@ -92,6 +92,17 @@ def test_spliced_lines_are_learnt_and_stay_out_of_the_language_model(
     assert modelled == [list(KNOWN)]
 
 
+def test_synthetic_text_is_copied_in_the_stored_hand(model, dataset, phrases, options, tmp_path, learnt, monkeypatch):
+    monkeypatch.setattr("recognizer.data.copyist.LEAST_TEXT", 1)
+    monkeypatch.setattr("recognizer.training.schedules.cut_and_splice.MISREAD", 9)
+    settings = options("synthetic.share=0.01", "splicing.share=0", "splicing.start=0", "splicing.copied=1", steps=3)
+    labels = phrases(20)
+    finetune([dataset(labels)], tmp_path, model, None, settings)
+    copies = texts(learnt) - set(labels)
+    assert copies
+    assert set("".join(copies)) <= set("".join(labels))
+
+
 def test_held_out_pages_stay_out_of_the_language_model(model, dataset, phrases, options, tmp_path, modelled):
     labels = phrases(100, seed=3)
     finetune([dataset(labels)], tmp_path, model, None, options(*UNMIXED, steps=1))

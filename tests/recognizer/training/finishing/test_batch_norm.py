@@ -10,7 +10,7 @@ from recognizer.evaluation.metrics import score
 from recognizer.models import inference
 from recognizer.models.inference import decode_lines
 from recognizer.training import RunOptions, finetune
-from recognizer.training.finishing.batch_norm import recalibrated
+from recognizer.training.finishing.batch_norm import recalibrated, restated
 
 
 def test_clean_lines_mend_stale_statistics_in_a_copy():
@@ -45,3 +45,14 @@ def test_frozen_batch_norms_keep_their_statistics_while_the_weights_learn(model,
     before, after = (storage.load_model(folder)[0].collapse_norm for folder in (model, tmp_path / "tuned"))
     assert torch.equal(before.running_mean, after.running_mean) == is_frozen
     assert not torch.equal(before.weight, after.weight)
+
+
+@torch.no_grad()
+def test_restated_statistics_are_the_lines_own_and_change_no_reading(model, draw):
+    network, config = storage.load_model(model)
+    lines = [network.prepare(draw("oak and elm"), config.preparation)[:, :64]] * 4
+    network.collapse_norm.running_mean += 3 * network.collapse_norm.running_var.sqrt()
+    images, fresh = stack(lines, torch.device("cpu")), restated(network, lines)
+    expected = network.eval()(images)
+    torch.testing.assert_close(fresh(images), expected, atol=1e-3, rtol=1e-3)
+    assert (fresh.train()(images) - expected).abs().mean() < 0.2 * (network.train()(images) - expected).abs().mean()
