@@ -87,12 +87,24 @@ def test_names_with_spaces_and_a_table_of_boxes(folder, write, gap):
         (["reunirán", "oftalmólogo"], "cp1252"),  # other code pages split these at a sign, into commoner words
         (["col·lecció", "3 m²"], "cp1252"),
         (["yapmayacağız", "bacağının"], "cp1254"),
+        (["المعركة", "قصة وكتب"], "cp1256"),  # in Mac Roman these are mostly signs
+        (["примере", "принято"], "koi8-r"),
+        (["años", "la reunión"], "mac-roman"),
+        (["la città", "più"], "cp850"),
+        (["don’t", "“Hello” yes—no", "£5 6s"], "cp1252"),
     ],
 )
 def test_short_labels_in_a_code_page(folder, write, labels, encoding):
     for number, text in enumerate(labels):
         write(folder / f"line {number}.gt.txt", text.encode(encoding))
     assert texts(folder) == labels
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("Abzulösen", "mac-roman"), ("seqüestrada", "mac-roman")])
+def test_a_code_page_is_not_taken_just_for_being_common(folder, write, text, encoding):
+    write(folder / "line 0.gt.txt", text.encode(encoding))
+    with pytest.raises(UserError, match="Pass --encoding"):
+        read_dataset(folder)
 
 
 def test_a_code_page_that_cannot_be_told_is_asked_for(folder, write, tmp_path):
