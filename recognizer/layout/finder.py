@@ -22,9 +22,10 @@ from recognizer.layout.maps import (
     darkness_and_contrast,
     mapped,
 )
-from recognizer.layout.order import Block, in_blocks, in_notes, without_slivers
+from recognizer.layout.order import Block, in_blocks, in_notes
 from recognizer.layout.scaled_page import ScaledPage
 from recognizer.layout.seams import ROWS_PER_X_HEIGHT, outline
+from recognizer.layout.slivers import without_slivers
 from recognizer.layout.tracks import FAINTEST_RIDGE, SURE, Track, page_slope, trace
 from synthgen.common.types import Floats, GreyImage
 

@@ -6,14 +6,13 @@ Lengths are in x-heights.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from heapq import heapify, heappop, heappush
-from itertools import compress, groupby
+from itertools import groupby
 
 import numpy as np
 
 from recognizer.layout.cells import Cell, Extents, find_tables
 from recognizer.layout.geometry import REGIONS, Region
-from recognizer.layout.tracks import TABLE, Doubles, Track, neighbours, page_slope
-from synthgen.common.types import Floats
+from recognizer.layout.tracks import Doubles, Track, neighbours, page_slope
 
 OVERHANG = 2.0  # by which the end of a line may reach into the next column
 SAME_ROW = 1.5
@@ -21,8 +20,6 @@ FEWEST_ROWS = 3  # side by side, for columns that other lines span; fewer are a 
 NARROWEST_COLUMN = 0.2  # of the width of the column to its right
 MOST_GUTTERS = 64  # tried in one block; bounds the time for a page of specks
 NEARBY = 7.0  # above and below a line: the text that it may belong to, or the rest of its note
-WIDEST_SLIVER, LEAST_SLIVER_HEIGHT = 0.4, 0.4  # of a full line's length, and of the text's height
-CUT_INK, LEAST_CUT = 0.4, 0.4  # darkness at the picture's edge, and the share of a sliver's lines that have it
 SURE_MARGIN, SURE_OTHER = 0.4, 0.7  # probabilities; a letter's date, taken for a printed head, would come last
 FULL_LINE = 0.5  # of the longer one's length, that two lines of one text share
 MAIN, MARGIN, OTHER = (REGIONS.index(name) for name in ("main", "margin", "other"))
@@ -60,28 +57,6 @@ def in_blocks(tracks: Sequence[Track]) -> list[Block]:
         for group in _groups(np.flatnonzero(regions == region), extents):
             blocks.append(Block(REGIONS[region], [tracks[line] for line in _downward(group, tracks, extents)]))
     return blocks
-
-
-def without_slivers(tracks: Sequence[Track], ink: Floats) -> list[Track]:
-    """Drop a narrow column beside the text whose writing the picture's edge cuts through: it is the facing page's."""
-    lefts, rights, levels, sizes = np.reshape([(t.left, t.right, t.level(0), t.size) for t in tracks], (-1, 4)).T
-    lengths, is_kept = rights - lefts, np.ones(len(tracks), bool)
-    if len(tracks) < 2 * FEWEST_ROWS or np.average([track.regions[TABLE] for track in tracks], weights=lengths) > 0.5:
-        return list(tracks)
-    is_short = lengths < WIDEST_SLIVER * np.quantile(lengths, 0.9)
-    for edge, outer, inner in ((ink[:, :2], lefts, rights), (ink[:, -2:], ink.shape[1] - rights, ink.shape[1] - lefts)):
-        darkest = np.array(
-            [edge[max(int(y - s), 0) : int(y + s) + 1].max(initial=0) for y, s in zip(levels, sizes, strict=True)]
-        )
-        is_cut = is_short & (outer < OVERHANG * sizes) & (darkest > CUT_INK)
-        if is_cut.sum() >= FEWEST_ROWS:
-            border = np.quantile(inner[is_cut], 0.9)
-            is_beyond = is_short & ((inner + outer) / 2 < border)
-            crossing = (~is_beyond & (outer < border - OVERHANG * sizes)).sum()
-            is_tall = np.ptp(levels[is_beyond]) > LEAST_SLIVER_HEIGHT * np.ptp(levels)
-            if is_tall and is_cut.sum() >= max(LEAST_CUT * is_beyond.sum(), 2 * crossing):
-                is_kept &= ~is_beyond
-    return list(compress(tracks, is_kept))
 
 
 def in_notes(tracks: Sequence[Track]) -> list[Block]:

@@ -15,6 +15,9 @@ from recognizer.images.loading import load_grey
 from recognizer.layout import LineFinder, cut_line, may_be_page
 from recognizer.layout.finder_files import FinderNetworkConfig
 from recognizer.layout.network import LineNetwork
+from recognizer.layout.scaled_page import ScaledPage
+from recognizer.layout.slivers import without_slivers
+from recognizer.layout.tracks import Track, trace
 from synthgen import Generator
 
 X_HEIGHT = 12
@@ -166,6 +169,19 @@ def test_a_note_level_with_the_text_is_kept_out_of_it(finder, page):
     lines = finder.find(image)
     assert [line.region for line in lines] == ["main"] * 9 + ["margin"] * 2
     assert min(line.baseline[0, 0] for line in lines[:9]) > 18 * X_HEIGHT
+
+
+def test_one_word_of_a_sliver_is_known_by_the_unmarked_writing_round_it(finder, page):
+    view = finder._levelled(ScaledPage(np.pad(page.image, ((0, 0), (12 * X_HEIGHT, 0)), constant_values=255)))
+    tracks = trace(view.maps)
+    ink, first = view.ink.copy(), tracks[0]
+    scrap = Track(np.vstack([np.linspace(0, 10, len(first.xs)), first.points[1:]]))
+    level = int(scrap.level(0))
+    ink[level - 3 : level + 3, :10] = 1
+    assert scrap in without_slivers([*tracks, scrap], ink)  # a lone note
+    for track in tracks[2::2]:
+        ink[int(track.level(0)) - 3 : int(track.level(0)) + 3, :4] = 1
+    assert without_slivers([*tracks, scrap], ink) == tracks
 
 
 @pytest.mark.parametrize("side", [0, 1])
