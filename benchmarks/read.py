@@ -113,7 +113,7 @@ def main(
         scans = images_in(page_folder) if page_folder else apart(draw_pages, scratch)
         many_lines, many_pages = linked(files, lines, scratch / "lines"), linked(scans, pages, scratch / "pages")
         for checkout in checkouts:
-            checkout.read(files[0], scans[0])  # fills the caches of compiled code
+            checkout.read(many_lines, scans[0])  # fills the caches of compiled code and of language models
         click.echo(f"{'':44} {'this':>9} " + (f"{'other':>9} {'gain':>9}" if against else ""))
 
         costs = [checkout.read(many_lines) for checkout in checkouts]

@@ -27,7 +27,7 @@ from synthgen.text.conventions import LANGUAGES
 # All in nats, and chosen on the validation sets.
 LETTER_MARGIN, LETTER_MARGIN_PER_CHARACTER = 6.0, 0.15  # within which the letters leave a language in the running
 MOST_LANGUAGES = 3
-PROBED_CHARACTERS = 400  # of the longest lines, on which the candidates are compared
+PROBED_CHARACTERS, PROBED_LINES = 400, 4  # the most, of the longest lines, on which the candidates are compared
 HOPELESS = 8.0  # a candidate that has fallen so far behind is tried no further
 LANGUAGE_WEIGHT = 0.7  # of log P(text), when readings are compared
 CHARACTER_REFUND = 2.5  # so that none gains by dropping characters
@@ -133,7 +133,7 @@ class LanguageChooser:
         candidates = [candidate for language in languages for candidate in self._candidates_for(language)]
         totals = dict.fromkeys([*candidates, None], 0.0)
         length = 0
-        for line in sorted(lines, key=lambda line: -len(line.greedy.text)):
+        for line in sorted(lines, key=lambda line: -len(line.greedy.text))[:PROBED_LINES]:
             if length < PROBED_CHARACTERS:
                 length += len(line.greedy.text) + 1
                 for candidate in totals:

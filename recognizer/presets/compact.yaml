@@ -18,13 +18,14 @@ train:
 # Laid over `train` when fine-tuning.
 finetune:
   network:
-    dropout: 0.1
+    dropout: 0
   optimizer:
     learning_rate: 0.004
     weight_decay: 0.05
   training:
     holdout: 0.1
     blending: 2.5
+    freeze_batch_norm: true  # the statistics of a small batch of one hand are mostly noise
   splicing:
     share: 0.5
 # Laid over `train` when adapting. docs/adapting.md explains both.
