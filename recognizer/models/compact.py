@@ -3,6 +3,7 @@
 from typing import Literal, Self, TypeVar
 
 import torch
+import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
@@ -56,7 +57,14 @@ class Convolution(nn.Module):
         if inside is not None:
             # Beyond a line's end the convolution must see zeros, as it would if the line were alone.
             maps = maps * inside.to(maps.dtype).repeat_interleave(maps.shape[3] // inside.shape[3], dim=3)
-        return self.norm(self.convolution(maps))
+        convolution, norm = self.convolution, self.norm
+        if self.training and not norm.training and convolution.groups == 1:
+            assert isinstance(norm, nn.BatchNorm2d) and norm.running_mean is not None and norm.running_var is not None
+            # A frozen norm only scales and shifts, which is far less work on the weights than on the maps.
+            gain = norm.weight * (norm.running_var + norm.eps).rsqrt()
+            weight, bias = convolution.weight * gain.view(-1, 1, 1, 1), norm.bias - gain * norm.running_mean
+            return F.conv2d(maps, weight, bias, convolution.stride, convolution.padding)
+        return norm(convolution(maps))
 
     def fold(self) -> None:
         if isinstance(self.norm, nn.BatchNorm2d):

@@ -8,6 +8,7 @@ from recognizer import storage
 from recognizer.data.batch import stack
 from recognizer.evaluation.metrics import score
 from recognizer.models import inference
+from recognizer.models.compact import Shrink
 from recognizer.models.inference import decode_lines
 from recognizer.training import RunOptions, finetune
 from recognizer.training.finishing.batch_norm import recalibrated, restated
@@ -56,3 +57,15 @@ def test_restated_statistics_are_the_lines_own_and_change_no_reading(model, draw
     expected = network.eval()(images)
     torch.testing.assert_close(fresh(images), expected, atol=1e-3, rtol=1e-3)
     assert (fresh.train()(images) - expected).abs().mean() < 0.2 * (network.train()(images) - expected).abs().mean()
+
+
+def test_a_frozen_norm_gives_the_same_maps_and_gradients_in_training():
+    torch.manual_seed(0)
+    layer, maps = Shrink(3, 4, (2, 1)), torch.randn(2, 3, 8, 12)
+    for values in (*layer.norm.parameters(), layer.norm.running_mean, layer.norm.running_var):
+        values.data.uniform_(0.5, 2)
+    outcomes = []
+    for is_training in (False, True):
+        layer.train(is_training).norm.eval()
+        outcomes.append([output := layer(maps), *torch.autograd.grad(output.square().sum(), [*layer.parameters()])])
+    torch.testing.assert_close(*outcomes, atol=1e-4, rtol=1e-4)
