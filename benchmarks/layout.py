@@ -1,21 +1,22 @@
 """Measure the line finder.
 
-    python benchmarks/layout.py lines DATA... [--overlays DIR]       PAGE or ALTO files beside their images
+    python benchmarks/layout.py lines DATA... [--kraken]             PAGE or ALTO files beside their images
     python benchmarks/layout.py reading SCANS IAM [--model DIR]      FORM.png scans, and IAM for the forms' cut lines
     python benchmarks/layout.py synthetic                            regions and order on pages of an unseen seed
 
 The rule by which lines match is that of `evaluate --unit page`, in recognizer/evaluation/line_matching.py.
 """
 
-import json
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 
 import click
 import cv2
 import numpy as np
+from PIL import Image
 
 import recognizer
 from recognizer.evaluation.line_matching import LineCounts, LineMatching
@@ -48,6 +49,20 @@ def overlay(image: GreyImage, lines: Sequence[Line]) -> np.ndarray:
     return picture
 
 
+@cache
+def kraken_finder() -> Callable[[GreyImage], list[Line]]:
+    from kraken import blla
+    from kraken.lib.vgsl import TorchVGSLModel
+
+    model = TorchVGSLModel.load_model(Path(blla.__file__).with_name("blla.mlmodel"))
+
+    def find(image: GreyImage) -> list[Line]:
+        found = blla.segment(Image.fromarray(image).convert("RGB"), model=model).lines
+        return [Line(np.array(line.boundary, float), np.array(line.baseline, float)) for line in found]
+
+    return find
+
+
 @click.group(help=__doc__)
 def main() -> None:
     pass
@@ -57,37 +72,36 @@ def main() -> None:
 @click.argument("folders", nargs=-1, required=True)
 @layout_option
 @click.option("--overlays", type=click.Path(path_type=Path), help="Folder for pictures of the lines found.")
-@click.option(
-    "--baselines",
-    type=click.Path(path_type=Path),
-    help="Also score another program, on its pages only: JSON from each page's name to its baselines.",
-)
-def lines(folders: Sequence[str], layout: Path, overlays: Path | None, baselines: Path | None) -> None:
-    """Score the lines found against the lines given."""
-    finder, total, seconds = LineFinder(folder=layout), LineCounts(), []
-    theirs, their_total = json.loads(baselines.read_bytes()) if baselines else None, LineCounts()
-    for page in (page for folder in folders for page in true_pages(folder)):
-        if theirs and page.name not in theirs:
-            continue
-        image = page.pixels()
-        started = time.process_time()
-        found = finder.find(image)
-        for line in found:
+@click.option("--pages", type=click.IntRange(1), help="Score only so many of each DATA, evenly spaced.")
+@click.option("--kraken", is_flag=True, help="Also run kraken's default model, after `pip install kraken`.")
+def lines(folders: Sequence[str], layout: Path, overlays: Path | None, pages: int | None, kraken: bool) -> None:
+    """Score the lines found against the lines given, for each DATA."""
+    finder = LineFinder(folder=layout)
+
+    def ours(image: GreyImage) -> list[Line]:
+        for line in (found := finder.find(image)):
             cut_line(image, line)
-        seconds.append(time.process_time() - started)
-        total += (counts := LineMatching([line.baseline for line in found], page.lines).counts)
-        click.echo(f"{page.name}: {counts}", err=True)
-        if theirs:
-            their_total += LineMatching([np.array(path, float) for path in theirs[page.name]], page.lines).counts
-        if overlays:
-            overlays.mkdir(parents=True, exist_ok=True)
-            cv2.imwrite(str(overlays / f"{Path(page.name).name}.jpg"), overlay(image, found))
-    click.echo(
-        f"{len(seconds)} pages, {total.matched + total.missed} lines: F1 {total.f1:.3f}, {total}, "
-        f"{total.out_of_order} out of order; median {np.median(seconds):.2f} CPU-seconds to find and cut"
-    )
-    if theirs:
-        click.echo(f"The other program: F1 {their_total.f1:.3f}, {their_total}")
+        return found
+
+    for folder in folders:
+        every = list(true_pages(folder))
+        count = min(pages or len(every), len(every))
+        for name, find in {"ours": ours, **({"kraken": kraken_finder()} if kraken else {})}.items():
+            total, seconds = LineCounts(), []
+            for page in (every[number * len(every) // count] for number in range(count)):
+                image = page.pixels()
+                started = time.process_time()
+                found = find(image)
+                seconds.append(time.process_time() - started)
+                total += (counts := LineMatching([line.baseline for line in found], page.lines).counts)
+                click.echo(f"{page.name}: {counts}", err=True)
+                if overlays:
+                    overlays.mkdir(parents=True, exist_ok=True)
+                    cv2.imwrite(str(overlays / f"{Path(page.name).name}-{name}.jpg"), overlay(image, found))
+            click.echo(
+                f"{folder}, {name}: {count} pages, {total.matched + total.missed} lines: F1 {total.f1:.3f}, {total}, "
+                f"{total.out_of_order} out of order; median {np.median(seconds):.3f} CPU-seconds a page"
+            )
 
 
 @main.command()

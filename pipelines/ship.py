@@ -3,17 +3,18 @@
 import shutil
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from safetensors.torch import load_file
-from torch import Tensor
 
 from pipelines import open_collections
 from pipelines.job import Training
 from pipelines.stage import call, copy_model, fingerprint, prepare
-from recognizer.storage import WEIGHTS, save_tensors
+from recognizer.storage import CONFIG, WEIGHTS, load_config, load_model, save_tensors
+from recognizer.training.finishing.blending import blended
+from synthgen.common.files import write_json
 from recognizer.training.finishing.language_files import write_language_files
 from recognizer.training.sieve_training import train_sieve
 from synthgen.settings import Settings, load_settings
@@ -25,10 +26,15 @@ SYNTHETIC, GENERAL, FINDER = Path("recognizer/shipped"), Path("recognizer/genera
 SIEVE = Path("recognizer/preparation/sieve.safetensors")
 
 
+class Run(Training):
+    lines: str  # the config of its synthetic lines, in RECIPE
+    start_share: float = 0.0  # of the weights that it started from, which are averaged back in
+
+
 class ShippedModels(Settings):
-    synthetic: Training
-    general: list[Training]  # each run starts from the one before
-    synthetic_share: float
+    synthetic: list[Run]  # each run starts from the one before
+    general: list[Run]
+    decoding: dict[str, dict[str, float]]  # by model
     finder: Training
 
 
@@ -60,45 +66,60 @@ def _collections(folder: Path) -> None:
 
 
 def _synthetic(folder: Path) -> None:
-    model = folder / "model"
-    training = load_settings(ShippedModels, RECIPE / "params.yaml").synthetic
-    lines = f"synth:{RECIPE / 'synthetic-lines.yaml'}"
-    call("recognizer", "train", lines, out=model, steps=training.steps, settings=[training.settings])
-    _install(model, SYNTHETIC, load_file(model / WEIGHTS))
+    _install(_trained(_recipe().synthetic, folder), SYNTHETIC, _recipe().decoding["synthetic"])
 
 
 def _general(folder: Path) -> None:
-    model, lines = SYNTHETIC, {"synthetic": {"generator": str(RECIPE / "general-lines.yaml")}}
-    for seed, run in enumerate(load_settings(ShippedModels, RECIPE / "params.yaml").general):
-        start, model = model, folder / f"run-{seed + 1}"
-        settings = [run.settings, lines]
-        call("recognizer", "finetune", LINES, model=start, out=model, steps=run.steps, seed=seed, settings=settings)
+    model = _trained(_recipe().general, folder, SYNTHETIC, LINES)
     transcriptions = defaultdict(list)
     for row in Shards(LINES):
         transcriptions[row.metadata["language"]].append(row.text)
     write_language_files(model, transcriptions)
-    first, share = load_file(SYNTHETIC / WEIGHTS), load_settings(ShippedModels, RECIPE / "params.yaml").synthetic_share
-    weights = load_file(model / WEIGHTS)
-    weights |= {name: own.lerp(first[name].float(), share) for name, own in weights.items() if own.is_floating_point()}
-    _install(model, GENERAL, weights)
+    _install(model, GENERAL, _recipe().decoding["general"])
 
 
-def _install(model: Path, target: Path, weights: Mapping[str, Tensor]) -> None:
+def _recipe() -> ShippedModels:
+    return load_settings(ShippedModels, RECIPE / "params.yaml")
+
+
+def _trained(runs: Sequence[Run], folder: Path, start: Path | None = None, real_lines: Path | None = None) -> Path:
+    """Carry out the runs in turn, and return the folder of the last model."""
+    for seed, run in enumerate(runs):
+        out, kept = folder / f"run-{seed + 1}", folder / f"model-{seed + 1}"
+        call(
+            "recognizer",
+            "finetune" if start else "train",
+            real_lines or "synth:",
+            model=start,
+            out=out,
+            steps=run.steps,
+            seed=seed,
+            settings=[run.settings, {"synthetic": {"generator": str(RECIPE / run.lines)}}],
+        )
+        kept.mkdir(exist_ok=True)
+        copy_model(out, kept)
+        if start and run.start_share:
+            network = blended(load_model(out)[0], load_model(start)[0], 1 - run.start_share)
+            save_tensors(kept / WEIGHTS, network.state_dict())
+        start = kept
+    assert start, "the recipe has no run"
+    return start
+
+
+def _install(model: Path, target: Path, decoding: Mapping[str, float]) -> None:
     copy_model(model, target)
     # Matrices in half precision leave room in the wheel for both models.
-    halved = {name: weight.half() if weight.ndim > 1 else weight for name, weight in weights.items()}
-    save_tensors(target / WEIGHTS, halved)
+    weights = load_file(model / WEIGHTS)
+    save_tensors(target / WEIGHTS, {name: each.half() if each.ndim > 1 else each for name, each in weights.items()})
+    config = load_config(target).model_dump(mode="json")
+    write_json(target / CONFIG, config | {"decoding": config["decoding"] | dict(decoding)})
     checked = model.with_name("checked")
     call("synthgen", "render", count=1000, seed=1, out=checked)
     call("recognizer", "quantize", checked, model=target)
 
 
 def _finder(folder: Path) -> None:
-    training, start, model = (
-        load_settings(ShippedModels, RECIPE / "params.yaml").finder,
-        folder / "start",
-        folder / "model",
-    )
+    training, start, model = _recipe().finder, folder / "start", folder / "model"
     collections = open_collections.listed(RECIPE / "collections.yaml")
     pages = [PAGES / Path(name).name for name, collection in collections.items() if collection.teaches_layout]
     call(sys.executable, "-m", "recognizer.layout", "train", out=start)

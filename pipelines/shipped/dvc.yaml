@@ -21,9 +21,10 @@ stages:
   synthetic:
     cmd: cd ../.. && python -m pipelines ship synthetic
     params:
-      - params.yaml: [synthetic]
+      - params.yaml: [synthetic, decoding]
     deps:
       - synthetic-lines.yaml
+      - languages-lines.yaml
       - ../ship.py
       - ../../synthgen
       - ../../fonts
@@ -39,7 +40,7 @@ stages:
   general:
     cmd: cd ../.. && python -m pipelines ship general
     params:
-      - params.yaml: [general, synthetic_share]
+      - params.yaml: [general, decoding]
     deps:
       - general-lines.yaml
       - ../ship.py
