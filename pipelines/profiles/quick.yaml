@@ -21,16 +21,18 @@ generate:
   settings: {}
 
 pretrain:
-  steps: 800
+  steps: 750
   settings:
     training: {settling_lines: 128}
 
 finetune:
   steps: 100
-  iam_steps: 1400
+  iam_steps: 600
   settings:
-    training:
-      validations: 2
+    # A run this short overfits little, so it needs few of the usual guards.
+    augmentation: {spared: 0.7}
+    synthetic: {share: 0}
+    training: {validations: 1, blending: 0, freeze_batch_norm: false}
 
 evaluate:
   splits: [valid]

@@ -2,6 +2,7 @@
 train:
   network:
     architecture: compact
+    summary: 32
   augmentation:
     stretch: 0.12
     zoom: 0.1
