@@ -33,5 +33,5 @@ def _best_path(log_probs: LogProbs, columns: NDArray[np.int64]) -> NDArray[np.in
     path = np.zeros(len(log_probs) if scores[state] > -np.inf else 0, np.int64)
     for frame in range(len(path) - 1, -1, -1):
         path[frame] = state
-        state -= jumps[frame, state]
+        state -= int(jumps[frame, state])  # in plain Python, the state would become 8 bits too
     return path
