@@ -12,11 +12,12 @@ from safetensors.torch import load_file
 from pipelines import open_collections
 from pipelines.job import Training
 from pipelines.stage import call, copy_model, fingerprint, prepare
+from recognizer.decoding.search_config import SearchConfig
 from recognizer.storage import CONFIG, WEIGHTS, load_config, load_model, save_tensors
 from recognizer.training.finishing.blending import blended
-from synthgen.common.files import write_json
 from recognizer.training.finishing.language_files import write_language_files
 from recognizer.training.sieve_training import train_sieve
+from synthgen.common.files import write_json
 from synthgen.settings import Settings, load_settings
 from synthgen.shards import Row, Shards, write_dataset
 
@@ -111,8 +112,8 @@ def _install(model: Path, target: Path, decoding: Mapping[str, float]) -> None:
     # Matrices in half precision leave room in the wheel for both models.
     weights = load_file(model / WEIGHTS)
     save_tensors(target / WEIGHTS, {name: each.half() if each.ndim > 1 else each for name, each in weights.items()})
-    config = load_config(target).model_dump(mode="json")
-    write_json(target / CONFIG, config | {"decoding": config["decoding"] | dict(decoding)})
+    search = SearchConfig.model_validate(decoding)  # the run's own follows the punctuation of French labels
+    write_json(target / CONFIG, load_config(target).model_copy(update={"decoding": search}).model_dump(mode="json"))
     checked = model.with_name("checked")
     call("synthgen", "render", count=1000, seed=1, out=checked)
     call("recognizer", "quantize", checked, model=target)

@@ -20,6 +20,7 @@ synthetic:
 general:
   - steps: 20000
     lines: general-lines.yaml
+    start_share: 0.05  # which helps on old English hands
     settings:
       # Unless some real lines stay undistorted, the network comes to take a clean scan for synthetic.
       augmentation: {gaps: 0.3, spared: 0.35}
@@ -29,7 +30,7 @@ general:
       synthetic: {share: 0.4, uses: 2}
 decoding:  # chosen on the validation sets
   synthetic: {weight: 0.68, bonus: 2.1}
-  general: {weight: 0.6, bonus: 1.7}
+  general: {weight: 0.56, bonus: 1.3}
 finder:  # after its training on synthetic pages
   steps: 11000
   settings:

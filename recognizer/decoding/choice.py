@@ -38,7 +38,7 @@ ODD_LINE_LETTERS = 14.0  # by which a line's letters must favour another languag
 ODD_LINE_PRICE = 3.0  # of reading a line otherwise than its document
 ODD_CODE_PRICE = 0.2  # more for each character, of taking a line among prose for a code
 # For each nat of doubt. A network reads doubtful strokes as the language in which it learnt real handwriting.
-HABIT_HANDICAP = 0.25
+HABIT_HANDICAP = 0.55
 HARD_HAND_DOUBT = 0.28  # nats a character, from which a wider search is worth its time
 HARD_HAND_SCALE = 1.2  # how much more the language model counts for each nat a character that the network doubts
 LARGEST_SCALE = 1.4
