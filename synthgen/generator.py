@@ -84,7 +84,7 @@ class Generator:
         self.config = load_settings(GeneratorConfig, base, settings)
         corpus = load_corpus(self.config.corpus)
         fonts = load_fonts(self.config.fonts, self.config.exclude_fonts, corpus.characters)
-        self._machine_fonts = [font for font in fonts if font.style in _MACHINE_STYLES]
+        self._machine_fonts = [font for font in fonts if font.style in _MACHINE_STYLES] or fonts
         self._fonts = [font for font in fonts if font.style not in _MACHINE_STYLES] or fonts
         drawable = frozenset(" ").union(*(font.characters for font in self._fonts))
         self._text = TextSampler(corpus, self.config.text, drawable, self.config.keep_lines, self.config.seed)
@@ -150,7 +150,8 @@ class Generator:
             is_german = self.language(index) in ("de", None)
             writer = as_kurrent(self._writers[True](fork(key, _WRITER))) if is_german else writer._replace(kurrent=0.0)
         fonts = self._fonts_for(lines, key)
-        if fonts and (fonts[0].style in _MACHINE_STYLES):
+        is_typed = uniform(key, _TYPE) < self.config.typed
+        if fonts and (fonts[0].style in _MACHINE_STYLES or (is_typed and fonts[0] in self._machine_fonts)):
             writer = as_machine(writer)
         text, words = "\n".join(lines), [line.count(" ") + 1 for line in lines]
         if "ı" in text:  # there, an i without its dot is another letter

@@ -54,6 +54,11 @@ def test_type_is_used_only_when_asked_for_and_stands_upright():
     assert typed[0].writer.slant == 0
 
 
+def test_a_font_that_is_named_alone_can_be_typed():
+    generator = Generator(typed=1, fonts=["bundled:caveat"], text={"rare_characters": 0})
+    assert {(generator[i].font, generator[i].writer.slant) for i in range(20)} == {("caveat", 0)}
+
+
 @pytest.mark.parametrize(
     ("paper", "rows", "columns"),
     [
