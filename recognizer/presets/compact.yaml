@@ -20,15 +20,19 @@ train:
 finetune:
   network:
     dropout: 0
+  augmentation:
+    gaps: 0.3
   optimizer:
-    learning_rate: 0.004
+    learning_rate: 0.003
     weight_decay: 0.05
   training:
+    length: 560  # a longer run learns one hand's lines by heart, and reads new ones no better
     holdout: 0.1
     blending: 2.5
     freeze_batch_norm: true  # the statistics of a small batch of one hand are mostly noise
   splicing:
     share: 0.5
+    copied: 0.3
 # Laid over `train` when adapting. docs/adapting.md explains both.
 adapt:
   network:

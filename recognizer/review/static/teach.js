@@ -4,8 +4,8 @@ import { ask, counted, explained, h, icon, meter, number, percent, show, toast }
 
 const PHASES = { preparing: "Collecting your lines", learning: "Learning", testing: "Testing on held-out lines", reading: "Reading the unchecked lines again" };
 const LESSONS = {
-  quick: ["Quick", "A few minutes. Best while you are still correcting."],
-  thorough: ["Thorough", "Fewer errors. From ten minutes to an hour or more, with the number of lines."],
+  quick: ["Quick", "A minute or a few. Best while you are still correcting."],
+  thorough: ["Thorough", "About three times as long. Fewer errors, once you have corrected many pages."],
 };
 const ADVISED_LINES = 100;
 const FEW_HELD_OUT = 20;
