@@ -1,7 +1,8 @@
 """Decoding the lines of one document together."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +17,8 @@ from synthgen.text.conventions import LANGUAGES
 
 if TYPE_CHECKING:
     from recognizer.decoding.choice import LanguageChooser
+
+_MONOTONY, MONOTONY_CONFIDENCE = re.compile(r"([^\W\d])\1{5,}"), 0.1
 
 
 def check_language(language: str) -> None:
@@ -83,7 +86,16 @@ class DocumentDecoder:
             lines = list(map(self._restriction, lines))
         readings, language = [greedy(line, self._symbols) for line in lines], None
         if self._options.greedy:
-            return readings, None
+            return list(map(_doubted_if_monotonous, readings)), None
         if self._own and lines:
             readings, language = self._chooser(lines, readings, self._options.language)
-        return [as_lone_digit(*pair, self._symbols) for pair in zip(readings, lines, strict=True)], language
+        pairs = zip(map(_doubted_if_monotonous, readings), lines, strict=True)
+        return [as_lone_digit(*pair, self._symbols) for pair in pairs], language
+
+
+def _doubted_if_monotonous(reading: Hypothesis) -> Hypothesis:
+    """One letter over and over is mostly a row of ticks or dots, of which a network can be quite sure."""
+    if 2 * sum(len(run[0]) for run in _MONOTONY.finditer(reading.text)) <= len(reading.text):
+        return reading
+    words = tuple(replace(word, confidence=min(word.confidence, MONOTONY_CONFIDENCE)) for word in reading.words)
+    return replace(reading, confidence=min(reading.confidence, MONOTONY_CONFIDENCE), words=words)

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.grad import conv2d_weight
 
 
 class Dropout(nn.Dropout):
@@ -47,9 +48,9 @@ class _HalfDepthwise(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         maps, weight = ctx.saved_tensors
-        form = {"padding": (0, weight.shape[3] // 2), "groups": len(weight)}
-        of_weight = torch.nn.grad.conv2d_weight(maps.float(), weight.shape, gradient.float(), **form)
-        return F.conv2d(gradient, weight.flip(3), **form), of_weight.bfloat16()
+        padding, groups = (0, weight.shape[3] // 2), len(weight)
+        of_weight = conv2d_weight(maps.float(), weight.shape, gradient.float(), padding=padding, groups=groups)
+        return F.conv2d(gradient, weight.flip(3), padding=padding, groups=groups), of_weight.bfloat16()
 
 
 class Linear(nn.Linear):

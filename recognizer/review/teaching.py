@@ -52,7 +52,7 @@ class Lesson:
     overrides: Sequence[str] = ()
 
 
-LESSONS = {"quick": Lesson(overrides=["training.length=200"]), "thorough": Lesson(), "read": Lesson(0)}
+LESSONS = {"quick": Lesson(280), "thorough": Lesson(), "read": Lesson(0)}
 
 
 class _Stopped(Exception):

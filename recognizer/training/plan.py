@@ -32,6 +32,7 @@ from synthgen.corpus import Corpus, load_corpus
 # Defaults that follow the number of stored lines.
 LINES_SEEN_IF_ALL_SYNTHETIC = 80_000
 SYNTHETIC_SHARE_BY_LINES = {16: 0.4, 640: 0.1}  # between these, linear in the logarithm of the lines
+FEWEST_LINES_COUNTED = 64  # in the length of fine-tuning; a shorter run may not learn a new character
 LINES_FOR_LANGUAGE = 200
 FEWEST_LINES_FOR_HOLDOUT = 100  # below this every line is needed, and a tenth would measure nothing
 
@@ -70,7 +71,8 @@ class Plan:
         """The length of the run, unless that is a time."""
         if self.options.steps or self.options.minutes:
             return self.options.steps
-        lines_seen = self.recipe.training.length * self.line_count**0.5 or LINES_SEEN_IF_ALL_SYNTHETIC
+        counted = max(self.line_count, FEWEST_LINES_COUNTED) if self.continues_model else self.line_count
+        lines_seen = self.recipe.training.length * counted**0.5 if self.line_count else LINES_SEEN_IF_ALL_SYNTHETIC
         return max(1, round(lines_seen / self.recipe.training.batch_size))
 
     @property

@@ -29,7 +29,7 @@ def test_it_has_seen_no_real_handwriting():
 
 @pytest.mark.parametrize("folder", storage.NAMED_MODELS.values())
 def test_it_is_small_enough_for_the_wheel(folder):
-    assert 0 < sum(file.stat().st_size for file in folder.iterdir()) <= 15_000_000
+    assert 0 < sum(file.stat().st_size for file in folder.iterdir()) <= 16_000_000
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import { ask, counted, explained, h, icon, meter, number, percent, show, toast }
 const PHASES = { preparing: "Collecting your lines", learning: "Learning", testing: "Testing on held-out lines", reading: "Reading the unchecked lines again" };
 const LESSONS = {
   quick: ["Quick", "A minute or a few. Best while you are still correcting."],
-  thorough: ["Thorough", "About three times as long. Fewer errors, once you have corrected many pages."],
+  thorough: ["Thorough", "Longer as you correct more lines, and then with fewer errors."],
 };
 const ADVISED_LINES = 100;
 const FEW_HELD_OUT = 20;

@@ -50,7 +50,7 @@ def restated(network: Recognizer, lines: Sequence[InkImage], at_once: int | None
         hook.remove()
         (old_mean, old_variance), moments = map(norm.get_buffer, MOMENTS), own / len(lines)
         gain = norm.weight * (old_variance + norm.eps).rsqrt()
-        norm.bias += gain * (moments[0] - old_mean)
+        norm.bias.add_(gain * (moments[0] - old_mean))
         norm.weight.copy_(gain * (moments[1] + norm.eps).sqrt())
         _use(norm, moments)
     return network

@@ -53,7 +53,8 @@ def network(recipe, lines):
 
 
 def test_every_weight_gets_a_gradient(network):
-    assert [name for name, weight in network.named_parameters() if not weight.grad.abs().sum() > 0] == []
+    idle = [name for name, weight in network.named_parameters() if not weight.grad.abs().sum() > 0]
+    assert [name for name in idle if ".summarise." not in name] == []  # the layer after that one starts at zero
 
 
 @torch.inference_mode()

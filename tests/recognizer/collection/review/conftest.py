@@ -10,7 +10,7 @@ from waitress import wasyncore
 from recognizer.review.server import serving
 from recognizer.review.teaching import LESSONS, Lesson
 
-QUICK = Lesson(60, ("synthetic.share=0", "training.batch_size=8", "training.workers=0", "training.blending=0"))
+QUICK = Lesson(140, ("synthetic.share=0", "training.batch_size=8", "training.workers=0", "training.blending=0"))
 
 
 class Client:
