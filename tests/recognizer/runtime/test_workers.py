@@ -84,10 +84,10 @@ def test_the_command_forks_its_workers_and_loses_neither_a_page_nor_a_warning(fi
         main()
     """
     command = [sys.executable, "-c", code, "read", *files, "--workers"]
-    alone, forked = (subprocess.run([*command, count], capture_output=True, text=True, check=True) for count in "12")
-    assert forked.stdout == alone.stdout != ""
+    alone, bereft, forked = (subprocess.run([*command, n], capture_output=True, text=True, check=True) for n in "123")
+    assert forked.stdout == bereft.stdout == alone.stdout != ""
     assert forked.stderr.count("forked") == len(files)
-    assert "A worker was lost" in forked.stderr
+    assert "A worker was lost" in bereft.stderr  # its successors may be spawned, while the old pool's threads end
 
 
 def test_onnx_runtime_stores_no_identifier_to_report_with(files, tmp_path):

@@ -2,6 +2,7 @@ import json
 import threading
 import urllib.error
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -57,5 +58,6 @@ def client(collection):
         thread = threading.Thread(target=served.server.run, daemon=True)
         thread.start()
         yield Client(served.address)
-        served.server.trigger.pull_trigger(lambda: wasyncore.close_all(served.server._map))
+        with suppress(OSError):  # a server that is awake may have closed the trigger by the time that it is pulled
+            served.server.trigger.pull_trigger(lambda: wasyncore.close_all(served.server._map))
         thread.join()
