@@ -22,6 +22,7 @@ import recognizer
 from recognizer.evaluation.line_matching import LineCounts, LineMatching
 from recognizer.evaluation.metrics import score
 from recognizer.evaluation.page_truth import TrueLine, true_pages
+from recognizer.evaluation.scoring import evenly_spaced
 from recognizer.formats.detection import read_dataset
 from recognizer.images.loading import IMAGE_SUFFIXES, load_grey
 from recognizer.layout import Line, LineFinder, cut_line
@@ -84,11 +85,10 @@ def lines(folders: Sequence[str], layout: Path, overlays: Path | None, pages: in
         return found
 
     for folder in folders:
-        every = list(true_pages(folder))
-        count = min(pages or len(every), len(every))
+        chosen = evenly_spaced(list(true_pages(folder)), pages)
         for name, find in {"ours": ours, **({"kraken": kraken_finder()} if kraken else {})}.items():
             total, seconds = LineCounts(), []
-            for page in (every[number * len(every) // count] for number in range(count)):
+            for page in chosen:
                 image = page.pixels()
                 started = time.process_time()
                 found = find(image)
@@ -99,7 +99,8 @@ def lines(folders: Sequence[str], layout: Path, overlays: Path | None, pages: in
                     overlays.mkdir(parents=True, exist_ok=True)
                     cv2.imwrite(str(overlays / f"{Path(page.name).name}-{name}.jpg"), overlay(image, found))
             click.echo(
-                f"{folder}, {name}: {count} pages, {total.matched + total.missed} lines: F1 {total.f1:.3f}, {total}, "
+                f"{folder}, {name}: {len(chosen)} pages, {total.matched + total.missed} lines: "
+                f"F1 {total.f1:.3f}, {total}, "
                 f"{total.out_of_order} out of order; median {np.median(seconds):.3f} CPU-seconds a page"
             )
 
