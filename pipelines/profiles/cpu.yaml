@@ -21,10 +21,14 @@ pretrain:
       validations: 20
 
 finetune:
-  steps: 5000
+  steps: 13000
   settings:
-    optimizer: {learning_rate: 0.005}
-    training: {batch_size: 64}
+    # Sixty passes would learn the lines by heart, so half of what the run sees is new text in the same hands.
+    splicing: {share: 0.25, copied: 0.35, start: 0.05, max_lines: 10000}
+    augmentation: {gaps: 0.4, spared: 0.2}
+    synthetic: {share: 0.05}
+    optimizer: {learning_rate: 0.004, decay_share: 0.8}
+    training: {batch_size: 32, blending: 0}
 
 evaluate:
   splits: [valid, test]
@@ -39,7 +43,7 @@ fewshot:  # the small end of the curve; the study below has the rest
 
 studies:
   labels:
-    adapt: {steps: 4800}
-    few: {settings: {optimizer: {learning_rate: 0.005}}}
+    adapt: {steps: 3000}
+    few: {}
     control: {settings: {optimizer: {learning_rate: 0.005}}}
 paragraph_scans: null

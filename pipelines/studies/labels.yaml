@@ -8,11 +8,12 @@ runs:
   tuned-40: {command: finetune, model: pretrain, recipe: few, percent: 40}
   tuned-60: {command: finetune, model: pretrain, recipe: few, percent: 60}
   tuned-80: {command: finetune, model: pretrain, recipe: few, percent: 80}
+  tuned-100: {command: finetune, model: pretrain, recipe: few}
   # Each control has the network, the lines and the steps of its model.
   scratch-1: {command: train, model: tuned-1, recipe: control, percent: 1, repeats: 3}
   scratch-5: {command: train, model: tuned-5, recipe: control, percent: 5, repeats: 3}
   scratch-20: {command: train, model: tuned-20, recipe: control, percent: 20}
-  scratch-100: {command: train, model: finetune, recipe: control}
+  scratch-100: {command: train, model: tuned-100, recipe: control}
 
 tables:
   - title: Pretrained on synthetic lines, by real data used
@@ -27,7 +28,8 @@ tables:
       40%: tuned-40
       60%: tuned-60
       80%: tuned-80
-      100%: finetune
+      100%: tuned-100
+      100%, the pipeline's long run: finetune
   - title: The same network from scratch
     decodings: *both
     rows: {1%: scratch-1, 5%: scratch-5, 20%: scratch-20, 100%: scratch-100}
