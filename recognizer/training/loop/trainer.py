@@ -18,6 +18,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from recognizer.runtime import ranks
 from recognizer.runtime.devices import memory_advice
+from recognizer.runtime.heap import memory_reused
 from recognizer.storage import save_tensors
 from recognizer.training.loop.gradients import Gradients
 from recognizer.training.loop.optimizer import Average, Optimizer, OptimizerConfig
@@ -115,6 +116,7 @@ class Trainer(Generic[Network]):
         """The network as it would be kept if the run ended now."""
         return self.average.network if self.average else self.network
 
+    @memory_reused()
     def fit(
         self,
         stream: Batches,
