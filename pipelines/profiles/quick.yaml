@@ -16,22 +16,23 @@ held_out_fonts:
 stand_in: {train: 600, valid: 150, test: 150}
 
 generate:
-  lines: 13000
+  lines: 10400
   valid_lines: 100
   settings: {}
 
 pretrain:
-  steps: 750
+  steps: 650
   settings:
     training: {settling_lines: 128}
 
 finetune:
   steps: 100
-  iam_steps: 600
+  iam_steps: 480
   settings:
     # A run this short overfits little, so it needs few of the usual guards.
     augmentation: {spared: 0.7}
     synthetic: {share: 0}
+    optimizer: {rate_factor: 2.5}  # a network that has trained so briefly still has much to learn
     training: {validations: 1, blending: 0, freeze_batch_norm: false}
 
 evaluate:

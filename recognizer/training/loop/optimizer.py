@@ -37,6 +37,9 @@ class OptimizerConfig(Settings):
         default="muon", description="The update rule. Muon trains the hidden matrices, and leaves the rest to Adam."
     )
     learning_rate: float = Field(default=0.01, gt=0, le=10, description="The learning rate at its peak.")
+    rate_factor: float = Field(
+        default=1.0, gt=0, le=100, description="Multiplies the learning rate, so that one change suits any preset."
+    )
     reference_width: Width | None = Field(
         default=None,
         description="Layer width that the learning rate is for. A network half as wide gets twice the rate.",
@@ -70,7 +73,7 @@ class OptimizerConfig(Settings):
         warmup = min(1, (step + 1) / self.warmup_steps)
         decay = min(1, (1 - progress) / self.decay_share) if self.decay_share else 1
         halvings = epochs // self.halving_epochs if self.halving_epochs else 0
-        return self.learning_rate * warmup * decay * 0.5**halvings
+        return self.learning_rate * self.rate_factor * warmup * decay * 0.5**halvings
 
 
 class Optimizer:

@@ -56,7 +56,7 @@ def test_muon_ignores_memory_layout_and_spares_a_weight_without_a_gradient():
 def test_the_rate_halves_by_epochs_of_the_stored_lines(dataset, phrases, options, tmp_path, monkeypatch):
     rates, step = [], Optimizer.step
     monkeypatch.setattr(Optimizer, "step", lambda self, rate: rates.append(rate) or step(self, rate))
-    schedule = "optimizer={learning_rate: 0.04, warmup_steps: 1, decay_share: 0, halving_epochs: 2}"
+    schedule = "optimizer={learning_rate: 0.02, rate_factor: 2, warmup_steps: 1, decay_share: 0, halving_epochs: 2}"
     train([dataset(phrases(16))], tmp_path, options(schedule, steps=9))
     assert rates == [0.04] * 4 + [0.02] * 4 + [0.01]
 
