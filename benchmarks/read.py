@@ -12,7 +12,7 @@ import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -23,7 +23,8 @@ from cost import Cost, apart, measure
 A4 = 2480, 3508  # pixels
 PAGE_LINES = 25
 DIFFERENT_PAGES = 10
-COLD_STARTS = 3
+REPEATS = 3
+LARGER_JOB = 5  # times the pages
 SCAN_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
 HERE = Path(__file__).resolve().parents[1]
 
@@ -38,7 +39,11 @@ class Checkout:
         return measure(command, threads=threads, variables={"PYTHONPATH": str(self.folder)})
 
     def cold_start(self, file: Path, threads: int | None = 1) -> Cost:
-        return Cost(*map(median, zip(*(self.read(file, threads=threads) for _ in range(COLD_STARTS)), strict=True)))
+        return middle(self.read(file, threads=threads) for _ in range(REPEATS))
+
+
+def middle(costs: Iterable[Cost]) -> Cost:
+    return Cost(*map(median, zip(*costs, strict=True)))
 
 
 def linked(files: list[Path], count: int, folder: Path) -> Path:
@@ -116,7 +121,8 @@ def main(
             checkout.read(many_lines, scans[0])  # fills the caches of compiled code and of language models
         click.echo(f"{'':44} {'this':>9} " + (f"{'other':>9} {'gain':>9}" if against else ""))
 
-        costs = [checkout.read(many_lines) for checkout in checkouts]
+        turns = [[checkout.read(many_lines) for checkout in checkouts] for _ in range(REPEATS)]
+        costs = list(map(middle, zip(*turns, strict=True)))
         show("Lines per CPU-second", costs, lambda cost: lines / cost.cpu_seconds)
         if reference:
             speed = json.loads(subprocess.check_output([sys.executable, reference, "read"]))["per_cpu_second"]
@@ -133,8 +139,10 @@ def main(
             costs = [checkout.read(many_pages, threads=None) for checkout in checkouts]
             show("Pages per second", costs, lambda cost: pages / cost.seconds)
         if cluster:
-            costs = [on_cluster(ours, many_pages), ours.read(many_pages, "--workers", 2)]
-            show("Pages per second: Dask, then --workers 2", costs, lambda cost: pages / cost.seconds)
+            for count in (pages, LARGER_JOB * pages):
+                folder = linked(scans, count, scratch / f"cluster-{count}")
+                costs = [on_cluster(ours, folder), ours.read(folder, "--workers", 2)]
+                show(f"Seconds, {count} pages: Dask, then --workers 2", costs, lambda cost: cost.seconds, True)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,8 @@ BLANK = 0
 
 def greedy(log_probs: LogProbs, symbols: str) -> Hypothesis:
     """Take the likeliest symbol of each frame, merge repeats and drop blanks."""
-    path, best = log_probs.argmax(axis=1), log_probs.max(axis=1)
+    path = log_probs.argmax(axis=1)
+    best = log_probs[np.arange(len(path)), path]
     starts = np.flatnonzero(np.diff(path, prepend=-1))
     is_symbol = path[starts] != BLANK
     columns = path[starts][is_symbol]

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future
+from functools import partial
 from itertools import islice
 from typing import Generic, TypeVar
 
@@ -69,7 +70,7 @@ class _Dispatcher(Generic[Job, Result]):
 
     def _submit(self, task: list[Job]) -> Future[tuple[list[Result], float]]:
         try:
-            return self._pool.executor.submit(_timed, self._work, task)
+            return self._pool.submit(partial(_timed, self._work, task))
         except self._pool.loss as error:  # a worker was lost since the last result
             lost: Future[tuple[list[Result], float]] = Future()
             lost.set_exception(error)

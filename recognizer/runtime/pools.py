@@ -4,14 +4,19 @@ import gc
 import logging
 import multiprocessing
 import os
+import pickle
 import sys
-from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
+from typing import Any, TypeVar
 
 from synthgen.common.errors import UserError
 from synthgen.common.processes import allowed_workers, end_with_parent
 
 logger = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
 
 CONNECTION_SECONDS = 10
 GARBAGE_THRESHOLD = 10_000  # objects; at the default, searching libraries for garbage slows their loading by a third
@@ -32,6 +37,9 @@ class Pool:
 
     def workers(self) -> int:
         return self._workers
+
+    def submit(self, task: Callable[[], Result]) -> Future[Result]:
+        return self.executor.submit(task)
 
     def recover(self) -> None:
         """Be ready for tasks again after a loss."""
@@ -68,12 +76,23 @@ class Cluster(Pool):
     def workers(self) -> int:
         return max(sum(self._client.nthreads().values()), 1)
 
+    def submit(self, task: Callable[[], Result]) -> Future[Result]:
+        """As bytes, or the scheduler would load the whole package before any worker could begin to."""
+        from distributed.protocol.pickle import dumps
+
+        return self.executor.submit(_call_pickled, dumps(task))
+
     def recover(self) -> None:
         """Dask replaces its own workers."""
 
     def close(self) -> None:
         self.executor.shutdown(wait=False)
         self._client.close()
+
+
+def _call_pickled(task: bytes) -> Any:
+    gc.set_threshold(GARBAGE_THRESHOLD)
+    return pickle.loads(task)()
 
 
 def can_fork() -> bool:
