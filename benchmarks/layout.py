@@ -22,12 +22,12 @@ import recognizer
 from recognizer.evaluation.line_matching import LineCounts, LineMatching
 from recognizer.evaluation.metrics import score
 from recognizer.evaluation.page_truth import TrueLine, true_pages
-from recognizer.evaluation.scoring import evenly_spaced
 from recognizer.formats.detection import read_dataset
 from recognizer.images.loading import IMAGE_SUFFIXES, load_grey
 from recognizer.layout import Line, LineFinder, cut_line
 from recognizer.layout.finder_files import SHIPPED
 from synthgen.common.files import find_files
+from synthgen.common.sequences import evenly_spaced
 from synthgen.common.types import GreyImage
 from synthgen.pages.page_generator import KINDS, PageGenerator
 

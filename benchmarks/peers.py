@@ -18,8 +18,9 @@ from PIL import Image
 
 import recognizer
 from recognizer.evaluation.metrics import score
-from recognizer.evaluation.scoring import default_split, evenly_spaced, select
+from recognizer.evaluation.scoring import default_split, select
 from recognizer.formats import read_dataset
+from synthgen.common.sequences import evenly_spaced
 from synthgen.common.types import GreyImage
 
 TROCR = "microsoft/trocr-base-handwritten"

@@ -149,8 +149,8 @@ class Generator:
         if writer.kurrent:
             is_german = self.language(index) in ("de", None)
             writer = as_kurrent(self._writers[True](fork(key, _WRITER))) if is_german else writer._replace(kurrent=0.0)
-        fonts = self._fonts_for(lines, key)
         is_typed = uniform(key, _TYPE) < self.config.typed
+        fonts = self._fonts_for(lines, key, is_typed)
         if fonts and (fonts[0].style in _MACHINE_STYLES or (is_typed and fonts[0] in self._machine_fonts)):
             writer = as_machine(writer)
         text, words = "\n".join(lines), [line.count(" ") + 1 for line in lines]
@@ -196,10 +196,10 @@ class Generator:
         count = (fewest + most) // 2 if config.keep_lines else int(rng.integers(fewest, most + 1))
         return self._text.lines(index, count, rng), rng
 
-    def _fonts_for(self, lines: Sequence[str], key: int) -> list[Font]:
+    def _fonts_for(self, lines: Sequence[str], key: int, is_typed: bool) -> list[Font]:
         """Return the fonts that draw the text, the one that covers most of it first, or none if the pen writes it."""
         needed = set().union(*lines) - {" "}
-        if uniform(key, _TYPE) < self.config.typed:
+        if is_typed:
             able = [font for font in self._machine_fonts if needed <= font.characters]
             if able:
                 return [able[int(uniform(key, _FONT) * len(able))]]

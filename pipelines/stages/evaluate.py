@@ -5,7 +5,7 @@ from pathlib import Path
 import recognizer
 from pipelines.job import Job
 from recognizer.evaluation.report import write_evaluation_report
-from recognizer.evaluation.scoring import evaluate
+from recognizer.evaluation.scoring import evaluate_both_ways
 from recognizer.formats import read_dataset
 from synthgen.common.files import write_json
 
@@ -19,7 +19,7 @@ def run(job: Job, folder: Path) -> None:
     for name, stage in MODELS.items():
         reader = recognizer.load(job.model(stage), device=job.profile.device)
         for split in job.profile.evaluate.splits:
-            greedy, default = (evaluate(reader, dataset, split, greedy) for greedy in (True, False))
+            greedy, default = evaluate_both_ways(reader, dataset, split)
             scores += [{"model": name} | evaluation.summary() for evaluation in (greedy, default)]
             write_evaluation_report(folder / f"{name}-{split}.html", default, f"the {split} split", name)
         readings[name] = {record.id: text for record, text in zip(default.records, default.readings, strict=True)}

@@ -11,10 +11,10 @@ from recognizer import storage
 from recognizer.evaluation.charts import Series, line_chart
 from recognizer.evaluation.report import fewshot_chart, write_html
 from recognizer.evaluation.score_tables import fewshot_table, score_table
-from recognizer.evaluation.scoring import evenly_spaced
 from recognizer.formats import read_dataset
 from recognizer.training.run_record import RECORD, RunRecord
 from synthgen.common.files import write_json
+from synthgen.common.sequences import evenly_spaced
 
 SAMPLE_LINES = 6
 READINGS = 12

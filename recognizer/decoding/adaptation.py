@@ -4,7 +4,6 @@ import itertools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +16,7 @@ from recognizer.decoding.lm.fragments import common_runs, not_in
 from recognizer.decoding.lm.identification import identify_language
 from recognizer.decoding.search_config import SearchConfig
 from recognizer.decoding.spacing import marks_set_apart
-
-T = TypeVar("T")
+from synthgen.common.sequences import evenly_spaced
 
 MAX_TRANSCRIPTIONS = 20_000
 MAX_VALIDATION_LINES = 400
@@ -51,10 +49,12 @@ def adapt_decoding(
     Example:
         model, settings = adapt_decoding(general, transcriptions, symbols)
     """
-    new = _thin(list(dict.fromkeys(filter(None, transcriptions or language_model.transcriptions))), MAX_TRANSCRIPTIONS)
+    new = evenly_spaced(
+        list(dict.fromkeys(filter(None, transcriptions or language_model.transcriptions))), MAX_TRANSCRIPTIONS
+    )
     if new:
         alphabet = "".join(sorted({" ", *symbols, *"".join(new)}))
-        text = " ".join(_thin(new, MAX_VALIDATION_LINES))
+        text = " ".join(evenly_spaced(new, MAX_VALIDATION_LINES))
         language_model = max(language_model.mixes(), key=lambda mix: _general_likelihood(mix, text, alphabet))
         earlier = not_in(language_model.learnt_runs(), new)
         share, entropy = _choose_share(language_model, earlier, new, alphabet)
@@ -72,14 +72,10 @@ def adapt_decoding(
     scales = itertools.product(WEIGHT_SCALES, BONUS_SHIFTS)
     candidates += [search.scaled(scale, entropy - USUAL_ENTROPY, shift) for scale, shift in scales]
     errors = _errors(
-        [BeamSearch(symbols, language_model, each) for each in candidates], _thin(validation, MAX_VALIDATION_LINES)
+        [BeamSearch(symbols, language_model, each) for each in candidates],
+        evenly_spaced(validation, MAX_VALIDATION_LINES),
     )
     return language_model, candidates[_clearly_best(errors)]
-
-
-def _thin(items: Sequence[T], limit: int) -> list[T]:
-    count = min(len(items), limit)
-    return [items[index * len(items) // count] for index in range(count)]
 
 
 def _general_likelihood(model: LanguageModel, text: str, alphabet: str) -> float:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from typing import Any, TypeVar
 
 from recognizer.evaluation.metrics import Score, score
@@ -16,6 +16,7 @@ from recognizer.records import Dataset, Record
 from recognizer.results import Reading
 from synthgen.common.console import progress
 from synthgen.common.errors import UserError
+from synthgen.common.sequences import evenly_spaced
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -96,12 +97,7 @@ def evaluate(
 ) -> Evaluation:
     """Read and score a split, or `limit` lines spread evenly over it."""
     split = split or default_split(dataset)
-    records = evenly_spaced(select(dataset, split), limit)
-    if unchecked := next((record for record in records if record.unchecked), None):
-        raise UserError(
-            f"{unchecked.id} holds lines as a model read them, so its score could be too good. "
-            "Evaluate the folder of corrected readings itself, or copy finished pages beside their scans."
-        )
+    records = _scored(dataset, split, limit)
     options = ReadOptions(greedy=greedy, language=language)
     readings: list[str] = []
     pages = {}
@@ -110,6 +106,32 @@ def evaluate(
             pages[len(readings)] = result
         readings += [result.text] if isinstance(result, Reading) else result
     return Evaluation(dataset, split, records, readings, greedy, uses_language_model(reader, options), pages)
+
+
+def evaluate_both_ways(
+    reader: Reader, dataset: Dataset, split: str | None = None, limit: int | None = None
+) -> tuple[Evaluation, Evaluation]:
+    """Return the greedy evaluation and the default one. Where both decode the same frames, the network runs once."""
+    split, options = split or default_split(dataset), ReadOptions(frames=True)
+    records = _scored(dataset, split, limit)
+    if not reader.engine.has_frames or reader.decoder(options).views or any(record.is_page for record in records):
+        return evaluate(reader, dataset, split, True, limit), evaluate(reader, dataset, split, False, limit)
+    documents = in_turn(reader, _read_both_ways, list(_documents(records)), options, workers=1)
+    greedy, default = map(list, zip(*chain.from_iterable(documents), strict=True))
+    return (
+        Evaluation(dataset, split, records, greedy, True, False),
+        Evaluation(dataset, split, records, default, False, uses_language_model(reader, options)),
+    )
+
+
+def _scored(dataset: Dataset, split: str | None, limit: int | None) -> list[Record]:
+    records = evenly_spaced(select(dataset, split), limit)
+    if unchecked := next((record for record in records if record.unchecked), None):
+        raise UserError(
+            f"{unchecked.id} holds lines as a model read them, so its score could be too good. "
+            "Evaluate the folder of corrected readings itself, or copy finished pages beside their scans."
+        )
+    return records
 
 
 def in_turn(
@@ -151,6 +173,12 @@ def _read_document(reader: Reader, records: Sequence[Record], options: ReadOptio
     return [line.text for line in reader.read_lines([record.image() for record in records], options).lines]
 
 
+def _read_both_ways(reader: Reader, records: Sequence[Record], options: ReadOptions) -> list[tuple[str, str]]:
+    decode = reader.decoder(ReadOptions(greedy=True))
+    lines = reader.read_lines([record.image() for record in records], options).lines
+    return [("" if line.frames is None else decode([line.frames])[0][0].text, line.text) for line in lines]
+
+
 def has_learnt(reader: Reader, dataset: Dataset, records: Sequence[Record]) -> bool:
     """Tell whether the model was trained on this dataset's labels, or on much of the text of these records."""
     of_old_model = reader.search.ngrams.transcriptions if reader.search and reader.search.ngrams else ()
@@ -173,11 +201,6 @@ def select(dataset: Dataset, split: str | None) -> Sequence[Record]:
         present = [name for name, size in dataset.split_sizes.items() if size]
         raise UserError(f"The data has no {split} lines, only {' and '.join(present)}. Pass --split {present[-1]}.")
     return dataset.split(split)
-
-
-def evenly_spaced(records: Sequence[Record], count: int | None) -> list[Record]:
-    count = min(count or len(records), len(records))
-    return [records[i * len(records) // count] for i in range(count)]
 
 
 def tokenise(text: str) -> str:

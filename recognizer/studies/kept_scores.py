@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from recognizer.evaluation.score_tables import Summary
-from recognizer.evaluation.scoring import evaluate
+from recognizer.evaluation.scoring import evaluate, evaluate_both_ways
 from recognizer.reader import Reader
 from recognizer.records import Dataset
 from recognizer.studies.runner import StudyModel
@@ -28,12 +28,17 @@ class Scorer:
     limit: int | None = None  # lines, spread over the split
 
     def __call__(self, model: StudyModel, split: str | None, decoding: str) -> Summary:
-        key = digest(model.key, self.dataset.fingerprint, split, decoding, self.limit, code_digest(evaluate.__module__))
-        path = self.folder / f"{key}.json"
-        if not path.exists():
+        key = digest(model.key, self.dataset.fingerprint, split, self.limit, code_digest(evaluate.__module__))
+        paths = {name: self.folder / f"{key}-{name}.json" for name in ("greedy", "default")}
+        if not paths[decoding].exists():
             reader = _reader(model, self.device)
-            write_json(path, evaluate(reader, self.dataset, split, decoding == "greedy", self.limit).summary())
-        return _KeptScore.read(path).as_dict()
+            if reader.engine.has_frames:  # the other decoding then costs little, and most tables want it too
+                evaluations = list(evaluate_both_ways(reader, self.dataset, split, self.limit))
+            else:
+                evaluations = [evaluate(reader, self.dataset, split, decoding == "greedy", self.limit)]
+            for evaluation in evaluations:
+                write_json(paths["greedy" if evaluation.greedy else "default"], evaluation.summary())
+        return _KeptScore.read(paths[decoding]).as_dict()
 
 
 @lru_cache(1)

@@ -12,9 +12,10 @@ from recognizer.cli import main
 from recognizer.evaluation.metrics import score
 from recognizer.evaluation.report import write_evaluation_report
 from recognizer.evaluation.score_tables import STAND_IN_NOTICE, score_table
-from recognizer.evaluation.scoring import evaluate, tokenise
+from recognizer.evaluation.scoring import evaluate, evaluate_both_ways, tokenise
 from recognizer.formats import read_dataset
 from recognizer.formats.parquet import to_row
+from recognizer.reader import Reader
 from recognizer.records import Dataset, Record
 from synthgen.common.errors import UserError
 from synthgen.shards import encode_png, write_dataset
@@ -190,3 +191,12 @@ def test_fewshot_refuses_bad_options_before_writing(letters, model, tmp_path, op
     assert result.exit_code != 0
     assert message in result.stderr
     assert not (tmp_path / "study").exists()
+
+
+def test_both_decodings_share_one_reading_and_score_as_they_do_apart(model, dataset, monkeypatch):
+    lines, reader = read_dataset(dataset(["great oak", "greet aok", "a bosket", "quixotic", "go easts"])), Reader(model)
+    apart = [evaluate(reader, lines, greedy=greedy) for greedy in (True, False)]
+    assert apart[0].readings != apart[1].readings
+    monkeypatch.setattr(reader.engine, "log_probs", network := Mock(wraps=reader.engine.log_probs))
+    assert list(evaluate_both_ways(reader, lines)) == apart
+    assert sum(len(call.args[0]) for call in network.call_args_list) == 5
