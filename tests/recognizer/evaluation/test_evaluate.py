@@ -193,8 +193,9 @@ def test_fewshot_refuses_bad_options_before_writing(letters, model, tmp_path, op
     assert not (tmp_path / "study").exists()
 
 
-def test_both_decodings_share_one_reading_and_score_as_they_do_apart(model, dataset, monkeypatch):
-    lines, reader = read_dataset(dataset(["great oak", "greet aok", "a bosket", "quixotic", "go easts"])), Reader(model)
+def test_both_decodings_share_one_reading_and_score_as_they_do_apart(dataset, monkeypatch):
+    texts = ["it was a 1ittle house", "the he1p of a11", "I wi11 te11 you", "g0 to the d00r", "the o1d man"]
+    lines, reader = read_dataset(dataset(texts)), Reader()
     apart = [evaluate(reader, lines, greedy=greedy) for greedy in (True, False)]
     assert apart[0].readings != apart[1].readings
     monkeypatch.setattr(reader.engine, "log_probs", network := Mock(wraps=reader.engine.log_probs))
