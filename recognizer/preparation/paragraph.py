@@ -29,8 +29,9 @@ SHORTEST_SKEWED = 40  # spreads; the ascenders of a word or two say nothing abou
 # A row keeps this share of its height when its strokes have this share of the usual density.
 ROW_DENSITIES, ROW_SHARES = (0.0, 0.1, 0.7), (0.08, 0.4, 1.0)
 MOST_SHRINKING = 8  # of the area, by squeezing rows
-EDGE_WINDOW = 9  # pixels, within which the edges of a photograph are compared
-FAINT_EDGE = 20  # grey levels; weaker edges are mostly noise, and are not brought up to full strength
+SURROUNDINGS = 4  # pixels; the deviation of the Gaussian within which a photograph's tones are compared
+FAINT_CONTRAST = 8  # grey levels; less is mostly noise, and is not brought up to full strength
+CONTRAST_GAIN = 96  # grey levels for each local deviation
 JOINED_SPACING = (0.8, 1.15)  # between the middles of joined lines, in the mean height of their images
 JOINED_INDENT = 0.3  # the most, in the same unit
 
@@ -41,13 +42,13 @@ def prepare_paragraph(image: GreyImage, config: PreparationConfig, max_pixels: i
 
 
 def prepare_photo(image: GreyImage, height: int, max_pixels: int) -> InkImage:
-    """Return the edges of the whole picture at this height. Light and dark paint then look alike, in sun or shade."""
+    """Return the whole picture at this height, as local contrast about mid-grey. Sun and shade then look alike."""
     width = max(round(image.shape[1] * height / len(image)), 1)
     _check_size(width * height, max_pixels)
     scaled = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA).astype(np.float32)
-    edges = cv2.morphologyEx(scaled, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
-    strongest = cv2.blur(cv2.dilate(edges, np.ones((EDGE_WINDOW, EDGE_WINDOW), np.uint8)), (EDGE_WINDOW, EDGE_WINDOW))
-    return cv2.convertScaleAbs(255 * edges / (strongest + FAINT_EDGE))
+    detail = scaled - cv2.GaussianBlur(scaled, (0, 0), SURROUNDINGS)
+    deviation = np.sqrt(cv2.GaussianBlur(detail * detail, (0, 0), SURROUNDINGS))
+    return (128 + CONTRAST_GAIN * detail / (deviation + FAINT_CONTRAST)).clip(0, 255).astype(np.uint8)
 
 
 def paragraph_ink(image: GreyImage, config: PreparationConfig) -> InkImage:

@@ -2,7 +2,7 @@
 train:
   network:
     architecture: transformer
-    resnet: {channels: [32, 64, 96, 128], blocks: [1, 1, 2, 1]}
+    resnet: {channels: [16, 32, 64, 128], blocks: [1, 1, 2, 1]}
     features: 192
     heads: 4
     hidden: 192

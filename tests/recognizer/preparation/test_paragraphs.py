@@ -97,10 +97,10 @@ def test_stacks_keep_to_one_page_and_share_no_line(draw):
     assert not stacked(records, 5, 10)
 
 
-def test_a_photograph_is_kept_whole_and_looks_the_same_in_negative(draw):
+def test_a_photograph_is_kept_whole_and_looks_alike_in_sun_and_shade(draw):
     photo = np.pad(draw("42"), ((10, 62), (150, 38)), constant_values=255)
-    edges = prepare_photo(photo, 64, 10_000)
-    assert edges.shape == (64, 128) and edges[:32, 64:].max() > 150 and not edges[32:].any()
-    assert np.abs(prepare_photo(255 - photo, 64, 10_000).astype(int) - edges).mean() < 0.5
+    sunlit, shaded = (prepare_photo(each, 64, 10_000).astype(int) - 128 for each in (photo, photo // 2 + 20))
+    assert sunlit.shape == (64, 128) and sunlit[:32, 64:].min() < -100 and np.abs(sunlit[48:]).max() <= 1
+    assert np.abs(shaded).sum() > 0.7 * np.abs(sunlit).sum()
     with pytest.raises(UserError, match="max_pixels"):
         prepare_photo(photo, 64, 1000)
