@@ -15,18 +15,23 @@ LONGEST_WRITTEN_LINE = 120  # characters; in running text, no longer run of word
 LINES_IN_A_ROW = 3  # in running text, where so many runs of words are tried that single hits come by chance
 MOST_LEARNT_SHARE = 0.1  # of the scored text
 # About one in 1,000 unknown lines passes for a known one. That is too few to matter here, and too many for anybody
-# to find a private line by guessing.
+# to find a private line by guessing, unless they know nearly all of it.
 _BITS_PER_LABEL, _HASHES = 14.4, 10
 
 
 def label_filter(texts: Iterable[str]) -> str:
-    """Return a Bloom filter of the texts' lines. It recognises them, holds none of them, and so is safe to share."""
-    lines = {line for text in texts for line in text.split("\n") if len(line) >= SHORTEST_TELLING_LABEL}
+    """Return a Bloom filter of the texts' lines. It recognises them, and holds none of them."""
+    lines = {line for text in texts for line in text.split("\n") if _is_tracked(line)}
     bits = bytearray(round(len(lines) * _BITS_PER_LABEL / 8))
     for line in lines:
         for byte, bit in _places(line, len(bits)):
             bits[byte] |= 1 << bit
     return base64.b64encode(bits).decode()
+
+
+def _is_tracked(line: str) -> bool:
+    """A date or a sum in a known formula has so few values that trying them all would find it."""
+    return len(line) >= SHORTEST_TELLING_LABEL and not any(map(str.isdigit, line))
 
 
 def _places(line: str, size: int) -> Iterator[tuple[int, int]]:
@@ -70,7 +75,7 @@ class LearntLabels:
         return learnt / max(total, 1)
 
     def _holds(self, line: str) -> bool:
-        return len(line) >= SHORTEST_TELLING_LABEL and any(
+        return _is_tracked(line) and any(
             all(bits[byte] >> bit & 1 for byte, bit in _places(line, len(bits))) for bits in self.filters if bits
         )
 
