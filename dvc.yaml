@@ -10,7 +10,7 @@ stages:
     cmd: python -m pipelines check
     params:
       - pipelines/params.yaml: [profile, model, iam, start]
-      - pipelines/profiles/${profile}.yaml: [studies, paragraph_scans]
+      - pipelines/profiles/${profile}.yaml: [pretrain, finetune, fewshot, studies, paragraph_scans]
     outs:
       # Neither cached nor in git, so this stage runs in every queued experiment, and brings IAM along.
       - runs/${profile}/check: {cache: false}

@@ -32,6 +32,7 @@ def check() -> None:
     """Refuse parameters that a later stage would fail on."""
     link_original_iam()
     job = jobs.load_job()
+    jobs.check_recipes(job)
     refuse_other_fonts()
     prepare(job.folder("check"), "checked")
 

@@ -12,7 +12,7 @@ from ruamel.yaml import YAML, AliasEvent
 from recognizer.studies.design import Design, RunSizing, load_design
 from synthgen.common.errors import UserError
 from synthgen.common.files import atomic_write, is_clutter, read_text, user_path
-from synthgen.settings import Settings, load_settings
+from synthgen.settings import Settings, as_overrides, load_settings
 
 log = logging.getLogger(__name__)
 
@@ -161,6 +161,19 @@ def load_job(**changes: str | Path) -> Job:
     for name in job.profile.studies:
         job.design(name)
     return job
+
+
+def check_recipes(job: Job) -> None:
+    """Refuse settings that the model cannot take, which would otherwise show only after pretraining."""
+    from recognizer.storage import load_config  # only now, because it imports torch
+    from recognizer.training.recipe import load_recipe
+
+    is_pretrained = job.params.start != PRESETS
+    preset = load_config(job.params.start).preset if is_pretrained else job.preset
+    if not is_pretrained:
+        load_recipe(preset, as_overrides(job.profile.pretrain.settings))
+    for stage in filter(None, (job.profile.finetune, job.profile.fewshot)):
+        load_recipe(preset, as_overrides(stage.settings), inherited={})
 
 
 def _named_file(kind: str, name: str, folder: Path) -> Path:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from pipelines.job import DEFAULT_IAM, PARAMS, PRESETS, PROFILES, STUDIES, configure, load_job
+from pipelines.job import DEFAULT_IAM, PARAMS, PRESETS, PROFILES, STUDIES, check_recipes, configure, load_job
 from pipelines.queued_copy import link_original_iam, refuse_other_fonts
 from pipelines.stage import EARLIER, call, fingerprint, prepare
 from recognizer import storage
@@ -41,7 +41,15 @@ def test_every_profile_holds_settings_that_training_takes(name):
                 uses.append((presets[key], [recipes[run.recipe].settings, run.settings]))
     for preset, layers in uses:
         load_recipe(preset, [f"{key}={json.dumps(value)}" for layer in layers for key, value in layer.items()])
+    check_recipes(job)
     assert job.folder("pretrain") == Path("runs", name, "pretrain")
+
+
+def test_fine_tuning_settings_that_the_model_cannot_take_are_refused_before_pretraining():
+    job = load_job(profile="cpu", iam="my iam", model="transformer-small")
+    del job.profile.pretrain.settings["network"]
+    with pytest.raises(UserError, match="only a CTC model"):
+        check_recipes(job)
 
 
 def test_the_paper_profile_switches_off_every_effect_of_the_paper():
