@@ -20,6 +20,7 @@ from synthgen.common.types import GreyImage
 
 POOL_BATCHES = 8  # fewer than for lines, as every stage of a curriculum starts with a new pool
 SYNTHETIC_TRIES = 10
+BLANK_RANGE = 1  # grey levels, from rounding
 _PASSAGES = 2  # key of the random stream
 
 
@@ -128,7 +129,8 @@ class PassageStream(Stream):
         else:
             image, middles = standardise(passage.ink, passage.middles, self.preparation, self.max_pixels)
         # A label over a blank image would teach the network to invent text.
-        return Example(image, passage.text, middles.tolist(), passage.span) if image.any() else Example(image, "", [])
+        is_blank = np.ptp(image) <= BLANK_RANGE
+        return Example(image, "", []) if is_blank else Example(image, passage.text, middles.tolist(), passage.span)
 
     def _disguised(self, example: Example, rng: np.random.Generator) -> Example:
         """Move the ink of a passage about as far as that of a single line, and keep track of the lines' middles."""

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from recognizer.decoding import Hypothesis
+from recognizer.decoding import BLANK_LINE, Hypothesis
 from recognizer.decoding.greedy import LogProbs, greedy
 from recognizer.decoding.lm.characters import Restriction, as_lone_digit
 from recognizer.decoding.search import Search
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from recognizer.decoding.choice import LanguageChooser
 
 _MONOTONY, MONOTONY_CONFIDENCE = re.compile(r"([^\W\d])\1{5,}"), 0.1
+_RULING = re.compile(r"(?:[-.,·_–—…] ?){12,}")
 
 
 def check_language(language: str) -> None:
@@ -95,6 +96,8 @@ class DocumentDecoder:
 
 def _doubted_if_monotonous(reading: Hypothesis) -> Hypothesis:
     """One letter over and over is mostly a row of ticks or dots, of which a network can be quite sure."""
+    if _RULING.fullmatch(reading.text):
+        return BLANK_LINE
     if 2 * sum(len(run[0]) for run in _MONOTONY.finditer(reading.text)) <= len(reading.text):
         return reading
     words = tuple(replace(word, confidence=min(word.confidence, MONOTONY_CONFIDENCE)) for word in reading.words)

@@ -3,7 +3,7 @@ train:
   network:
     architecture: mdlstm-attention
     photo_height: 64
-  augmentation: {stretch: 0.05, zoom: 0.05, shear: 0, shift: 0, elastic: 0}
+  augmentation: {stretch: 0.05, zoom: 0.05, shear: 0, shift: 0, elastic: 0, gamma: 0}
   optimizer:
     learning_rate: 0.007
   curriculum:

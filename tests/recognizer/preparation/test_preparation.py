@@ -247,3 +247,11 @@ def test_any_image_gives_a_line_of_the_standard_height(image):
     with np.errstate(divide="raise", invalid="raise"):
         line = prepare(image, CONFIG)
     assert line.shape[0] == CONFIG.height
+
+
+def test_a_blank_page_with_dotted_ruling_gives_no_text():
+    page = np.full((1400, 1000), 235, np.uint8)
+    for row in range(100, 1300, 60):
+        for column in range(50, 950, 8):
+            cv2.circle(page, (column, row), 1, 120, -1)
+    assert recognizer.load().read(page).text == ""
