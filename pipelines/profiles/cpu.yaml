@@ -1,4 +1,4 @@
-# The long recipe: an estimated 6 hours on two cores. Needs IAM, and `python -m nltk.downloader gutenberg`.
+# The long recipe: 3 hours of one core after pretraining. Needs IAM, and `python -m nltk.downloader gutenberg`.
 seed: 0
 device: cpu
 launcher: []

@@ -25,10 +25,12 @@ pretrain:
 finetune:
   steps: 10000
   settings:
-    optimizer: {learning_rate: 0.005}
-    training:
-      batch_size: 64
-      validations: 20
+    # As in the cpu profile.
+    splicing: {share: 0.25, copied: 0.35, start: 0.05, max_lines: 10000}
+    augmentation: {gaps: 0.4, spared: 0.2}
+    synthetic: {share: 0.05}
+    optimizer: {learning_rate: 0.004, decay_share: 0.8}
+    training: {batch_size: 64, blending: 0, validations: 20}
 
 evaluate:
   splits: [valid, test]

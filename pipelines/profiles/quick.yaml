@@ -16,18 +16,18 @@ held_out_fonts:
 stand_in: {train: 600, valid: 150, test: 150}
 
 generate:
-  lines: 10400
+  lines: 6400
   valid_lines: 100
   settings: {}
 
 pretrain:
-  steps: 650
+  steps: 400
   settings:
     training: {settling_lines: 128}
 
 finetune:
   steps: 100
-  iam_steps: 480
+  iam_steps: 730  # a step on real lines is worth more than one of pretraining
   settings:
     # A run this short overfits little, so it needs few of the usual guards.
     augmentation: {spared: 0.7}
@@ -40,7 +40,7 @@ evaluate:
 
 fewshot:
   sizes: [16, 64, 256]
-  steps: 30
+  steps: 24
   repeats: 1
   split: valid
   score_lines: 100
