@@ -172,8 +172,9 @@ def check_recipes(job: Job) -> None:
     preset = load_config(job.params.start).preset if is_pretrained else job.preset
     if not is_pretrained:
         load_recipe(preset, as_overrides(job.profile.pretrain.settings))
-    for stage in filter(None, (job.profile.finetune, job.profile.fewshot)):
-        load_recipe(preset, as_overrides(stage.settings), inherited={})
+    load_recipe(preset, as_overrides(job.profile.finetune.settings), inherited={})
+    if job.profile.fewshot:
+        load_recipe(preset, as_overrides(job.profile.fewshot.settings), inherited={})
 
 
 def _named_file(kind: str, name: str, folder: Path) -> Path:
