@@ -21,7 +21,7 @@ _BITS_PER_LABEL, _HASHES = 14.4, 10
 
 def label_filter(texts: Iterable[str]) -> str:
     """Return a Bloom filter of the texts' lines. It recognises them, and holds none of them."""
-    lines = {line for text in texts for line in text.split("\n") if _is_tracked(line)}
+    lines = {line for text in texts for line in text.split("\n") if is_tracked(line)}
     bits = bytearray(round(len(lines) * _BITS_PER_LABEL / 8))
     for line in lines:
         for byte, bit in _places(line, len(bits)):
@@ -29,7 +29,7 @@ def label_filter(texts: Iterable[str]) -> str:
     return base64.b64encode(bits).decode()
 
 
-def _is_tracked(line: str) -> bool:
+def is_tracked(line: str) -> bool:
     """A date or a sum in a known formula has so few values that trying them all would find it."""
     return len(line) >= SHORTEST_TELLING_LABEL and not any(map(str.isdigit, line))
 
@@ -75,7 +75,7 @@ class LearntLabels:
         return learnt / max(total, 1)
 
     def _holds(self, line: str) -> bool:
-        return _is_tracked(line) and any(
+        return is_tracked(line) and any(
             all(bits[byte] >> bit & 1 for byte, bit in _places(line, len(bits))) for bits in self.filters if bits
         )
 

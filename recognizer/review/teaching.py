@@ -28,7 +28,7 @@ from recognizer.collection.view_files import Views
 from recognizer.formats.corrections.checked_lines import page_records, with_scans
 from recognizer.formats.corrections.edited_files import take_edits
 from recognizer.formats.corrections.migration import MODELS, open_collection
-from recognizer.leaks import SHORTEST_TELLING_LABEL, LearntLabels
+from recognizer.leaks import LearntLabels, is_tracked
 from recognizer.reader import Reader, ReadOptions
 from recognizer.records import Record
 from recognizer.review.workspace import located, model_of, options_of
@@ -91,11 +91,11 @@ def held_out(records: Sequence[Record]) -> list[Record]:
 
 
 def _new_to(model: str | Path, records: Sequence[Record]) -> Sequence[Record]:
-    """A model from `finetune` may have learnt some of these lines. A short one cannot be told from those."""
+    """A model from `finetune` may have learnt some of these lines. One that it does not track may be too."""
     learnt = LearntLabels.of(storage.load_config(storage.model_folder(model)).provenance.runs)
     new = [record for record in records if not learnt.share_of([record])]
     has_learnt = learnt.leak_into(records)
-    return [record for record in new if not has_learnt or len(record.text) >= SHORTEST_TELLING_LABEL]
+    return [record for record in new if not has_learnt or is_tracked(record.text)]
 
 
 class Teacher:

@@ -26,7 +26,7 @@ def rerun_by(change):
 @pytest.mark.parametrize(
     ("change", "stages"),
     [
-        ("finetune", {"finetune", "evaluate", "report", "studies"}),
+        ("finetune", {"check", "finetune", "evaluate", "report", "studies"}),
         ("${iam}", {"real", *AFTER_PRETRAINING}),
         ("model", {"check", "pretrain", *AFTER_PRETRAINING}),
         ("${start}", {"pretrain", *AFTER_PRETRAINING}),
